@@ -1,0 +1,197 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Arch, Banks, CodeHash, Dim3, InstructionMix, KernelName, Location, Name, Occupancy,
+    RecordedLaunch, SpillSite, Text,
+};
+
+/// One kernel in one module. A figure that the input does not state is null.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Kernel {
+    #[serde(flatten)]
+    pub name: KernelName,
+    pub arch: Option<Arch>,
+    pub kind: KernelKind,
+    /// Where it was found, containers included: `dist/x.whl!pkg/_C.so`.
+    pub artifact: Text,
+    /// An index into `modules`.
+    pub module: usize,
+    /// Per thread. Null for PTX, whose registers are virtual.
+    pub registers: Option<u32>,
+    /// Static shared memory per block, without the driver's reserved 1 KiB.
+    pub shared_bytes: Option<u64>,
+    /// The kernel's own banks. For PTX, bank 3 holds the `.const` variables that it reaches.
+    pub constant_bytes: Option<Banks>,
+    /// Per thread, callees included. Null when unknown or unbounded.
+    pub stack_bytes: Option<u64>,
+    /// True if the compiler cannot bound the stack, as with recursion.
+    pub stack_unbounded: bool,
+    /// True if a callee uses stack that `stack_bytes` leaves out: ptxas 12.9 states 0 for recursion.
+    pub stack_understated: bool,
+    /// Local memory apart from the stack. For PTX, the `.local` variables declared.
+    pub local_bytes: Option<u64>,
+    /// The kernel's own, as ptxas counts them. Spilling to shared memory can make them negative.
+    pub spill_store_bytes: Option<i64>,
+    pub spill_load_bytes: Option<i64>,
+    /// Those of the functions that the kernel calls.
+    pub callee_spill_store_bytes: Option<i64>,
+    pub callee_spill_load_bytes: Option<i64>,
+    pub barriers: Option<u32>,
+    pub param_bytes: Option<u64>,
+    /// Machine instructions, padding included; for PTX, the instruction statements of the body.
+    pub instructions: Option<u64>,
+    pub code_bytes: Option<u64>,
+    /// The declared bound: `__launch_bounds__`, `.maxntid` or `.reqntid`.
+    pub max_threads: Option<u32>,
+    /// The only block shape that launches (`.reqntid`).
+    pub required_block: Option<Dim3>,
+    /// The blocks per SM asked for. Only PTX records them.
+    pub min_blocks: Option<u32>,
+    /// The register cap in force.
+    pub register_cap: Option<u32>,
+    /// The cluster's shape, in blocks.
+    pub cluster_size: Option<Dim3>,
+    /// False for relocatable code, whose figures are not final.
+    pub linked: Option<bool>,
+    /// The largest block that launches: the driver's `CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK`.
+    pub max_block_size: Option<u32>,
+    /// Null without registers or a known architecture.
+    #[serde(skip_deserializing)]
+    pub occupancy: Option<Occupancy>,
+    /// The launch that Triton's metadata records.
+    pub launch: Option<RecordedLaunch>,
+    /// The tool whose log gave the figures.
+    pub reported_by: Option<Reporter>,
+    /// With separate compilation, the callee that sets the kernel's registers.
+    pub registers_set_by: Option<Name>,
+    /// With separate compilation, the callee with the largest stack frame.
+    pub stack_set_by: Option<Name>,
+    /// Null before sm_70 and for logs.
+    pub instruction_mix: Option<Box<InstructionMix>>,
+    /// True if the body only traps or returns.
+    pub empty: Option<bool>,
+    /// Equal for kernels with the same machine code and constants.
+    pub code_hash: Option<CodeHash>,
+    /// Where the kernel starts, for a build with line tables.
+    pub location: Option<Location>,
+    /// Spills by source line, the largest first, for a build with line tables.
+    pub spill_sites: Vec<SpillSite>,
+}
+
+impl Kernel {
+    pub fn symbol(&self) -> Option<&Name> {
+        self.name.0.as_ref()
+    }
+
+    pub fn display_name(&self) -> &str {
+        self.name.display()
+    }
+
+    pub fn own_spills(&self) -> Option<Spills> {
+        Some(Spills { stores: self.spill_store_bytes?, loads: self.spill_load_bytes? })
+    }
+
+    pub fn callee_spills(&self) -> Option<Spills> {
+        Some(Spills {
+            stores: self.callee_spill_store_bytes?,
+            loads: self.callee_spill_load_bytes?,
+        })
+    }
+
+    /// The spills of the kernel and its callees together.
+    pub fn spills(&self) -> Option<Spills> {
+        Some(self.own_spills()? + self.callee_spills()?)
+    }
+
+    pub fn set_spills(&mut self, own: Option<Spills>, callees: Option<Spills>) {
+        self.spill_store_bytes = own.map(|spills| spills.stores);
+        self.spill_load_bytes = own.map(|spills| spills.loads);
+        self.callee_spill_store_bytes = callees.map(|spills| spills.stores);
+        self.callee_spill_load_bytes = callees.map(|spills| spills.loads);
+    }
+
+    /// The source line that spills most.
+    pub fn worst_spill_site(&self) -> Option<Location> {
+        self.spill_sites.first().map(|site| site.location.clone())
+    }
+
+    /// True if no figure bounds the stack, whether or not the compiler admits it.
+    pub fn has_open_ended_stack(&self) -> bool {
+        self.stack_unbounded || self.stack_understated
+    }
+
+    /// Stack and other local memory per thread, or `None` if the input states neither.
+    pub fn local_memory_bytes(&self) -> Option<u64> {
+        match (self.stack_bytes, self.local_bytes) {
+            (None, None) => None,
+            (stack, local) => Some(stack.unwrap_or(0).saturating_add(local.unwrap_or(0))),
+        }
+    }
+
+    /// Records the architecture of a log's kernel, and with it what its shared figure includes.
+    pub fn assume_arch(&mut self, arch: Arch) {
+        self.arch = Some(arch);
+        if matches!(self.reported_by, Some(Reporter::Linker | Reporter::Cuobjdump)) {
+            self.shared_bytes =
+                self.shared_bytes.map(|bytes| arch.capability.without_reserved_shared(bytes));
+        }
+    }
+}
+
+/// The kind of input that a kernel's figures come from. A row merged with a log is `cubin`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum KernelKind {
+    #[default]
+    Cubin,
+    Ptx,
+    Log,
+}
+
+impl KernelKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            KernelKind::Cubin => "cubin",
+            KernelKind::Ptx => "ptx",
+            KernelKind::Log => "log",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Reporter {
+    Ptxas,
+    Linker,
+    Cuobjdump,
+}
+
+/// Bytes of spill instructions in the code, not traffic at run time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Spills {
+    pub stores: i64,
+    pub loads: i64,
+}
+
+impl Spills {
+    pub fn any(self) -> bool {
+        self.stores > 0 || self.loads > 0
+    }
+
+    /// Stores and loads together.
+    pub fn total(self) -> u64 {
+        self.stores.max(0).unsigned_abs() + self.loads.max(0).unsigned_abs()
+    }
+}
+
+impl std::ops::Add for Spills {
+    type Output = Spills;
+
+    fn add(self, other: Spills) -> Spills {
+        Spills {
+            stores: self.stores.saturating_add(other.stores),
+            loads: self.loads.saturating_add(other.loads),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Arch;
+
+/// A shape in x, y and z.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Dim3(pub [u32; 3]);
+
+impl Dim3 {
+    pub fn linear(count: u32) -> Dim3 {
+        Dim3([count, 1, 1])
+    }
+
+    /// The product of the three, saturating.
+    pub fn count(self) -> u32 {
+        self.0.into_iter().fold(1, u32::saturating_mul)
+    }
+
+    pub fn is_linear(self) -> bool {
+        self.0[1..] == [1, 1]
+    }
+}
+
+impl fmt::Display for Dim3 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            [x, 1, 1] => write!(f, "{x}"),
+            [x, y, 1] => write!(f, "{x}x{y}"),
+            [x, y, z] => write!(f, "{x}x{y}x{z}"),
+        }
+    }
+}
+
+impl FromStr for Dim3 {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Dim3, String> {
+        let narrow = |extent| u32::try_from(extent).map_err(|_| format!("`{text}` is too large"));
+        let [x, y, z] = crate::units::parse_shape(text)?;
+        Ok(Dim3([narrow(x)?, narrow(y)?, narrow(z)?]))
+    }
+}
+
+/// A launch that the input itself records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct RecordedLaunch {
+    pub block_size: u32,
+    pub dynamic_shared_bytes: u64,
+}
+
+/// How full one SM is with a kernel's blocks.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Occupancy {
+    /// Threads per block.
+    pub block_size: u32,
+    pub block_size_source: BlockSource,
+    pub dynamic_shared_bytes: u64,
+    /// 0 where the launch would fail.
+    pub blocks_per_sm: u32,
+    pub warps_per_sm: u32,
+    /// Resident warps over the SM's warp slots.
+    pub fraction: f64,
+    /// Every resource that allows no more blocks than are resident.
+    pub limited_by: Vec<Limiter>,
+    /// The architecture whose limits were used.
+    pub arch: Arch,
+}
+
+/// Where the block size of an occupancy came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum BlockSource {
+    /// `--block-size` or the configuration.
+    Given,
+    /// Triton's metadata.
+    Metadata,
+    /// The kernel's launch bounds.
+    Declared,
+    /// The size that keeps the most threads resident.
+    Best,
+}
+
+impl BlockSource {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            BlockSource::Given => "given",
+            BlockSource::Metadata => "metadata",
+            BlockSource::Declared => "declared",
+            BlockSource::Best => "best",
+        }
+    }
+}
+
+/// What keeps another block off the SM.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Limiter {
+    Blocks,
+    Warps,
+    Registers,
+    Shared,
+    Barriers,
+    /// The hardware or the kernel's launch bounds refuse this block.
+    BlockSize,
+}
+
+impl Limiter {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Limiter::Blocks => "blocks",
+            Limiter::Warps => "warps",
+            Limiter::Registers => "registers",
+            Limiter::Shared => "shared",
+            Limiter::Barriers => "barriers",
+            Limiter::BlockSize => "block-size",
+        }
+    }
+
+    pub fn join(limiters: &[Limiter]) -> String {
+        limiters.iter().map(|limiter| limiter.as_str()).collect::<Vec<_>>().join(", ")
+    }
+}

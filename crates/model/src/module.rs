@@ -1,0 +1,119 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Arch, Banks, Diagnostic, Kernel, Name, Spills, Text};
+
+/// One image of device code, or one compilation in a log.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Module {
+    /// Its index in `modules`.
+    pub id: usize,
+    pub kind: ModuleKind,
+    pub arch: Option<Arch>,
+    pub artifact: Text,
+    /// The kind of host binary that holds it.
+    pub host: Option<Host>,
+    /// The section of that binary.
+    pub section: Option<Text>,
+    /// Where it starts in the artifact, in bytes.
+    pub offset: Option<u64>,
+    /// The images of one fatbin share this number. The driver loads one of them.
+    pub fatbin: Option<usize>,
+    /// The source file, where the fatbin names it.
+    pub source: Option<Text>,
+    /// `lz4` or `zstd`.
+    pub compression: Option<Text>,
+    /// Bytes that it takes in the artifact, its fatbin headers and padding included.
+    pub stored_bytes: Option<u64>,
+    /// Bytes once decompressed.
+    pub decoded_bytes: Option<u64>,
+    /// Decoded bytes of debug information and line tables.
+    pub debug_bytes: Option<u64>,
+    /// The version of the CUDA toolkit that built it.
+    pub toolkit: Option<Text>,
+    /// The options that ptxas ran with.
+    pub flags: Option<Text>,
+    /// The PTX ISA version.
+    pub ptx_version: Option<Text>,
+    /// Banks that the module's kernels share.
+    pub constant_bytes: Option<Banks>,
+    pub global_bytes: Option<u64>,
+    /// False for relocatable code.
+    pub linked: Option<bool>,
+    /// For PTX whose kernels are not listed, their names. Null if they are taken to be those of
+    /// the cubin for the same capability in its fatbin.
+    pub entries: Option<Vec<Name>>,
+    /// Device functions.
+    pub functions: Vec<Function>,
+    /// What the compiler said, for a log.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ModuleKind {
+    #[default]
+    Cubin,
+    Ptx,
+    /// Link-time IR, which has no figures until it is linked.
+    LtoIr,
+    Log,
+}
+
+impl ModuleKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            ModuleKind::Cubin => "cubin",
+            ModuleKind::Ptx => "ptx",
+            ModuleKind::LtoIr => "lto-ir",
+            ModuleKind::Log => "log",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Host {
+    /// An object file, loose or in a static library.
+    Object,
+    /// A shared library or an executable.
+    Linked,
+}
+
+/// A device function that stands apart from any kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Function {
+    pub name: Name,
+    pub registers: Option<u32>,
+    /// Its own stack frame.
+    pub frame_bytes: Option<u64>,
+    pub spill_store_bytes: Option<i64>,
+    pub spill_load_bytes: Option<i64>,
+    pub instructions: Option<u64>,
+    pub code_bytes: Option<u64>,
+}
+
+impl Function {
+    pub fn new(name: Name, spills: Option<Spills>) -> Function {
+        Function {
+            name,
+            registers: None,
+            frame_bytes: None,
+            spill_store_bytes: spills.map(|spills| spills.stores),
+            spill_load_bytes: spills.map(|spills| spills.loads),
+            instructions: None,
+            code_bytes: None,
+        }
+    }
+
+    pub fn spills(&self) -> Option<Spills> {
+        Some(Spills { stores: self.spill_store_bytes?, loads: self.spill_load_bytes? })
+    }
+}
+
+/// A module with its kernels, as a parser returns it: not yet numbered or placed in a file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Unit {
+    pub module: Module,
+    pub kernels: Vec<Kernel>,
+}

@@ -1,0 +1,215 @@
+//! Shared strings. A library repeats each kernel's name once for each architecture.
+
+use std::borrow::{Borrow, Cow};
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use foldhash::HashSet;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::readable;
+
+/// A string that is cheap to clone.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
+#[schemars(inline)]
+pub struct Text(#[schemars(with = "String")] Arc<str>);
+
+impl<T: Into<Arc<str>>> From<T> for Text {
+    fn from(text: T) -> Text {
+        Text(text.into())
+    }
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self)
+    }
+}
+
+impl Serialize for Text {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Text, D::Error> {
+        String::deserialize(deserializer).map(Text::from)
+    }
+}
+
+/// A symbol, with readable forms that are worked out once, when first asked for.
+#[derive(Clone, JsonSchema)]
+#[schemars(inline)]
+pub struct Name(#[schemars(with = "String")] Arc<Forms>);
+
+struct Forms {
+    symbol: Box<str>,
+    readable: OnceLock<Box<str>>,
+    /// Set only if the readable form is too long to display.
+    shortened: OnceLock<Box<str>>,
+}
+
+impl Name {
+    pub fn new(symbol: &str) -> Name {
+        Name(Arc::new(Forms {
+            symbol: symbol.into(),
+            readable: OnceLock::new(),
+            shortened: OnceLock::new(),
+        }))
+    }
+
+    pub fn symbol(&self) -> &str {
+        &self.0.symbol
+    }
+
+    /// The demangled name in full, without parameters and without what changes between builds.
+    pub fn readable(&self) -> &str {
+        self.0.readable.get_or_init(|| readable::of(self.symbol()).into())
+    }
+
+    /// The readable name, with deep template arguments left out where it is long.
+    pub fn display(&self) -> &str {
+        match self.readable() {
+            text if text.len() <= readable::DISPLAY_BYTES => text,
+            text => self.0.shortened.get_or_init(|| readable::shorten(text).into()),
+        }
+    }
+
+    /// The name without its template arguments, which the instances of a template share.
+    pub fn family(&self) -> String {
+        readable::collapse(self.readable(), 0)
+    }
+
+    /// What identifies the kernel from build to build, short enough to stand in a baseline.
+    pub fn identity(&self) -> String {
+        if self.display().len() == self.readable().len() {
+            return self.display().to_owned();
+        }
+        format!("{} #{:012x}", self.display(), readable::digest(self.readable()) >> 16)
+    }
+
+    /// A digest of the parameter types, which tells overloads apart. `None` for a C name.
+    pub fn signature(&self) -> Option<u32> {
+        readable::with_parameters(self.symbol()).map(|text| readable::digest(&text) as u32)
+    }
+}
+
+impl PartialEq for Name {
+    fn eq(&self, other: &Name) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.symbol() == other.symbol()
+    }
+}
+
+impl Eq for Name {}
+
+impl Hash for Name {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.symbol().hash(state);
+    }
+}
+
+impl Borrow<str> for Name {
+    fn borrow(&self) -> &str {
+        self.symbol()
+    }
+}
+
+impl fmt::Debug for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.symbol().fmt(f)
+    }
+}
+
+impl Serialize for Name {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.symbol())
+    }
+}
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Name, D::Error> {
+        Ok(Name::new(&String::deserialize(deserializer)?))
+    }
+}
+
+/// Hands out one [`Name`] for each distinct symbol, to any thread.
+#[derive(Debug, Default)]
+pub struct Names([Mutex<HashSet<Name>>; 32]);
+
+impl Names {
+    pub fn get(&self, symbol: &[u8]) -> Name {
+        // The strict check is several times faster than the lossy one on the usual valid name.
+        let symbol =
+            str::from_utf8(symbol).map_or_else(|_| String::from_utf8_lossy(symbol), Cow::from);
+        let shard = &self.0[symbol.len() % self.0.len()];
+        let mut names = shard.lock().unwrap_or_else(PoisonError::into_inner);
+        names.get(&*symbol).cloned().unwrap_or_else(|| {
+            let name = Name::new(&symbol);
+            names.insert(name.clone());
+            name
+        })
+    }
+}
+
+/// A kernel's name, which the oldest logs do not give. In JSON it is `name` and `display_name`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct KernelName(pub Option<Name>);
+
+impl KernelName {
+    pub fn display(&self) -> &str {
+        self.0.as_ref().map_or("(unnamed)", Name::display)
+    }
+}
+
+impl From<Name> for KernelName {
+    fn from(name: Name) -> KernelName {
+        KernelName(Some(name))
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+struct NameKeys<'a> {
+    /// The symbol as it stands. Null in a log that gives none.
+    name: Option<&'a str>,
+    /// A short readable form.
+    display_name: &'a str,
+}
+
+impl Serialize for KernelName {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let name = self.0.as_ref().map(Name::symbol);
+        NameKeys { name, display_name: self.display() }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for KernelName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<KernelName, D::Error> {
+        #[derive(Deserialize)]
+        struct Key {
+            name: Option<Name>,
+        }
+        Ok(KernelName(Key::deserialize(deserializer)?.name))
+    }
+}
+
+impl JsonSchema for KernelName {
+    fn schema_name() -> Cow<'static, str> {
+        "KernelName".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        NameKeys::json_schema(generator)
+    }
+}

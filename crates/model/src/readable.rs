@@ -1,0 +1,196 @@
+//! From a symbol to a name that a person can read and that is the same in the next build.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::LazyLock;
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+use regex::Regex;
+
+/// The longest name that is displayed whole.
+pub(crate) const DISPLAY_BYTES: usize = 160;
+
+/// Back-references let a short symbol expand exponentially. Real names reach 24,000 characters.
+const MAX_READABLE_BYTES: usize = 256 << 10;
+
+/// CUTLASS and Thrust nest deeper than the demangler's default allows.
+const MAX_NESTING: u32 = 400;
+
+pub(crate) fn of(symbol: &str) -> String {
+    let symbol = without_static_prefix(symbol);
+    let demangled = demangle(symbol, DemangleOptions::new().no_params().no_return_type());
+    match demangled {
+        Some(text) => stable(&text).into_owned(),
+        None if symbol.starts_with("_Z") => stable_mangled(symbol).into_owned(),
+        None => stable(without_signature(symbol)).into_owned(),
+    }
+}
+
+pub(crate) fn with_parameters(symbol: &str) -> Option<String> {
+    let text = demangle(without_static_prefix(symbol), DemangleOptions::new().no_return_type())?;
+    let text = stable(&text);
+    Some(text[without_parameters(&text).len()..].to_owned())
+}
+
+pub(crate) fn digest(text: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(text.as_bytes())
+}
+
+fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
+    struct Bounded(String);
+    impl fmt::Write for Bounded {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            self.0.push_str(text);
+            if self.0.len() > MAX_READABLE_BYTES { Err(fmt::Error) } else { Ok(()) }
+        }
+    }
+
+    // The demangler also reads bare types, which would turn a kernel named `f` into `float`.
+    if !symbol.starts_with("_Z") {
+        return None;
+    }
+    let limits = ParseOptions::default().recursion_limit(MAX_NESTING);
+    // ptxas names the clone of a function `NAME$1`.
+    let original = symbol.split('$').next()?;
+    let parsed = Symbol::new_with_options(original, &limits).ok()?;
+    let mut text = Bounded(String::with_capacity(symbol.len() * 2));
+    parsed.structured_demangle(&mut text, &options.recursion_limit(MAX_NESTING)).ok()?;
+    Some(text.0)
+}
+
+/// `__nv_static_28__08d6139b_9_caller_cu_linked__Z4twinPf` wraps `_Z4twinPf`: the number is the
+/// length of a hash of the file's path.
+fn without_static_prefix(symbol: &str) -> &str {
+    let unwrap = || {
+        let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
+        rest.get(length.parse().ok()?..)?.strip_prefix('_')
+    };
+    unwrap().unwrap_or(symbol)
+}
+
+/// Drops the namespaces that hold a path's hash, or CUB's version and architecture list.
+fn stable(text: &str) -> Cow<'_, str> {
+    static UNSTABLE: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            r"\(anonymous namespace\)::",
+            r"_GLOBAL__N_[0-9A-Za-z_]*::",
+            r"_INTERNAL_?[0-9a-f_][0-9A-Za-z_]*::",
+            r"(?:CUB|THRUST)_[0-9]{6}[0-9A-Za-z_]*::",
+            r"_V_[0-9]{6}[0-9A-Za-z_]*::",
+        ];
+        Regex::new(&forms.join("|")).expect("a valid pattern")
+    });
+    // Most names hold none of them, and building the pattern is most of a small run's time.
+    let marks = ["(anonymous", "_GLOBAL__N_", "_INTERNAL", "CUB_", "THRUST_", "_V_"];
+    if marks.iter().any(|mark| text.contains(mark)) {
+        UNSTABLE.replace_all(text, "")
+    } else {
+        text.into()
+    }
+}
+
+/// The same for a symbol that does not demangle, where each identifier follows its length.
+fn stable_mangled(symbol: &str) -> Cow<'_, str> {
+    static UNSTABLE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"([0-9]{1,3})(_GLOBAL__N_|_INTERNAL|(?:CUB|THRUST|_V)_[0-9]{6})";
+        Regex::new(pattern).expect("a valid pattern")
+    });
+    let (mut text, mut rest) = (String::new(), symbol);
+    while let Some(found) = UNSTABLE.captures(rest) {
+        let (Some(length), Some(mark)) = (found.get(1), found.get(2)) else { break };
+        let end = mark.start() + length.as_str().parse().unwrap_or(0).max(mark.len());
+        text.push_str(&rest[..length.start()]);
+        rest = rest.get(end..).unwrap_or_default();
+    }
+    if text.is_empty() { symbol.into() } else { (text + rest).into() }
+}
+
+/// A log that went through `c++filt` holds `void blur<float>(float*, int)`.
+fn without_signature(name: &str) -> &str {
+    without_parameters(name.strip_prefix("void ").unwrap_or(name))
+}
+
+fn without_parameters(name: &str) -> &str {
+    if !name.ends_with(')') {
+        return name;
+    }
+    let mut depth = 0;
+    for (at, byte) in name.bytes().enumerate().rev() {
+        depth += i64::from(byte == b')') - i64::from(byte == b'(');
+        if depth == 0 && at > 0 {
+            return &name[..at];
+        }
+    }
+    name
+}
+
+/// Keeps as many levels of template arguments as fit in [`DISPLAY_BYTES`].
+pub(crate) fn shorten(text: &str) -> String {
+    let mut candidates = (1..=3).rev().map(|depth| collapse(text, depth));
+    candidates.find(|short| short.len() <= DISPLAY_BYTES).unwrap_or_else(|| {
+        let short = collapse(text, 1);
+        format!("{}…", &short[..short.floor_char_boundary(DISPLAY_BYTES - '…'.len_utf8())])
+    })
+}
+
+/// Replaces the template arguments nested deeper than `keep` with `…`.
+pub(crate) fn collapse(text: &str, keep: usize) -> String {
+    let mut short = String::new();
+    let (mut depth, mut kept_from) = (0usize, 0);
+    for (at, byte) in text.bytes().enumerate() {
+        if byte == b'<' {
+            depth += 1;
+            if depth == keep + 1 {
+                short.push_str(&text[kept_from..=at]);
+                short.push('…');
+                kept_from = text.len();
+            }
+        } else if byte == b'>' && depth > 0 {
+            if depth == keep + 1 {
+                kept_from = at;
+            }
+            depth -= 1;
+        }
+    }
+    short + &text[kept_from..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lose_parameters_and_build_hashes() {
+        for (symbol, expected) in [
+            ("_ZN4blur4rowsIfLi257EEEvPT_", "blur::rows<float, 257>"),
+            ("f", "f"),
+            ("__nv_static_28__08d6139b_9_caller_cu_linked__Z4twinPf", "twin"),
+            ("_ZN36_GLOBAL__N__5e1f22a1_4_k_cu_9d1c5a2b4fillEPf", "fill"),
+            ("_ZN3cub17_V_300500_SM_500_6detail4scanEv", "cub::detail::scan"),
+            ("_ZN3cub17CUB_200200_800_NS4scanEv", "cub::scan"),
+            ("void blur<float>(float*, int)", "blur<float>"),
+        ] {
+            assert_eq!(of(symbol), expected);
+        }
+    }
+
+    #[test]
+    fn a_symbol_that_does_not_demangle_still_loses_its_hashes() {
+        assert_eq!(of("_ZN15_GLOBAL__N__abc4fill?"), of("_ZN16_GLOBAL__N__wxyz4fill?"));
+    }
+
+    #[test]
+    fn long_names_lose_their_deepest_arguments_first() {
+        let text = format!("gemm<Tile<{}>, float>", "Shape<128, 64>, ".repeat(20));
+        assert_eq!(shorten(&text), "gemm<Tile<…>, float>");
+        assert!(shorten(&"é".repeat(500)).len() <= DISPLAY_BYTES);
+    }
+
+    #[test]
+    fn an_exponential_symbol_is_left_mangled() {
+        let digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ".chars().skip(1);
+        let doubling: String = digits.map(|id| format!("S0_IS{id}_S{id}_E")).collect();
+        let symbol = format!("_Z1fI1AIiiE{doubling}Evv");
+        assert_eq!(of(&symbol), symbol);
+    }
+}

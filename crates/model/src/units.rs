@@ -1,0 +1,108 @@
+//! Numbers as users write and read them.
+
+/// Reads `49152`, `48KiB` or `48K`. As in NVIDIA's guides, `KB` is 1,024 bytes.
+pub fn parse_bytes(text: &str) -> Result<u64, String> {
+    let lower = text.trim().to_ascii_lowercase().replace('_', "");
+    let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
+    let scale = match unit {
+        "" | "b" => Some(1u64),
+        "k" | "kb" | "kib" => Some(1 << 10),
+        "m" | "mb" | "mib" => Some(1 << 20),
+        "g" | "gb" | "gib" => Some(1 << 30),
+        _ => None,
+    };
+    let bytes = || {
+        let bytes = number.trim().parse::<f64>().ok()? * scale? as f64;
+        ((0.0..=2f64.powi(53)).contains(&bytes) && bytes.fract() == 0.0).then_some(bytes as u64)
+    };
+    bytes().ok_or_else(|| format!("`{text}` is not a size in bytes; write it as 49152 or 48KiB"))
+}
+
+/// Reads `0.5`, `50%` or `50` as one half.
+pub fn parse_fraction(text: &str) -> Result<f64, String> {
+    let percent = text.trim().strip_suffix('%');
+    match percent.unwrap_or(text).trim().parse::<f64>() {
+        Ok(value @ 0.0..=1.0) if percent.is_none() => Ok(value),
+        Ok(value @ 0.0..=100.0) => Ok(value / 100.0),
+        _ => Err(format!("`{text}` is not a share; write it as 0.5 or 50%")),
+    }
+}
+
+/// Reads `256`, `16x16` or `8x8x4`.
+pub fn parse_shape(text: &str) -> Result<[u64; 3], String> {
+    let mut shape = [1; 3];
+    for (axis, part) in text.split(['x', 'X', '×']).enumerate() {
+        match (shape.get_mut(axis), part.trim().replace('_', "").parse()) {
+            (Some(extent), Ok(value @ 1..)) => *extent = value,
+            _ => return Err(format!("`{text}` is not a shape; write it as 256, 16x16 or 8x8x4")),
+        }
+    }
+    Ok(shape)
+}
+
+/// `47515` as `47,515`.
+pub fn grouped(number: u64) -> String {
+    let mut text = number.to_string();
+    for at in (1..text.len()).rev().skip(2).step_by(3) {
+        text.insert(at, ',');
+    }
+    text
+}
+
+/// `1 kernel`, `2 kernels`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count as u64), if count == 1 { "" } else { "s" })
+}
+
+/// `1536` as `1.5 KiB`.
+pub fn size(bytes: u64) -> String {
+    let units = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];
+    match units.into_iter().find(|&(scale, _)| bytes >= scale) {
+        Some((scale, unit)) => format!("{:.1} {unit}", bytes as f64 / scale as f64),
+        None => format!("{bytes} B"),
+    }
+}
+
+/// `0.125` as `12.5%`.
+pub fn percent(fraction: f64) -> String {
+    format!("{}%", (fraction * 1000.0).round() / 10.0)
+}
+
+/// The first few items, and how many follow.
+pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let first: Vec<_> = items.by_ref().take(most).map(|item| item.as_ref().to_owned()).collect();
+    match items.count() {
+        0 => first.join(", "),
+        more => format!("{} and {} more", first.join(", "), grouped(more as u64)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_take_binary_units() {
+        for text in ["49152", "48KiB", "48 kib", "48K", "48KB", "49_152"] {
+            assert_eq!(parse_bytes(text), Ok(49152), "{text}");
+        }
+        for text in ["", "-1", "1.5", "48 parsecs", "1e30", "nan"] {
+            assert!(parse_bytes(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn shares_and_shapes() {
+        assert_eq!(["0.5", "50%", "50"].map(parse_fraction), [Ok(0.5), Ok(0.5), Ok(0.5)]);
+        assert_eq!(parse_fraction("1%"), Ok(0.01));
+        assert!(parse_fraction("101").is_err());
+        assert_eq!(parse_shape("16X8"), Ok([16, 8, 1]));
+        assert!(parse_shape("0").is_err() && parse_shape("1x1x1x1").is_err());
+    }
+
+    #[test]
+    fn digits_group_in_threes() {
+        assert_eq!([0, 999, 1000, 512_000_000].map(grouped), ["0", "999", "1,000", "512,000,000"]);
+    }
+}
