@@ -1,0 +1,64 @@
+//! The attribute records of `.nv.info`, `.nv.info.KERNEL` and `.nv.compat`.
+
+use cubinspect_model::Dim3;
+use nom::bytes::complete::take;
+use nom::number::complete::{le_u16, u8};
+use nom::{IResult, Parser};
+
+use crate::{Error, words};
+
+pub(crate) const MAX_THREADS: u8 = 0x05;
+pub(crate) const REQUIRED_THREADS: u8 = 0x10;
+pub(crate) const FRAME_SIZE: u8 = 0x11;
+pub(crate) const STACK_SIZE: u8 = 0x12;
+pub(crate) const PARAM_SIZE: u8 = 0x19;
+pub(crate) const REGISTER_CAP: u8 = 0x1b;
+pub(crate) const REGISTERS: u8 = 0x2f;
+pub(crate) const TOOLKIT: u8 = 0x37;
+pub(crate) const CLUSTER_SIZE: u8 = 0x3d;
+pub(crate) const BARRIERS: u8 = 0x4c;
+pub(crate) const ANNOTATIONS: u8 = 0x55;
+
+pub(crate) struct Attribute<'a> {
+    pub(crate) tag: u8,
+    /// The value of a short record, or the first word of a long one.
+    pub(crate) value: u32,
+    pub(crate) payload: &'a [u8],
+}
+
+impl Attribute<'_> {
+    pub(crate) fn shape(&self) -> Dim3 {
+        let mut extents = words(self.payload);
+        Dim3([(); 3].map(|()| extents.next().unwrap_or(1).max(1)))
+    }
+}
+
+fn attribute(input: &[u8]) -> IResult<&[u8], Attribute<'_>, ()> {
+    let (rest, (format, tag, value)) = (u8, u8, le_u16).parse(input)?;
+    let short = |value: u16| Ok((rest, Attribute { tag, value: value.into(), payload: &[] }));
+    match format {
+        1 | 3 => short(value),
+        2 => short(value & 0xff),
+        4 => take(value)
+            .map(|payload| Attribute { tag, value: words(payload).next().unwrap_or(0), payload })
+            .parse(rest),
+        _ => Err(nom::Err::Error(())),
+    }
+}
+
+pub(crate) fn parse(section: &[u8]) -> impl Iterator<Item = Result<Attribute<'_>, Error>> {
+    let mut input = section;
+    std::iter::from_fn(move || {
+        let offset = section.len() - input.len();
+        let next = Some(std::mem::take(&mut input)).filter(|next| !next.is_empty())?;
+        Some(match attribute(next) {
+            Ok((rest, attribute)) => {
+                input = rest;
+                Ok(attribute)
+            }
+            Err(_) => Err(Error::Damaged(format!(
+                "no attribute record at offset {offset:#x} of a .nv.info or .nv.compat section"
+            ))),
+        })
+    })
+}

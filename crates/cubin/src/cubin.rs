@@ -1,0 +1,254 @@
+//! From a cubin's bytes to its module and kernels.
+
+use std::collections::BTreeMap;
+
+use cubinspect_model as model;
+use cubinspect_model::{
+    Arch, Capability, CodeHash, Dim3, Kernel, Module, Names, SpillSite, Spills, Unit,
+};
+use goblin::elf::Elf;
+use goblin::elf::header::ET_REL;
+use goblin::elf::section_header::SHT_PROGBITS;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::calls::{Callees, Calls};
+use crate::elf::{self, Sections};
+use crate::functions::{Contents, Function};
+use crate::identity::{self, Tool};
+use crate::lines::Lines;
+use crate::spills::{self, Mark};
+use crate::{Error, opcodes};
+
+const EM_CUDA: [u8; 2] = 190u16.to_le_bytes();
+
+/// The stack size of a kernel whose stack cannot be bounded.
+const UNBOUNDED: u32 = u32::MAX;
+
+/// A larger kernel gets no instruction mix or digest: reading it would page in gigabytes.
+const MAX_DECODED_CODE_BYTES: usize = 256 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub names: &'a Names,
+    /// Whether to read each kernel's instructions, for their mix and digest.
+    pub decode_code: bool,
+}
+
+/// True if `head` starts an ELF file for a GPU.
+pub fn is_cubin(head: &[u8]) -> bool {
+    head.starts_with(elf::MAGIC) && head.get(18..20) == Some(&EM_CUDA)
+}
+
+/// The length of the cubin at the start of `bytes`. If they only look like one, the error is
+/// how many of them it took to tell.
+pub fn embedded_len(bytes: &[u8]) -> Result<usize, usize> {
+    let header = Elf::parse_header(bytes).map_err(|_| 0usize)?;
+    let table = bytes.get(header.e_shoff as usize..).unwrap_or_default().len();
+    let looked_at =
+        if header.e_shnum == 0 { table } else { table.min(usize::from(header.e_shnum) * 64) };
+    if header.e_shoff == 0 || header.e_shnum == 0 && header.e_shstrndx == 0 {
+        return Err(0);
+    }
+    let elf = Sections::parse(bytes).map_err(|_| looked_at)?;
+    if !elf.headers.iter().any(|section| matches!(elf.name_start(section), Ok(b".symtab"))) {
+        return Err(looked_at);
+    }
+    // NVIDIA's tools write the tables last; other writers may put code after them.
+    let code = elf.headers.iter().filter(|section| section.sh_type == SHT_PROGBITS);
+    let ends = code.filter(|section| elf.data(section).is_ok()).map(|s| s.sh_offset + s.sh_size);
+    Ok(ends.fold(elf.tables_end, u64::max) as usize)
+}
+
+pub fn read(bytes: &[u8], options: Options) -> Result<Unit, Error> {
+    if !is_cubin(bytes) {
+        return Err(Error::damaged("it is not an ELF file for a GPU"));
+    }
+    let elf = Sections::parse(bytes)?;
+    let contents = Contents::gather(&elf, bytes.len())?;
+    let tool = Tool::find(contents.tool_notes);
+    let arch = identity::arch(&elf.header, contents.compat, tool.as_ref())?;
+    let marks = contents.functions.iter().map(|function| spills::marks(function, arch.capability));
+    let marks = marks.collect::<Result<Vec<_>, _>>()?;
+    let cubin = Cubin {
+        arch,
+        is_relocatable: elf.header.e_type == ET_REL,
+        totals: marks.iter().map(|marks| Some(spills::sum(marks.as_ref()?.iter()))).collect(),
+        marks,
+        lines: Lines::read(&elf, &contents)?,
+        functions: &contents.functions,
+        options,
+    };
+
+    let mut calls = Calls::read(&contents);
+    let mut kernels = Vec::with_capacity(cubin.functions.iter().filter(|f| f.is_kernel).count());
+    let mut functions = Vec::new();
+    for (index, function) in cubin.functions.iter().enumerate() {
+        if function.is_kernel {
+            kernels.push(cubin.kernel(index, &calls.callees(index)?)?);
+        } else {
+            functions.push(cubin.device_function(index));
+        }
+        functions.extend(cubin.inner_functions(index));
+    }
+    // Each caller has its own copy of an inner function.
+    let mut seen = foldhash::HashSet::default();
+    functions.retain(|function| seen.insert(function.name.clone()));
+
+    let recorded_toolkit = || cubin.functions.iter().find_map(|function| function.toolkit);
+    let module = Module {
+        arch: Some(arch),
+        decoded_bytes: Some(bytes.len() as u64),
+        debug_bytes: Some(contents.debug_bytes.min(bytes.len() as u64)),
+        toolkit: tool
+            .as_ref()
+            .and_then(Tool::release)
+            .or(recorded_toolkit().map(identity::toolkit)),
+        flags: tool
+            .map(|tool| tool.options.split_whitespace().collect::<Vec<_>>().join(" ").into()),
+        constant_bytes: Some(contents.banks.clone()),
+        global_bytes: Some(contents.global_bytes),
+        linked: Some(!cubin.is_relocatable || kernels.iter().any(|k| k.linked == Some(true))),
+        functions,
+        ..Module::default()
+    };
+    Ok(Unit { module, kernels })
+}
+
+struct Cubin<'a> {
+    arch: Arch,
+    is_relocatable: bool,
+    functions: &'a [Function<'a>],
+    /// For each function, the spills in its section, and their sum.
+    marks: Vec<Option<Vec<Mark>>>,
+    totals: Vec<Option<Spills>>,
+    lines: Lines,
+    options: Options<'a>,
+}
+
+impl Cubin<'_> {
+    fn sm(&self) -> Capability {
+        self.arch.capability
+    }
+
+    fn kernel(&self, index: usize, callees: &Callees) -> Result<Kernel, Error> {
+        let function = &self.functions[index];
+        let name = self.options.names.get(function.name);
+        if function.registers.is_none() || !function.has_attributes || function.code.is_empty() {
+            let name = name.display();
+            return Err(Error::Damaged(format!("kernel {name} lacks its code or its attributes")));
+        }
+        // cuBLASLt ships finished kernels as relocatable files. Only finished ones have a stack size.
+        let linked = !self.is_relocatable || function.stack_bytes.is_some();
+        let calls_out = callees.has_external || !callees.functions.is_empty();
+        let stack = function.stack_bytes.or(function.frame_bytes.filter(|_| !calls_out));
+        let code_bytes = function.code.len() as u64;
+        let mut kernel = Kernel {
+            name: name.into(),
+            arch: Some(self.arch),
+            registers: function.registers,
+            shared_bytes: Some(match function.shared_bytes {
+                bytes if linked => self.sm().without_reserved_shared(bytes),
+                bytes => bytes,
+            }),
+            constant_bytes: Some(function.banks.clone()),
+            stack_bytes: stack.filter(|&bytes| bytes != UNBOUNDED).map(u64::from),
+            stack_unbounded: stack == Some(UNBOUNDED),
+            stack_understated: stack == Some(0) && spills::callee_uses_stack(function, self.sm()),
+            local_bytes: Some(function.local_bytes),
+            barriers: Some(function.barriers),
+            param_bytes: Some(function.param_bytes.into()),
+            instructions: opcodes::count(code_bytes, self.sm()),
+            code_bytes: Some(code_bytes),
+            max_threads: function.required_threads.or(function.max_threads).map(Dim3::count),
+            required_block: function.required_threads,
+            register_cap: function.register_cap,
+            cluster_size: function.cluster_size,
+            linked: Some(linked),
+            location: self.lines.start_of(function.section).cloned(),
+            ..Kernel::default()
+        };
+        self.add_spills(&mut kernel, index, callees);
+        self.add_heaviest_callees(&mut kernel, callees);
+        if self.options.decode_code && function.code.len() <= MAX_DECODED_CODE_BYTES {
+            kernel.instruction_mix = opcodes::mix(function.code, self.sm()).map(Box::new);
+            kernel.empty = opcodes::is_empty(function.code, self.sm());
+            let parts = std::iter::once(&function.code).chain(&function.constants);
+            kernel.code_hash =
+                Some(CodeHash(parts.fold(0, |seed, part| xxh3_64_with_seed(part, seed))));
+        }
+        Ok(kernel)
+    }
+
+    fn add_spills(&self, kernel: &mut Kernel, index: usize, callees: &Callees) {
+        let within = |is_inner: bool| {
+            let marks = self.marks[index].as_ref()?.iter();
+            Some(spills::sum(marks.filter(|mark| mark.inner.is_some() == is_inner)))
+        };
+        // In linked code, what stays external is the driver's: `vprintf`, `malloc`.
+        let awaits_callees = callees.has_external && kernel.linked == Some(false);
+        let of_callees = within(true).filter(|_| !awaits_callees).and_then(|inner| {
+            callees.functions.iter().try_fold(inner, |sum, &at| Some(sum + self.totals[at]?))
+        });
+        kernel.set_spills(within(false), of_callees);
+
+        if kernel.location.is_none() {
+            return;
+        }
+        let mut by_line = BTreeMap::<_, Spills>::new();
+        for &at in std::iter::once(&index).chain(&callees.functions) {
+            for mark in self.marks[at].iter().flatten() {
+                if let Some(location) = self.lines.at(self.functions[at].section, mark.offset) {
+                    let sum = by_line.entry(location).or_default();
+                    *sum = *sum + mark.bytes;
+                }
+            }
+        }
+        kernel.spill_sites.extend(by_line.into_iter().map(|(location, bytes)| SpillSite {
+            location: location.clone(),
+            store_bytes: bytes.stores.unsigned_abs(),
+            load_bytes: bytes.loads.unsigned_abs(),
+        }));
+        kernel
+            .spill_sites
+            .sort_by_key(|site| std::cmp::Reverse(site.store_bytes + site.load_bytes));
+    }
+
+    fn add_heaviest_callees(&self, kernel: &mut Kernel, callees: &Callees) {
+        let callees = || callees.functions.iter().map(|&at| &self.functions[at]);
+        let name = |function: &Function| self.options.names.get(function.name);
+        // A callee comes before its callers, which inherit its count in the link.
+        kernel.registers_set_by =
+            callees().find(|callee| callee.registers >= kernel.registers).map(name);
+        let largest_frame = callees().max_by_key(|callee| callee.frame_bytes);
+        kernel.stack_set_by = largest_frame.filter(|callee| callee.frame_bytes > Some(0)).map(name);
+    }
+
+    fn device_function(&self, index: usize) -> model::Function {
+        let function = &self.functions[index];
+        let code_bytes = function.code.len() as u64;
+        model::Function {
+            registers: function.registers,
+            frame_bytes: function.frame_bytes.map(u64::from),
+            instructions: opcodes::count(code_bytes, self.sm()),
+            code_bytes: Some(code_bytes),
+            ..model::Function::new(self.options.names.get(function.name), self.totals[index])
+        }
+    }
+
+    /// The callees in a function's section. Their code counts as their caller's.
+    fn inner_functions(&self, index: usize) -> impl Iterator<Item = model::Function> {
+        let caller = &self.functions[index];
+        let mut sums = vec![Spills::default(); caller.inner.len()];
+        for mark in self.marks[index].iter().flatten() {
+            if let Some(at) = mark.inner {
+                sums[at] = sums[at] + mark.bytes;
+            }
+        }
+        caller.inner.iter().zip(sums).filter_map(move |((_, symbol), spills)| {
+            // Others, such as `$__internal_0_$__cuda_sm20_div_s64`, are ptxas's own routines.
+            let name = symbol.strip_prefix(b"$")?.strip_prefix(caller.name)?.strip_prefix(b"$")?;
+            let spills = self.marks[index].as_ref().map(|_| spills);
+            Some(model::Function::new(self.options.names.get(name), spills))
+        })
+    }
+}

@@ -1,0 +1,251 @@
+//! Gathers what a cubin's sections, symbols and attributes say about each function.
+
+use std::ops::Range;
+
+use cubinspect_model::{Banks, Dim3};
+use goblin::elf::section_header::{SHN_XINDEX, SHT_SYMTAB, SHT_SYMTAB_SHNDX};
+use goblin::elf::sym::{STT_FUNC, Sym};
+use goblin::elf::{SectionHeader, Symtab};
+
+use crate::elf::Sections;
+use crate::{Error, attributes, pairs, string_at, words};
+
+/// Set in `st_other` for a kernel.
+const ENTRY: u8 = 0x10;
+
+/// A function with a code section of its own.
+#[derive(Default)]
+pub(crate) struct Function<'a> {
+    pub(crate) name: &'a [u8],
+    pub(crate) is_kernel: bool,
+    pub(crate) section: usize,
+    pub(crate) code: &'a [u8],
+    /// The callees that ptxas placed in this section (`$kernel$callee` symbols), in order.
+    pub(crate) inner: Vec<(Range<u64>, &'a [u8])>,
+    pub(crate) registers: Option<u32>,
+    pub(crate) frame_bytes: Option<u32>,
+    pub(crate) stack_bytes: Option<u32>,
+    pub(crate) shared_bytes: u64,
+    pub(crate) local_bytes: u64,
+    pub(crate) banks: Banks,
+    /// The contents of its banks other than 0, which holds only parameters.
+    pub(crate) constants: Vec<&'a [u8]>,
+    pub(crate) has_attributes: bool,
+    pub(crate) max_threads: Option<Dim3>,
+    pub(crate) required_threads: Option<Dim3>,
+    pub(crate) cluster_size: Option<Dim3>,
+    pub(crate) param_bytes: u32,
+    pub(crate) register_cap: Option<u32>,
+    pub(crate) toolkit: Option<u32>,
+    pub(crate) barriers: u32,
+    pub(crate) annotations: Vec<&'a [u8]>,
+}
+
+impl<'a> Function<'a> {
+    fn read_attributes(&mut self, section: &'a [u8]) -> Result<(), Error> {
+        self.has_attributes = true;
+        for attribute in attributes::parse(section) {
+            let attribute = attribute?;
+            match attribute.tag {
+                attributes::MAX_THREADS => self.max_threads = Some(attribute.shape()),
+                attributes::REQUIRED_THREADS => self.required_threads = Some(attribute.shape()),
+                attributes::CLUSTER_SIZE => self.cluster_size = Some(attribute.shape()),
+                attributes::PARAM_SIZE => self.param_bytes = attribute.value,
+                attributes::REGISTER_CAP => self.register_cap = Some(attribute.value),
+                attributes::TOOLKIT => self.toolkit = Some(attribute.value),
+                attributes::BARRIERS => self.barriers = attribute.value,
+                attributes::ANNOTATIONS => self.annotations.push(attribute.payload),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where a symbol is defined.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Place {
+    pub(crate) section: usize,
+    pub(crate) offset: u64,
+    /// An index into [`Contents::functions`], if the symbol names one.
+    pub(crate) function: Option<u32>,
+    /// True for a function that another module or the driver defines.
+    pub(crate) is_external: bool,
+}
+
+/// Everything that is read from one cubin.
+#[derive(Default)]
+pub(crate) struct Contents<'a> {
+    pub(crate) functions: Vec<Function<'a>>,
+    pub(crate) symbols: Vec<Place>,
+    pub(crate) banks: Banks,
+    pub(crate) global_bytes: u64,
+    pub(crate) debug_bytes: u64,
+    pub(crate) compat: &'a [u8],
+    pub(crate) tool_notes: &'a [u8],
+    pub(crate) call_graph: &'a [u8],
+    pub(crate) line_table: &'a [u8],
+    pub(crate) line_relocations: Vec<SectionHeader>,
+}
+
+impl<'a> Contents<'a> {
+    pub(crate) fn gather(elf: &Sections<'a>, file_bytes: usize) -> Result<Contents<'a>, Error> {
+        let mut contents = Contents::default();
+        // Nothing that is read overlaps in a real cubin. Counting it keeps the work linear.
+        let mut room = Room(file_bytes.saturating_mul(2));
+        let owners = contents.read_symbols(elf, &mut room)?;
+        for section in &elf.headers {
+            let owner = owners.get(section.sh_info as usize).copied().flatten();
+            contents.read_section(elf, section, owner, &mut room)?;
+        }
+        Ok(contents)
+    }
+
+    /// Returns, for each section, the function whose code it holds.
+    fn read_symbols(
+        &mut self,
+        elf: &Sections<'a>,
+        room: &mut Room,
+    ) -> Result<Vec<Option<usize>>, Error> {
+        let of_type = |kind| elf.headers.iter().find(|section| section.sh_type == kind);
+        let table = of_type(SHT_SYMTAB).ok_or_else(|| Error::damaged("it has no symbol table"))?;
+        let strings = elf.data(elf.get(table.sh_link as usize)?)?;
+        let wide_indexes = of_type(SHT_SYMTAB_SHNDX).map_or(Ok(&[][..]), |s| elf.data(s))?;
+        let bytes = elf.data(table)?;
+        let count = bytes.len() / Sym::size(elf.context.container);
+        let symbols = Symtab::parse(bytes, 0, count, elf.context).map_err(Error::damaged)?;
+
+        let mut owners = vec![None; elf.headers.len()];
+        let mut inner = Vec::new();
+        for (index, symbol) in symbols.iter().enumerate() {
+            let section = match symbol.st_shndx as u32 {
+                SHN_XINDEX => words(wide_indexes.get(index * 4..).unwrap_or_default()).next(),
+                section => Some(section),
+            };
+            let section = section.unwrap_or(0) as usize;
+            let is_function = symbol.st_type() == STT_FUNC;
+            let is_external = is_function && section == 0;
+            let mut place = Place { section, offset: symbol.st_value, function: None, is_external };
+            if is_function && !is_external {
+                let name = string_at(strings, symbol.st_name)
+                    .ok_or_else(|| Error::Damaged(format!("symbol {index} has no name")))?;
+                room.take(name)?;
+                let header = elf.get(section)?;
+                let is_kernel = symbol.st_other & ENTRY != 0;
+                if !is_kernel && symbol.st_value != 0 {
+                    let end = symbol.st_value.saturating_add(symbol.st_size);
+                    inner.push((section, symbol.st_value..end, name));
+                } else if is_kernel || owners[section].is_none() {
+                    owners[section] = Some(self.functions.len());
+                    self.functions.push(Function {
+                        name,
+                        is_kernel,
+                        section,
+                        code: room.take(elf.data(header)?)?,
+                        // Where the attributes are absent, the section header has these two.
+                        registers: Some(header.sh_info >> 24).filter(|&count| count > 0),
+                        barriers: (header.sh_flags >> 20 & 0x7f) as u32,
+                        ..Function::default()
+                    });
+                }
+                place.function = owners[section].filter(|_| place.offset == 0).map(|at| at as u32);
+            }
+            self.symbols.push(place);
+        }
+        inner.sort_by_key(|(_, range, _)| range.start);
+        for (section, range, name) in inner {
+            if let Some(owner) = owners[section] {
+                self.functions[owner].inner.push((range, name));
+            }
+        }
+        Ok(owners)
+    }
+
+    fn read_section(
+        &mut self,
+        elf: &Sections<'a>,
+        section: &SectionHeader,
+        owner: Option<usize>,
+        room: &mut Room,
+    ) -> Result<(), Error> {
+        let name = elf.name_start(section)?;
+        let size = section.sh_size;
+        let owner = owner.map(|index| &mut self.functions[index]);
+        let add = |total: &mut u64| *total = total.saturating_add(size);
+        if let Some(suffix) = name.strip_prefix(b".nv.constant") {
+            let digits = suffix.split(|&byte| byte == b'.').next().unwrap_or_default();
+            let bank = str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok());
+            let data = elf.data(section)?;
+            match (bank, owner) {
+                (Some(bank), Some(function)) => {
+                    function.banks.add(bank, size);
+                    function.constants.extend((bank != 0).then_some(room.take(data)?));
+                }
+                (Some(bank), None) if digits == suffix => self.banks.add(bank, size),
+                _ => {}
+            }
+            return Ok(());
+        }
+        match (name, owner) {
+            (b".nv.info", _) => self.read_module_attributes(room.take(elf.data(section)?)?)?,
+            (b".nv.global" | b".nv.global.init", _) => add(&mut self.global_bytes),
+            (b".nv.compat", _) => self.compat = elf.data(section)?,
+            (b".nv.callgraph", _) => self.call_graph = elf.data(section)?,
+            (b".note.nv.tkinfo", _) => self.tool_notes = elf.data(section)?,
+            (b".debug_line", _) => self.line_table = elf.data(section)?,
+            (b".rela.debug_line" | b".rel.debug_line", _) => {
+                room.take(elf.data(section)?)?;
+                self.line_relocations.push(section.clone());
+            }
+            (_, Some(function)) if name.starts_with(b".nv.info.") => {
+                function.read_attributes(room.take(elf.data(section)?)?)?;
+            }
+            (_, Some(function)) if name.starts_with(b".nv.shared.") => function.shared_bytes = size,
+            (_, Some(function)) if name.starts_with(b".nv.local.") => function.local_bytes = size,
+            _ => {}
+        }
+        if is_debug(name) {
+            add(&mut self.debug_bytes);
+        }
+        Ok(())
+    }
+
+    fn read_module_attributes(&mut self, section: &[u8]) -> Result<(), Error> {
+        for attribute in attributes::parse(section) {
+            let attribute = attribute?;
+            let Some((symbol, value)) = pairs(attribute.payload).next() else { continue };
+            let Some(index) = self.function_of(symbol) else { continue };
+            let function = &mut self.functions[index as usize];
+            match attribute.tag {
+                attributes::REGISTERS => function.registers = Some(value),
+                attributes::FRAME_SIZE => function.frame_bytes = Some(value),
+                attributes::STACK_SIZE => function.stack_bytes = Some(value),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn function_of(&self, symbol: u32) -> Option<u32> {
+        self.symbols.get(symbol as usize)?.function
+    }
+}
+
+/// Debug sections, their relocations, and the twins of both that sm_100 and later add.
+fn is_debug(name: &[u8]) -> bool {
+    let prefixes: [&[u8]; 3] = [b".nv.merc", b".rela", b".rel"];
+    let name =
+        prefixes.iter().fold(name, |name, prefix| name.strip_prefix(*prefix).unwrap_or(name));
+    name.starts_with(b".debug_") || name.starts_with(b".nv_debug_")
+}
+
+/// How many more bytes may be read.
+struct Room(usize);
+
+impl Room {
+    fn take<'a>(&mut self, bytes: &'a [u8]) -> Result<&'a [u8], Error> {
+        let overlap = || Error::damaged("its sections or symbol names overlap");
+        self.0 = self.0.checked_sub(bytes.len()).ok_or_else(overlap)?;
+        Ok(bytes)
+    }
+}

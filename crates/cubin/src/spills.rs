@@ -1,0 +1,82 @@
+//! Spill bytes, from the marks that ptxas leaves on spill and refill instructions.
+
+use cubinspect_model::{Capability, Spills};
+
+use crate::functions::Function;
+use crate::{Error, pairs, slice};
+
+/// CUDA 12.6 is the first toolkit to write the marks.
+const FIRST_MARKING_TOOLKIT: u32 = 126;
+
+/// The kind of annotation that marks a spill or a refill.
+const SPILL: u32 = 1;
+
+/// One marked instruction that goes to local memory.
+pub(crate) struct Mark {
+    pub(crate) offset: u64,
+    pub(crate) bytes: Spills,
+    /// An index into [`Function::inner`], if it lies in a callee.
+    pub(crate) inner: Option<usize>,
+}
+
+pub(crate) fn sum<'a>(marks: impl Iterator<Item = &'a Mark>) -> Spills {
+    marks.fold(Spills::default(), |sum, mark| sum + mark.bytes)
+}
+
+/// The spills in a function's section, or `None` if its toolkit did not record them.
+pub(crate) fn marks(function: &Function, sm: Capability) -> Result<Option<Vec<Mark>>, Error> {
+    if function.toolkit.is_none_or(|toolkit| toolkit < FIRST_MARKING_TOOLKIT) || sm.0 < 50 {
+        let has_no_stack = function.stack_bytes.or(function.frame_bytes) == Some(0);
+        return Ok(has_no_stack.then(Vec::new));
+    }
+    let mut marks = Vec::new();
+    for (kind, offset) in function.annotations.iter().flat_map(|payload| pairs(payload)) {
+        if kind != SPILL {
+            continue;
+        }
+        let offset = u64::from(offset);
+        let width = if sm.0 >= 70 { 16 } else { 8 };
+        let instruction = slice(function.code, "an instruction marked as a spill", offset, width)?;
+        if let Some(bytes) = local_access(instruction) {
+            let after = function.inner.partition_point(|(range, _)| range.start <= offset);
+            let inner = after.checked_sub(1).filter(|&at| function.inner[at].0.contains(&offset));
+            marks.push(Mark { offset, bytes, inner });
+        }
+    }
+    Ok(Some(marks))
+}
+
+/// True if a callee placed in this section stores to the stack.
+pub(crate) fn callee_uses_stack(function: &Function, sm: Capability) -> bool {
+    let start = function.inner.first().map_or(usize::MAX, |(range, _)| range.start as usize);
+    let code = function.code.get(start..).filter(|_| sm.0 >= 70).unwrap_or_default();
+    code.chunks_exact(16).filter_map(local_access).any(|access| access.stores > 0)
+}
+
+/// The bytes that an STL or LDL moves. Spills to shared memory are marked too, but ptxas does
+/// not count them.
+fn local_access(instruction: &[u8]) -> Option<Spills> {
+    let (is_store, width) = match *instruction {
+        // From sm_70: the opcode is bits 0-11, and the width bits 73-75.
+        [low, high, _, _, _, _, _, _, _, width, ..] => {
+            match u16::from_le_bytes([low, high]) & 0xfff {
+                0x387 => (true, width >> 1),
+                0x983 => (false, width >> 1),
+                _ => return None,
+            }
+        }
+        // Maxwell and Pascal: the opcode is bits 51-63, and the width bits 48-50.
+        [.., low, high] => match u16::from_le_bytes([low, high]) & 0xfff8 {
+            0xef50 => (true, low),
+            0xef40 => (false, low),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    let bytes = [1, 1, 2, 2, 4, 8, 16, 16][usize::from(width & 7)];
+    Some(if is_store {
+        Spills { stores: bytes, loads: 0 }
+    } else {
+        Spills { stores: 0, loads: bytes }
+    })
+}

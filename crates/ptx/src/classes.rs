@@ -1,0 +1,58 @@
+//! The class of a PTX instruction, from its opcode and modifiers.
+
+use cubinspect_model::Class;
+
+pub(crate) fn of(opcode: &[u8]) -> Class {
+    let mut parts = opcode.split(|&byte| byte == b'.');
+    match parts.next().unwrap_or_default() {
+        b"mov" | b"selp" | b"slct" | b"prmt" | b"shfl" | b"cvta" => Class::Move,
+        b"cvt" => Class::Conversion,
+        b"bra" | b"brx" | b"call" | b"ret" | b"exit" | b"trap" | b"brkpt" => Class::Branch,
+        b"bar" | b"barrier" | b"mbarrier" | b"membar" | b"fence" => Class::Barrier,
+        b"ldmatrix" | b"stmatrix" => Class::Shared,
+        b"mma" => Class::Tensor,
+        b"wmma" | b"wgmma" | b"tcgen05" if parts.clone().any(|part| part.starts_with(b"mma")) => {
+            Class::Tensor
+        }
+        // A copy names two spaces and counts as global.
+        b"cp" if parts.clone().any(|part| part == b"global") => Class::Global,
+        b"ld" | b"ldu" | b"st" | b"atom" | b"red" | b"wmma" => {
+            parts.find_map(space).unwrap_or(Class::Other)
+        }
+        b"add" | b"sub" | b"mul" | b"mad" | b"fma" | b"div" | b"rem" | b"abs" | b"neg" | b"min"
+        | b"max" | b"rcp" | b"sqrt" | b"rsqrt" | b"sin" | b"cos" | b"lg2" | b"ex2" | b"tanh"
+        | b"set" | b"setp" | b"testp" | b"copysign" => {
+            parts.rev().find_map(float).unwrap_or(Class::Integer)
+        }
+        b"and" | b"or" | b"xor" | b"not" | b"cnot" | b"lop3" | b"shl" | b"shr" | b"shf"
+        | b"addc" | b"subc" | b"madc" | b"mul24" | b"mad24" | b"sad" | b"popc" | b"clz"
+        | b"bfind" | b"brev" | b"bfe" | b"bfi" | b"bmsk" | b"szext" | b"dp4a" | b"dp2a" => {
+            Class::Integer
+        }
+        _ => Class::Other,
+    }
+}
+
+fn space(modifier: &[u8]) -> Option<Class> {
+    match modifier.split(|&byte| byte == b':').next()? {
+        b"global" => Some(Class::Global),
+        b"shared" => Some(Class::Shared),
+        b"local" => Some(Class::Local),
+        b"param" | b"const" => Some(Class::Move),
+        _ => None,
+    }
+}
+
+fn float(modifier: &[u8]) -> Option<Class> {
+    match modifier {
+        b"f64" => Some(Class::Fp64),
+        b"f32" | b"f32x2" => Some(Class::Fp32),
+        b"f16" | b"f16x2" | b"bf16" | b"bf16x2" => Some(Class::Half),
+        _ => None,
+    }
+}
+
+/// False for the instructions that a kernel with no work still has.
+pub(crate) fn does_work(opcode: &[u8]) -> bool {
+    !(matches!(opcode, b"ret" | b"ret.uni" | b"exit" | b"trap") || opcode.starts_with(b"ld.param"))
+}

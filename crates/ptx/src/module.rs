@@ -1,0 +1,296 @@
+//! Builds a module's kernels from its statements.
+
+use cubinspect_model::graph::{Graph, TooLarge};
+use cubinspect_model::{
+    Arch, Banks, Dim3, Function, InstructionMix, Kernel, KernelKind, Location, Module, ModuleKind,
+    Name, Text, Unit,
+};
+use foldhash::HashMap;
+
+use crate::declarations::{Declarator, Header, Space, Tuning, Type, place};
+use crate::statement::Statement;
+use crate::{Fault, Options, classes, tokens};
+
+/// A function or a variable. Its index is its number in the graphs.
+enum Node {
+    Variable { kind: Type, bytes: u64 },
+    Function { local_bytes: u64, is_kernel: bool },
+}
+
+/// A function's definition.
+struct Body {
+    node: u32,
+    name: Name,
+    is_kernel: bool,
+    param_bytes: u64,
+    tuning: Tuning,
+    instructions: u64,
+    mix: InstructionMix,
+    does_work: bool,
+    /// The file's index and the line of its first `.loc`.
+    start: Option<(u64, u64)>,
+}
+
+/// What has been read since the last `.version`.
+#[derive(Default)]
+struct Scope {
+    version: Option<Text>,
+    arch: Option<Arch>,
+    files: HashMap<u64, Text>,
+    nodes: Vec<Node>,
+    by_name: HashMap<Box<[u8]>, u32>,
+    /// Who names whom: what a kernel reaches here counts towards its memory.
+    uses: Graph,
+    /// Who calls whom, for recursion and local memory.
+    calls: Graph,
+    bodies: Vec<Body>,
+}
+
+pub(crate) struct Builder<'a> {
+    options: Options<'a>,
+    units: Vec<Unit>,
+    scope: Scope,
+    open: Option<Body>,
+    depth: u64,
+    /// The variable whose initialiser is being read, and whether that gives its length.
+    initialising: (u32, bool),
+}
+
+impl<'a> Builder<'a> {
+    pub(crate) fn new(options: Options<'a>) -> Builder<'a> {
+        let scope = Scope::default();
+        Builder {
+            options,
+            units: Vec::new(),
+            scope,
+            open: None,
+            depth: 0,
+            initialising: (0, false),
+        }
+    }
+
+    pub(crate) fn is_between_functions(&self) -> bool {
+        self.open.is_none()
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, statement: Statement) -> Result<(), Fault> {
+        let misplaced = |what| Err(Fault::Syntax(format!("{what} outside any function")));
+        match (statement, &mut self.open) {
+            (Statement::Instruction { opcode, operands }, Some(body)) => {
+                body.instructions += 1;
+                if self.options.classify {
+                    body.mix[classes::of(opcode)] += 1;
+                    body.does_work = body.does_work || classes::does_work(opcode);
+                }
+                self.scope.note_references(body.node, opcode, operands);
+            }
+            (Statement::Loc { file, line }, Some(body)) => {
+                body.start.get_or_insert((file, line));
+            }
+            (Statement::Open, Some(_)) => self.depth += 1,
+            (Statement::Close, Some(_)) if self.depth > 0 => self.depth -= 1,
+            (Statement::Close, Some(_)) => self.scope.bodies.extend(self.open.take()),
+            (Statement::Instruction { .. }, None) => return misplaced("an instruction"),
+            (Statement::Open | Statement::Close, None) => return misplaced("a brace"),
+            (Statement::Definition(_) | Statement::Version(_), Some(body)) => {
+                return Err(Fault::Syntax(format!("{} has no closing brace", body.name.display())));
+            }
+            (Statement::Definition(header), None) => self.define(&header),
+            (Statement::Prototype(name), _) => _ = self.scope.function(name),
+            (Statement::Variables { kind, declarators, .. }, _) => {
+                declarators.iter().for_each(|declarator| self.declare(kind, declarator));
+            }
+            (Statement::Version(version), None) => {
+                self.close_module()?;
+                self.scope.version = Some(String::from_utf8_lossy(version).into());
+            }
+            (Statement::Target(words), _) => {
+                let arch = words.iter().find_map(|word| str::from_utf8(word).ok()?.parse().ok());
+                self.scope.arch = arch.map(Arch::to_virtual).or(self.scope.arch);
+            }
+            (Statement::File { index, path }, _) => {
+                self.scope.files.insert(index, String::from_utf8_lossy(path).into());
+            }
+            (Statement::Loc { .. } | Statement::Section | Statement::Other, _) => {}
+        }
+        Ok(())
+    }
+
+    fn define(&mut self, header: &Header) {
+        let (node, is_kernel) = (self.scope.function(header.name), header.is_kernel);
+        self.scope.nodes[node as usize] = Node::Function { local_bytes: 0, is_kernel };
+        self.open = Some(Body {
+            node,
+            name: self.options.names.get(header.name),
+            is_kernel,
+            param_bytes: header.param_bytes,
+            tuning: header.tuning,
+            instructions: 0,
+            mix: InstructionMix::default(),
+            does_work: false,
+            start: None,
+        });
+    }
+
+    fn declare(&mut self, kind: Type, declarator: &Declarator) {
+        let scope = &mut self.scope;
+        // `.extern .shared` is dynamic, and other externs are another module's to count.
+        let elements = declarator.elements.filter(|_| !kind.is_extern).unwrap_or(0);
+        let bytes = kind.element_bytes.saturating_mul(elements);
+        let node = scope.nodes.len() as u32;
+        scope.nodes.push(Node::Variable { kind, bytes });
+        self.initialising = (node, declarator.elements.is_none());
+        let Some(body) = &self.open else {
+            scope.by_name.insert(declarator.name.into(), node);
+            return;
+        };
+        scope.uses.add_edge(body.node, node);
+        if let (Space::Local, Node::Function { local_bytes, .. }) =
+            (kind.space, &mut scope.nodes[body.node as usize])
+        {
+            *local_bytes = place(*local_bytes, kind.alignment, bytes);
+        }
+    }
+
+    /// A table of function pointers leads a kernel that reads it to those functions.
+    pub(crate) fn refer_from_initialiser(&mut self, name: &[u8]) {
+        if let Some(node) = self.scope.used(name) {
+            self.scope.uses.add_edge(self.initialising.0, node);
+        }
+    }
+
+    pub(crate) fn end_initialiser(&mut self, elements: u64) {
+        if let ((_, true), Some(Node::Variable { kind, bytes })) =
+            (self.initialising, self.scope.nodes.get_mut(self.initialising.0 as usize))
+        {
+            *bytes = kind.element_bytes.saturating_mul(elements);
+        }
+    }
+
+    pub(crate) fn finish(mut self) -> (Vec<Unit>, Result<(), Fault>) {
+        let outcome = self.close_module();
+        (self.units, outcome)
+    }
+
+    fn close_module(&mut self) -> Result<(), Fault> {
+        let mut scope = std::mem::take(&mut self.scope);
+        if scope.arch.is_none() {
+            let no_target = Fault::Syntax("it has no .target directive".to_owned());
+            return if scope.bodies.is_empty() { Ok(()) } else { Err(no_target) };
+        }
+        let mut unit = Unit { module: scope.module(), kernels: Vec::new() };
+        for body in std::mem::take(&mut scope.bodies) {
+            if body.is_kernel {
+                let too_large = |TooLarge| Fault::Limit("500,000,000 steps through a call graph");
+                unit.kernels.push(scope.kernel(body, self.options.classify).map_err(too_large)?);
+            } else {
+                let instructions = Some(body.instructions);
+                unit.module
+                    .functions
+                    .push(Function { instructions, ..Function::new(body.name, None) });
+            }
+        }
+        self.units.push(unit);
+        Ok(())
+    }
+}
+
+impl Scope {
+    fn function(&mut self, name: &[u8]) -> u32 {
+        *self.by_name.entry(name.into()).or_insert_with(|| {
+            self.nodes.push(Node::Function { local_bytes: 0, is_kernel: false });
+            self.nodes.len() as u32 - 1
+        })
+    }
+
+    /// The node that naming `name` makes use of. A kernel that is named is launched, not called.
+    fn used(&self, name: &[u8]) -> Option<u32> {
+        let node = *self.by_name.get(name)?;
+        (!matches!(self.nodes[node as usize], Node::Function { is_kernel: true, .. }))
+            .then_some(node)
+    }
+
+    #[inline]
+    fn note_references(&mut self, from: u32, opcode: &[u8], operands: &[u8]) {
+        let is_call = opcode.starts_with(b"call");
+        // Only these can name a variable or a function. Skipping the rest is most of the speed.
+        let takes_address = is_call
+            || opcode.starts_with(b"mov")
+            || opcode.starts_with(b"cvta")
+            || memchr::memchr(b'[', operands).is_some();
+        if !takes_address {
+            return;
+        }
+        for name in tokens::references(operands) {
+            if let Some(node) = self.used(name) {
+                self.uses.add_edge(from, node);
+                if is_call {
+                    self.calls.add_edge(from, node);
+                }
+            }
+        }
+    }
+
+    /// The size of those of `nodes` that are variables in `space`, laid out in order.
+    fn bytes_in(&self, space: Space, nodes: impl IntoIterator<Item = u32>) -> u64 {
+        nodes.into_iter().fold(0, |end, node| match self.nodes[node as usize] {
+            Node::Variable { kind, bytes: bytes @ 1.. } if kind.space == space => {
+                place(end, kind.alignment, bytes)
+            }
+            _ => end,
+        })
+    }
+
+    fn constants(&self, nodes: impl IntoIterator<Item = u32>) -> Banks {
+        let mut banks = Banks::default();
+        if let bytes @ 1.. = self.bytes_in(Space::Constant, nodes) {
+            banks.add(Banks::USER, bytes);
+        }
+        banks
+    }
+
+    fn module(&self) -> Module {
+        let all = 0..self.nodes.len() as u32;
+        Module {
+            kind: ModuleKind::Ptx,
+            arch: self.arch,
+            ptx_version: self.version.clone(),
+            constant_bytes: Some(self.constants(all.clone())),
+            global_bytes: Some(self.bytes_in(Space::Global, all)),
+            ..Module::default()
+        }
+    }
+
+    fn kernel(&mut self, body: Body, classify: bool) -> Result<Kernel, TooLarge> {
+        let mut used = self.uses.reach(body.node, |_| 0)?.nodes;
+        used.sort_unstable();
+        let called = self.calls.reach(body.node, |node| match self.nodes[node as usize] {
+            Node::Function { local_bytes, .. } => local_bytes,
+            Node::Variable { .. } => 0,
+        })?;
+        let Tuning { max_threads, required_threads, cluster_size, min_blocks, register_cap } =
+            body.tuning;
+        let locate = |(file, line)| Some(Location { file: self.files.get(&file)?.clone(), line });
+        Ok(Kernel {
+            name: body.name.into(),
+            arch: self.arch,
+            kind: KernelKind::Ptx,
+            shared_bytes: Some(self.bytes_in(Space::Shared, used.iter().copied())),
+            constant_bytes: Some(self.constants(used)),
+            stack_unbounded: called.is_recursive,
+            local_bytes: Some(called.deepest),
+            param_bytes: Some(body.param_bytes),
+            instructions: Some(body.instructions),
+            max_threads: required_threads.or(max_threads).map(Dim3::count),
+            required_block: required_threads,
+            min_blocks,
+            register_cap,
+            cluster_size,
+            instruction_mix: classify.then(|| Box::new(body.mix)),
+            empty: classify.then_some(!body.does_work),
+            location: body.start.and_then(locate),
+            ..Kernel::default()
+        })
+    }
+}

@@ -1,0 +1,44 @@
+//! A streaming reader of build logs that hold the output of `ptxas -v`, `nvlink -v` or
+//! `cuobjdump -res-usage`, whatever a build system has wrapped around it.
+//!
+//! This crate is internal to cubinspect and has no stable API.
+
+mod assemble;
+mod diagnostics;
+mod dump;
+mod jobs;
+mod lines;
+mod message;
+mod reader;
+mod records;
+mod tag;
+
+use std::io::Read;
+
+use cubinspect_model::{Names, Unit};
+
+/// What a log holds.
+#[derive(Debug, Default)]
+pub struct Log {
+    pub units: Vec<Unit>,
+    /// Why the log is not the whole story, each with its line.
+    pub faults: Vec<(u64, String)>,
+    /// Kernels whose `Used` line could not be told from another job's.
+    pub interleaved_kernels: usize,
+    /// True if any line came from one of the tools.
+    pub has_tool_output: bool,
+}
+
+/// True if some line of `head` came from ptxas or the device linker.
+pub fn has_tool_output(head: &[u8]) -> bool {
+    head.split(|&byte| byte == b'\n').any(|line| tag::find(line).is_some_and(|tag| tag.is_named))
+}
+
+/// Reads UTF-8 text. Bytes that are not UTF-8 do no harm.
+pub fn read(input: impl Read, names: &Names) -> Log {
+    let mut reader = reader::Reader::new(names);
+    let outcome = lines::for_each(input, |number, line| reader.line(number, line));
+    let mut log = reader.finish();
+    log.faults.extend(outcome);
+    log
+}

@@ -1,0 +1,109 @@
+//! Splits a log into lines, without colours, and joins those that Spack has wrapped.
+
+use std::io::Read;
+
+const WINDOW_BYTES: usize = 256 << 10;
+
+/// Link commands reach a megabyte or two; kernel names 24,000 characters.
+const MAX_LINE_BYTES: usize = 16 << 20;
+
+const ESCAPE: u8 = 0x1b;
+
+/// Calls `each` with every line and its number. Returns what kept lines from being read.
+pub(crate) fn for_each(
+    mut input: impl Read,
+    mut each: impl FnMut(u64, &[u8]),
+) -> Vec<(u64, String)> {
+    let mut faults = Vec::new();
+    let mut unwrapper = Unwrapper::default();
+    let (mut window, mut plain) = (Vec::new(), Vec::new());
+    let (mut number, mut is_skipping, mut at_end) = (1, false, false);
+    while !at_end {
+        let searched = window.len();
+        window.reserve(WINDOW_BYTES + 1);
+        let read = (&mut input).take(WINDOW_BYTES as u64).read_to_end(&mut window);
+        at_end = !matches!(read, Ok(WINDOW_BYTES));
+        if at_end {
+            window.push(b'\n');
+        }
+        let has_colour = memchr::memchr(ESCAPE, &window[searched..]).is_some();
+        let mut start = 0;
+        // A bare CR redraws a progress bar, and NVRTC puts a NUL before an error.
+        for end in memchr::memchr3_iter(b'\n', b'\r', 0, &window[searched..]) {
+            let mut line = &window[start..searched + end];
+            if (has_colour || start == 0) && memchr::memchr(ESCAPE, line).is_some() {
+                plain.clear();
+                plain.extend(anstream::adapter::strip_bytes(line).flatten());
+                line = &plain;
+            }
+            if !std::mem::take(&mut is_skipping) && !line.is_empty() {
+                unwrapper.line(number, line, &mut each);
+            }
+            number += u64::from(window[searched + end] == b'\n');
+            start = searched + end + 1;
+        }
+        window.drain(..start);
+        if window.len() > MAX_LINE_BYTES {
+            if !std::mem::replace(&mut is_skipping, true) {
+                faults.push((number, "past the limit of 16 MiB for one line".to_owned()));
+            }
+            window.clear();
+        }
+        faults.extend(read.err().map(|error| (number, error.to_string())));
+    }
+    unwrapper.flush(&mut each);
+    faults
+}
+
+/// Spack numbers the lines that it quotes and breaks them at the window's edge, mid-word:
+///
+/// ```text
+///      417    nvlink error   : Entry function 'f' uses too much data for compiler
+///             -generated constants
+/// ```
+#[derive(Default)]
+struct Unwrapper {
+    held: Vec<u8>,
+    number: u64,
+    /// The columns at which the held line's own number ends and its text starts.
+    columns: (usize, usize),
+}
+
+impl Unwrapper {
+    #[inline]
+    fn line(&mut self, number: u64, line: &[u8], each: &mut impl FnMut(u64, &[u8])) {
+        if !self.held.is_empty() {
+            let indent = spaces(line);
+            if indent > self.columns.0 && self.held.len() < MAX_LINE_BYTES {
+                self.held.extend(&line[indent.min(self.columns.1)..]);
+                return;
+            }
+            self.flush(each);
+        }
+        match numbered(line) {
+            Some(columns) => {
+                (self.number, self.columns) = (number, columns);
+                self.held.extend(line);
+            }
+            None => each(number, line),
+        }
+    }
+
+    fn flush(&mut self, each: &mut impl FnMut(u64, &[u8])) {
+        if !self.held.is_empty() {
+            each(self.number, &self.held);
+            self.held.clear();
+        }
+    }
+}
+
+fn spaces(text: &[u8]) -> usize {
+    text.iter().take_while(|&&byte| byte == b' ').count()
+}
+
+fn numbered(line: &[u8]) -> Option<(usize, usize)> {
+    let rest = line.strip_prefix(b"     ").or_else(|| line.strip_prefix(b"  >> "))?;
+    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let gap = spaces(&rest[digits..]);
+    (digits > 0 && gap >= 2).then_some((5 + digits, 5 + digits + gap))
+}
