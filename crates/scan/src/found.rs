@@ -1,0 +1,76 @@
+use cubinspect_model::{RecordedLaunch, Text, Unit, Unreadable};
+
+/// Modules that were found together.
+#[derive(Default)]
+pub(crate) struct Group {
+    pub(crate) units: Vec<Unit>,
+    /// True if they are the images of one fatbin.
+    pub(crate) is_fatbin: bool,
+    /// True if they come from a saved report.
+    pub(crate) is_saved: bool,
+}
+
+/// What some files gave, in the order in which they hold it.
+#[derive(Default)]
+pub(crate) struct Found {
+    pub(crate) groups: Vec<Group>,
+    pub(crate) unreadable: Vec<Unreadable>,
+    pub(crate) notes: Vec<String>,
+    /// The labels of saved reports.
+    pub(crate) labels: Vec<(String, String)>,
+    /// Triton's metadata, each with the artifact that its cubin would be.
+    pub(crate) launches: Vec<(String, RecordedLaunch)>,
+    pub(crate) files: usize,
+    pub(crate) files_without_device_code: usize,
+    pub(crate) images_filtered: usize,
+    /// True if some of it was text, which may have been meant as a log.
+    pub(crate) has_text: bool,
+}
+
+impl Found {
+    pub(crate) fn fault(artifact: &Text, place: Option<String>, cause: impl ToString) -> Found {
+        let mut found = Found::default();
+        found.add_fault(artifact, place, cause);
+        found
+    }
+
+    pub(crate) fn add_fault(
+        &mut self,
+        artifact: &Text,
+        place: Option<String>,
+        cause: impl ToString,
+    ) {
+        let message = cause.to_string();
+        self.unreadable.push(Unreadable { artifact: artifact.clone(), place, message });
+    }
+
+    pub(crate) fn append(&mut self, other: Found) {
+        self.groups.extend(other.groups);
+        self.unreadable.extend(other.unreadable);
+        self.notes.extend(other.notes);
+        self.labels.extend(other.labels);
+        self.launches.extend(other.launches);
+        self.files += other.files;
+        self.files_without_device_code += other.files_without_device_code;
+        self.images_filtered += other.images_filtered;
+        self.has_text |= other.has_text;
+    }
+
+    /// Counts this as the contents of one file that is no container.
+    pub(crate) fn counted(mut self) -> Found {
+        if self.groups.is_empty() && self.unreadable.is_empty() && self.images_filtered == 0 {
+            self.files_without_device_code += 1;
+        } else {
+            self.files += 1;
+        }
+        self
+    }
+}
+
+impl FromIterator<Found> for Found {
+    fn from_iter<I: IntoIterator<Item = Found>>(parts: I) -> Found {
+        let mut all = Found::default();
+        parts.into_iter().for_each(|part| all.append(part));
+        all
+    }
+}

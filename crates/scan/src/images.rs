@@ -1,0 +1,339 @@
+//! The images of one binary: listing them, then decoding and reading them on all cores.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use cubinspect_cubin::fatbin::{self, Entry, Fatbin};
+use cubinspect_model::{Host, Module, ModuleKind, Text, Unit};
+use rayon::prelude::*;
+
+use crate::found::{Found, Group};
+use crate::memory::Buffer;
+use crate::source::Source;
+use crate::{Scan, limits};
+
+/// One decoder and buffer for each thread at work, used again from image to image.
+#[derive(Default)]
+pub(crate) struct Decoders(Mutex<Vec<(fatbin::Decoder, Buffer)>>);
+
+impl Decoders {
+    fn with<T>(&self, work: impl FnOnce(&mut fatbin::Decoder, &mut Buffer) -> T) -> T {
+        let pool = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut decoder, mut buffer) = pool().pop().unwrap_or_default();
+        let outcome = work(&mut decoder, &mut buffer);
+        pool().push((decoder, buffer));
+        outcome
+    }
+}
+
+/// A cubin, a PTX module or LTO IR, somewhere in a binary.
+pub(crate) struct Image {
+    kind: ModuleKind,
+    /// Its bytes in the binary, with any headers and padding.
+    extent: Range<usize>,
+    section: Option<Text>,
+    /// Where its fatbin starts, and its entry there.
+    fatbin: Option<(usize, Entry)>,
+}
+
+impl Image {
+    fn loose(kind: ModuleKind, extent: Range<usize>) -> Image {
+        Image { kind, extent, section: None, fatbin: None }
+    }
+
+    pub(crate) fn cubin(extent: Range<usize>) -> Image {
+        Image::loose(ModuleKind::Cubin, extent)
+    }
+
+    pub(crate) fn ptx(extent: Range<usize>) -> Image {
+        Image::loose(ModuleKind::Ptx, extent)
+    }
+
+    pub(crate) fn lto_ir(extent: Range<usize>) -> Image {
+        Image::loose(ModuleKind::LtoIr, extent)
+    }
+
+    pub(crate) fn in_section(self, section: Option<&Text>) -> Image {
+        Image { section: section.cloned(), ..self }
+    }
+
+    fn fatbin_start(&self) -> Option<usize> {
+        self.fatbin.as_ref().map(|(start, _)| *start)
+    }
+}
+
+/// How much of an image is wanted.
+#[derive(Clone, Copy, PartialEq)]
+enum Need {
+    Filtered,
+    /// What the fatbin's entry says, with nothing decoded.
+    Header,
+    /// The names of its kernels.
+    Names,
+    Kernels,
+}
+
+/// A file that holds images.
+pub(crate) struct Binary<'a> {
+    pub(crate) source: &'a Source<'a>,
+    pub(crate) bytes: &'a [u8],
+    host: Option<Host>,
+    images: Vec<Image>,
+    found: Found,
+}
+
+fn place(section: Option<&Text>, offset: usize) -> String {
+    match section {
+        Some(section) => format!("offset {offset:#x} in {section}"),
+        None => format!("offset {offset:#x}"),
+    }
+}
+
+impl<'a> Binary<'a> {
+    pub(crate) fn new(source: &'a Source<'a>, bytes: &'a [u8], host: Option<Host>) -> Binary<'a> {
+        Binary { source, bytes, host, images: Vec::new(), found: Found::default() }
+    }
+
+    pub(crate) fn add(&mut self, image: Image) {
+        if self.images.len() <= limits::MAX_ENTRIES {
+            self.images.push(image);
+        }
+    }
+
+    pub(crate) fn with(mut self, image: Image) -> Binary<'a> {
+        self.add(image);
+        self
+    }
+
+    pub(crate) fn add_fault(&mut self, place: Option<String>, cause: impl ToString) {
+        /// Each of a million damaged entries need not be told.
+        const MAX_FAULTS: usize = 1000;
+        if self.found.unreadable.len() < MAX_FAULTS {
+            self.found.add_fault(&self.source.artifact, place, cause);
+        }
+    }
+
+    pub(crate) fn list_fatbin(
+        &self,
+        range: Range<usize>,
+    ) -> Result<Fatbin, cubinspect_cubin::Error> {
+        let mut last_page = usize::MAX;
+        Fatbin::parse(&self.bytes[range], |entry| {
+            if std::mem::replace(&mut last_page, entry.extent.start >> 16) != last_page {
+                self.source.touched(0);
+            }
+        })
+    }
+
+    pub(crate) fn add_fatbin(&mut self, start: usize, fatbin: Fatbin, section: Option<&Text>) {
+        for (offset, error) in fatbin.errors {
+            self.add_fault(Some(place(section, start + offset)), error);
+        }
+        for (index, entry) in fatbin.entries.into_iter().enumerate() {
+            // The first image carries the fatbin's header, so that the parts add up.
+            let from = if index == 0 { 0 } else { entry.extent.start };
+            let (kind, extent) = (entry.kind, start + from..start + entry.extent.end);
+            self.add(Image {
+                kind,
+                extent,
+                section: section.cloned(),
+                fatbin: Some((start, entry)),
+            });
+        }
+    }
+
+    /// Adds a stretch that holds nothing but fatbins and zeros between them.
+    pub(crate) fn with_fatbins(
+        mut self,
+        range: Range<usize>,
+        section: Option<&Text>,
+    ) -> Binary<'a> {
+        let mut start = range.start;
+        while let Some(padding) = self.bytes[start..range.end].iter().position(|&byte| byte != 0) {
+            start += padding;
+            let length = match self.list_fatbin(start..range.end) {
+                Ok(fatbin) => {
+                    // After a fault the stated length is in doubt: look for the next header.
+                    let sound = fatbin.entries.last().map_or(1, |entry| entry.extent.end);
+                    let length = fatbin.errors.is_empty().then_some(fatbin.len);
+                    self.add_fatbin(start, fatbin, section);
+                    length.ok_or(sound)
+                }
+                Err(error) => {
+                    self.add_fault(Some(place(section, start)), error);
+                    Err(1)
+                }
+            };
+            let rest = &self.bytes[start..range.end];
+            start += length.unwrap_or_else(|sound| {
+                memchr::memmem::find(&rest[sound..], fatbin::MAGIC)
+                    .map_or(rest.len(), |at| sound + at)
+            });
+            start = start.min(range.end);
+        }
+        self
+    }
+
+    pub(crate) fn read(mut self, scan: &Scan) -> Found {
+        if self.images.len() > limits::MAX_ENTRIES {
+            return self.source.fault(limits::ENTRIES).counted();
+        }
+        let mut images = std::mem::take(&mut self.images);
+        images.sort_by_key(|image| image.extent.start);
+        let together =
+            |a: &Image, b: &Image| a.fatbin.is_some() && a.fatbin_start() == b.fatbin_start();
+        let needs: Vec<_> =
+            images.chunk_by(together).flat_map(|group| needs(group, scan)).collect();
+        let mut outcomes = self.read_all(&images, &needs, scan).into_iter();
+        for group in images.chunk_by(together) {
+            let mut units = Vec::new();
+            for (image, (read, fault)) in group.iter().zip(&mut outcomes) {
+                self.found.images_filtered +=
+                    usize::from(read.is_empty() && fault.is_none() && image.fatbin.is_some());
+                units.extend(read);
+                if let Some(fault) = fault {
+                    self.add_fault(describe(image, self.bytes.len()), fault);
+                }
+            }
+            if !units.is_empty() {
+                self.found.groups.push(Group {
+                    units,
+                    is_fatbin: group[0].fatbin.is_some(),
+                    is_saved: false,
+                });
+            }
+        }
+        self.found.counted()
+    }
+
+    /// Takes the largest images first, so that no core is left with one at the end.
+    fn read_all(&self, images: &[Image], needs: &[Need], scan: &Scan) -> Vec<Outcome> {
+        let cost = |index: usize| match (&images[index].fatbin, needs[index]) {
+            (_, Need::Filtered | Need::Header) => 0,
+            (Some((_, entry)), _) => entry.decoded_bytes,
+            (None, _) => images[index].extent.len() as u64,
+        };
+        let spend = |index: usize| (index, self.source.allowance.spend(cost(index)));
+        let mut order: Vec<_> = (0..images.len()).map(spend).collect();
+        order.sort_by_key(|&(index, _)| std::cmp::Reverse(cost(index).checked_ilog2()));
+        let progress = scan.options.progress;
+        progress
+            .inspect(|p| p.add_work(images.iter().map(|image| image.extent.len() as u64).sum()));
+        let read = |(index, allowed): (usize, Result<(), &str>)| {
+            let outcome = match allowed {
+                Ok(()) => self.read_one(&images[index], needs[index], scan),
+                Err(limit) => (Vec::new(), Some(limit.to_owned())),
+            };
+            progress.inspect(|progress| progress.advance(images[index].extent.len() as u64));
+            (index, outcome)
+        };
+        let mut outcomes: Vec<_> = match order.len() {
+            0 | 1 => order.into_iter().map(read).collect(),
+            _ => order.into_iter().par_bridge().map(read).collect(),
+        };
+        outcomes.sort_unstable_by_key(|(index, _)| *index);
+        outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+    }
+
+    fn read_one(&self, image: &Image, need: Need, scan: &Scan) -> Outcome {
+        let (mut units, fault) = match (need, &image.fatbin) {
+            (Need::Filtered, _) => return (Vec::new(), None),
+            (Need::Header, _) => (vec![Unit::default()], None),
+            (_, None) => parse(image, &self.bytes[image.extent.clone()], scan),
+            (_, Some((start, entry))) => {
+                let payload = &self.bytes[*start..][entry.payload.clone()];
+                match entry.compression {
+                    None => parse(image, payload, scan),
+                    Some(compression) => scan.decoders.with(|decoder, buffer| {
+                        let decoded =
+                            buffer.sized(entry.decoded_bytes as usize).map_err(|e| e.to_string());
+                        let decoded = decoded.and_then(|output| {
+                            decoder
+                                .decode(compression, payload, output)
+                                .map_err(|e| e.to_string())?;
+                            Ok(parse(image, output, scan))
+                        });
+                        decoded.unwrap_or_else(|fault| (Vec::new(), Some(fault)))
+                    }),
+                }
+            }
+        };
+        if need != Need::Header {
+            self.source.touched(image.extent.len());
+        }
+        for (index, unit) in units.iter_mut().enumerate() {
+            self.locate(&mut unit.module, image, index == 0);
+            if need == Need::Names {
+                let names = std::mem::take(&mut unit.kernels).into_iter().filter_map(|k| k.name.0);
+                unit.module.entries = Some(names.collect());
+            }
+        }
+        (units, fault)
+    }
+
+    fn locate(&self, module: &mut Module, image: &Image, is_first: bool) {
+        module.kind = image.kind;
+        module.artifact = self.source.artifact.clone();
+        module.host = self.host;
+        module.section = image.section.clone();
+        module.offset = Some(image.extent.start as u64);
+        module.stored_bytes = Some(if is_first { image.extent.len() as u64 } else { 0 });
+        match &image.fatbin {
+            Some((_, entry)) => entry.describe(module),
+            None if image.kind == ModuleKind::Ptx => module.decoded_bytes = module.stored_bytes,
+            None => {}
+        }
+    }
+}
+
+/// What an image gave, and what was wrong with it.
+type Outcome = (Vec<Unit>, Option<String>);
+
+/// Where an image lies, unless it is the whole file.
+fn describe(image: &Image, file_bytes: usize) -> Option<String> {
+    let place = place(image.section.as_ref(), image.extent.start);
+    match &image.fatbin {
+        Some((_, entry)) => Some(format!("the {} image at {place}", entry.arch)),
+        None => (image.extent.len() < file_bytes).then_some(place),
+    }
+}
+
+/// What is wanted of each image of one fatbin.
+fn needs(group: &[Image], scan: &Scan) -> Vec<Need> {
+    let entries = || group.iter().filter_map(|image| Some(&image.fatbin.as_ref()?.1));
+    let cubins = entries().filter(|entry| entry.kind == ModuleKind::Cubin);
+    let compiled: foldhash::HashSet<_> = cubins.map(|entry| entry.arch.to_virtual()).collect();
+    let options = scan.options;
+    let need = |image: &Image| match (image.kind, image.fatbin.as_ref().map(|(_, e)| e.arch)) {
+        (_, Some(arch)) if !options.archs.selects(Some(arch)) => Need::Filtered,
+        (ModuleKind::LtoIr, _) => Need::Header,
+        (ModuleKind::Ptx, Some(arch)) if !options.ptx && !compiled.is_empty() => {
+            // The cubin for the same target was assembled from this PTX, and has its kernels.
+            let is_wanted = options.name_ptx_entries && !compiled.contains(&arch);
+            if is_wanted { Need::Names } else { Need::Header }
+        }
+        _ => Need::Kernels,
+    };
+    group.iter().map(need).collect()
+}
+
+fn parse(image: &Image, bytes: &[u8], scan: &Scan) -> Outcome {
+    let (names, decode_code) = (&scan.names, scan.options.decode_code);
+    if image.kind == ModuleKind::Cubin {
+        return match cubinspect_cubin::read(bytes, cubinspect_cubin::Options { names, decode_code })
+        {
+            Ok(unit) => (vec![unit], None),
+            Err(error) => (Vec::new(), Some(error.to_string())),
+        };
+    }
+    let mut parsed =
+        cubinspect_ptx::read(bytes, cubinspect_ptx::Options { names, classify: decode_code });
+    if image.fatbin.is_none() {
+        // Text in a data section may be a template or a fragment, and has no marked end.
+        parsed.units.retain(|unit| !unit.kernels.is_empty());
+        parsed.fault.take_if(|_| parsed.units.is_empty() || parsed.ended_between_functions);
+    } else if parsed.units.is_empty() && parsed.fault.is_none() {
+        return (Vec::new(), Some("damaged: it holds no PTX".to_owned()));
+    }
+    (parsed.units, parsed.fault.map(|(line, fault)| format!("line {line}: {fault}")))
+}

@@ -1,0 +1,83 @@
+//! Finds device code in files, folders, host binaries and archives, and reads it on all cores.
+//!
+//! This crate is internal to cubinspect and has no stable API.
+
+mod ar;
+mod carve;
+mod combine;
+mod found;
+mod host;
+mod images;
+mod limits;
+mod memory;
+mod merge;
+mod saved;
+mod sniff;
+mod source;
+mod tar_file;
+mod text;
+mod triton;
+mod walk;
+mod zip_file;
+
+use std::path::PathBuf;
+
+use cubinspect_model::{Arch, ArchFilter, Names, Report};
+use rayon::prelude::*;
+
+pub use walk::Excludes;
+
+/// Hears how far a scan has come, in bytes of input.
+pub trait Progress: Sync {
+    fn add_work(&self, bytes: u64);
+    fn advance(&self, bytes: u64);
+}
+
+/// What to read, and how deeply.
+#[derive(Clone, Default)]
+pub struct Options<'a> {
+    /// Images for other architectures are not decoded.
+    pub archs: ArchFilter,
+    /// The architecture of kernels whose log names none.
+    pub assume_arch: Option<Arch>,
+    /// Whether to list the kernels of PTX that stands beside a cubin.
+    pub ptx: bool,
+    /// Whether to read instructions, for their mix and digest.
+    pub decode_code: bool,
+    /// Whether to learn which kernels unlisted PTX holds, which coverage needs.
+    pub name_ptx_entries: bool,
+    pub excludes: Excludes,
+    /// Files that a folder may hold and that are no input: this run's output, for example.
+    pub ignored_files: Vec<PathBuf>,
+    pub progress: Option<&'a dyn Progress>,
+}
+
+/// What every reader shares.
+struct Scan<'a> {
+    options: &'a Options<'a>,
+    names: Names,
+    decoders: images::Decoders,
+}
+
+impl<'a> Scan<'a> {
+    fn new(options: &'a Options<'a>) -> Scan<'a> {
+        Scan { options, names: Names::default(), decoders: images::Decoders::default() }
+    }
+}
+
+/// Reads files and folders; `-` is standard input. What cannot be read is listed in the report,
+/// which is not yet judged.
+pub fn scan(paths: &[PathBuf], options: &Options) -> Report {
+    let scan = Scan::new(options);
+    let (inputs, unlisted) = walk::inputs(paths, options);
+    let found: Vec<_> = inputs.par_iter().with_max_len(1).map(|input| input.read(&scan)).collect();
+    let names: Vec<_> = paths.iter().map(|path| walk::artifact(path)).collect();
+    combine::report(found.into_iter().chain([unlisted]).collect(), &names, options)
+}
+
+/// Reads one file's contents as [`scan`] would.
+pub fn scan_bytes(name: &str, bytes: &[u8], options: &Options) -> Report {
+    let allowance = limits::Allowance::new(bytes.len() as u64);
+    let source = source::Source::new(name.into(), &allowance);
+    combine::report(source.read_bytes(bytes, &Scan::new(options)), &[name.into()], options)
+}

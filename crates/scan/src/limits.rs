@@ -1,0 +1,49 @@
+//! Limits on what a container may ask for. `docs/inputs.md` lists them all.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// Containers within containers. A wheel in a zip of CI artifacts in a tar file is three deep.
+pub(crate) const MAX_NESTING: u32 = 8;
+
+/// Members of one archive, or images of one binary. libcublasLt has 4,600 images.
+pub(crate) const MAX_ENTRIES: usize = 1_000_000;
+
+/// A binary that comes through a pipe or out of an archive is held in memory whole.
+pub(crate) const MAX_HELD_BYTES: u64 = 16 << 30;
+
+/// Real libraries and wheels decode to less than 20 times their size.
+const MAX_EXPANSION: u64 = 200;
+const FREE_BYTES: u64 = 256 << 20;
+
+pub(crate) const NESTING: &str = "past the limit of 8 containers within one another";
+pub(crate) const ENTRIES: &str = "past the limit of 1,000,000 entries in one container";
+pub(crate) const HELD: &str = "past the limit of 16 GiB for a binary in an archive or a pipe";
+const EXPANSION: &str = "past the limit on decoded size, which is 256 MiB plus 200 times the \
+                         size of the file; if it is sound, decompress it first";
+
+/// How many more bytes one file, with all that it contains, may decode to.
+pub(crate) struct Allowance(AtomicU64);
+
+impl Allowance {
+    pub(crate) fn new(file_bytes: u64) -> Allowance {
+        Allowance(AtomicU64::new(
+            file_bytes.saturating_mul(MAX_EXPANSION).saturating_add(FREE_BYTES),
+        ))
+    }
+
+    /// Counts input whose size was not known at first.
+    pub(crate) fn earn(&self, file_bytes: u64) {
+        self.0.fetch_add(file_bytes.saturating_mul(MAX_EXPANSION), Ordering::Relaxed);
+    }
+
+    /// Refuses at once what a stream would otherwise be refused for only as it is decoded.
+    pub(crate) fn check(&self, bytes: u64) -> Result<(), &'static str> {
+        if bytes > self.0.load(Ordering::Relaxed) { Err(EXPANSION) } else { Ok(()) }
+    }
+
+    pub(crate) fn spend(&self, bytes: u64) -> Result<(), &'static str> {
+        let spend = |left: u64| left.checked_sub(bytes);
+        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend).map_err(|_| EXPANSION)?;
+        Ok(())
+    }
+}

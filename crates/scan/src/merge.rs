@@ -1,0 +1,93 @@
+//! A log and a binary fill each other's gaps, where name and architecture match without doubt.
+
+use cubinspect_model::units::counted;
+use cubinspect_model::{Kernel, KernelKind, Report};
+use foldhash::HashMap;
+
+/// More rows than this with one name and architecture leave too much doubt, and take too long.
+const MAX_NAMESAKES: usize = 64;
+
+pub(crate) fn logs_into_cubins(report: &mut Report) {
+    let kernels = &report.kernels;
+    if ![KernelKind::Log, KernelKind::Cubin]
+        .iter()
+        .all(|&kind| kernels.iter().any(|k| k.kind == kind))
+    {
+        return;
+    }
+    let mut namesakes = HashMap::<_, (Vec<usize>, Vec<usize>)>::default();
+    for (row, kernel) in kernels.iter().enumerate() {
+        let Some(key) = kernel.symbol().zip(kernel.arch) else { continue };
+        match kernel.kind {
+            KernelKind::Log => namesakes.entry(key).or_default().0.push(row),
+            KernelKind::Cubin => namesakes.entry(key).or_default().1.push(row),
+            KernelKind::Ptx => {}
+        }
+    }
+    let mut pairs = Vec::new();
+    let mut in_doubt = 0;
+    for (logs, cubins) in
+        namesakes.values().filter(|(logs, cubins)| !logs.is_empty() && !cubins.is_empty())
+    {
+        let before = pairs.len();
+        if logs.len() <= MAX_NAMESAKES {
+            pairs.extend(
+                cubins
+                    .iter()
+                    .filter_map(|&cubin| Some((cubin, sole_match(kernels, cubin, logs, cubins)?))),
+            );
+        }
+        in_doubt += usize::from(pairs.len() == before);
+    }
+
+    let mut is_merged = vec![false; kernels.len()];
+    for (cubin, log) in pairs {
+        let log_row = report.kernels[log].clone();
+        fill(&mut report.kernels[cubin], &log_row);
+        is_merged[log] = true;
+    }
+    let mut is_merged = is_merged.into_iter();
+    report.kernels.retain(|_| is_merged.next() == Some(false));
+    if in_doubt > 0 {
+        report.notes.push(format!(
+            "{} listed apart for the log and the binary, since their figures differ or the name is \
+             shared. Is the log from this build?",
+            counted(in_doubt, "kernel"),
+        ));
+    }
+}
+
+/// The one log row that can describe this cubin's kernel.
+fn sole_match(kernels: &[Kernel], cubin: usize, logs: &[usize], cubins: &[usize]) -> Option<usize> {
+    let mut agreeing = logs.iter().copied().filter(|&log| agree(&kernels[cubin], &kernels[log]));
+    let log = agreeing.next().filter(|_| agreeing.next().is_none())?;
+    // An object and the library linked from it hold the same kernel; two `static` ones differ.
+    let is_rival = |&other: &usize| {
+        agree(&kernels[other], &kernels[log])
+            && kernels[other].code_bytes != kernels[cubin].code_bytes
+    };
+    (!cubins.iter().take(MAX_NAMESAKES).any(is_rival)).then_some(log)
+}
+
+fn agree(cubin: &Kernel, log: &Kernel) -> bool {
+    fn same<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
+        a.is_none() || b.is_none() || a == b
+    }
+    // Many logs state only the kernel's own frame, which is less than its stack.
+    let stack_fits = cubin.stack_bytes.zip(log.stack_bytes).is_none_or(|(cubin, log)| log <= cubin);
+    same(cubin.registers, log.registers)
+        && same(cubin.shared_bytes, log.shared_bytes)
+        && same(cubin.barriers, log.barriers)
+        && stack_fits
+}
+
+fn fill(cubin: &mut Kernel, log: &Kernel) {
+    cubin.set_spills(
+        cubin.own_spills().or(log.own_spills()),
+        cubin.callee_spills().or(log.callee_spills()),
+    );
+    if log.stack_unbounded {
+        (cubin.stack_bytes, cubin.stack_unbounded, cubin.stack_understated) = (None, true, false);
+    }
+    cubin.reported_by = log.reported_by;
+}

@@ -1,0 +1,84 @@
+//! cubinspect's own JSON reports. Only their facts are read: findings are worked out anew.
+
+use std::collections::BTreeMap;
+use std::io::{BufReader, Read};
+
+use cubinspect_model::{Kernel, Module, SCHEMA_VERSION, Unit, Unreadable};
+use serde::Deserialize;
+
+use crate::Scan;
+use crate::found::{Found, Group};
+use crate::source::Source;
+
+#[derive(Deserialize)]
+struct Document {
+    #[serde(rename = "schema_version", deserialize_with = "known_version")]
+    _version: (),
+    complete: bool,
+    labels: BTreeMap<String, String>,
+    modules: Vec<Module>,
+    kernels: Vec<Kernel>,
+    unreadable: Vec<Unreadable>,
+}
+
+fn known_version<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
+    match u32::deserialize(deserializer)? {
+        SCHEMA_VERSION => Ok(()),
+        other => Err(serde::de::Error::custom(format!(
+            "it has schema_version {other} and this cubinspect reads {SCHEMA_VERSION}; upgrade cubinspect"
+        ))),
+    }
+}
+
+/// True if the text opens as a report does, with its keys in our order or sorted.
+pub(crate) fn is_report(head: &[u8]) -> bool {
+    let opening = head.trim_ascii_start().iter().filter(|byte| !byte.is_ascii_whitespace());
+    let opening =
+        String::from_utf8_lossy(&opening.take(64).copied().collect::<Vec<_>>()).into_owned();
+    let keys = |first: &str, second: &str| {
+        opening
+            .strip_prefix(&format!("{{\"{first}\":"))
+            .is_some_and(|rest| rest.contains(&format!(",\"{second}\":")))
+    };
+    keys("schema_version", "complete") || keys("complete", "findings")
+}
+
+pub(crate) fn read(source: &Source, text: impl Read, scan: &Scan) -> Found {
+    let document = serde_json::from_reader(BufReader::new(text)).map_err(|error| error.to_string());
+    document
+        .and_then(|document| regroup(source, document, scan))
+        .unwrap_or_else(|cause| source.fault(format!("not a report that can be read: {cause}")))
+}
+
+fn regroup(source: &Source, document: Document, scan: &Scan) -> Result<Found, String> {
+    let mut found = Found {
+        labels: document.labels.into_iter().collect(),
+        unreadable: document.unreadable,
+        ..Found::default()
+    };
+    if !document.complete && document.kernels.is_empty() && found.unreadable.is_empty() {
+        found.add_fault(&source.artifact, None, "this report is incomplete and holds no kernels");
+    }
+    let unit = |module| Unit { module, kernels: Vec::new() };
+    let mut units: Vec<_> = document.modules.into_iter().map(unit).collect();
+    for mut kernel in document.kernels {
+        let missing = || format!("a kernel refers to module {}, which is not there", kernel.module);
+        let unit = units.get_mut(kernel.module).ok_or_else(missing)?;
+        kernel.name.0 = kernel.symbol().map(|name| scan.names.get(name.symbol().as_bytes()));
+        unit.kernels.push(kernel);
+    }
+    let mut last_fatbin = None;
+    for unit in units {
+        let fatbin = unit.module.fatbin;
+        match found.groups.last_mut() {
+            Some(group) if fatbin.is_some() && fatbin == last_fatbin => group.units.push(unit),
+            _ => found.groups.push(Group {
+                units: vec![unit],
+                is_fatbin: fatbin.is_some(),
+                is_saved: true,
+            }),
+        }
+        last_fatbin = fatbin;
+    }
+    Ok(found)
+}

@@ -1,0 +1,73 @@
+//! Tells a file's kind from its first bytes.
+
+use cubinspect_cubin::{elf, fatbin, is_cubin};
+use goblin::pe::header::{COFF_MACHINE_ARM64, COFF_MACHINE_X86, COFF_MACHINE_X86_64};
+
+/// How much of a file is needed to tell its kind.
+pub(crate) const HEAD_BYTES: usize = 4096;
+
+/// The first bytes of a bare file of LTO IR.
+const LTO_IR: &[u8] = b"\xed\x43\x4e\x7f";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Cubin,
+    Fatbin,
+    LtoIr,
+    Elf,
+    Pe,
+    Coff,
+    Ar,
+    ThinAr,
+    Zip,
+    Gzip,
+    Zstd,
+    Tar,
+    /// A compressor that is not built in.
+    Unsupported(&'static str),
+    Text,
+    Other,
+}
+
+pub(crate) fn kind(head: &[u8]) -> Kind {
+    let head = &head[..head.len().min(HEAD_BYTES)];
+    // A file cut within its magic number is still that kind of file.
+    let opens = |magic: &[u8]| head.starts_with(magic) || head.len() > 1 && magic.starts_with(head);
+    match head {
+        _ if is_cubin(head) => Kind::Cubin,
+        _ if opens(elf::MAGIC) => Kind::Elf,
+        _ if opens(fatbin::MAGIC) => Kind::Fatbin,
+        _ if opens(b"!<arch>\n") => Kind::Ar,
+        _ if head.starts_with(b"!<thin>\n") => Kind::ThinAr,
+        _ if head.starts_with(LTO_IR) => Kind::LtoIr,
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Kind::Zip,
+        [0x1f, 0x8b, 8, ..] => Kind::Gzip,
+        // The second is a skippable frame, with which `pzstd` starts.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Kind::Zstd,
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Kind::Unsupported("xz"),
+        [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => Kind::Unsupported("bzip2"),
+        [b'7', b'z', 0xbc, 0xaf, ..] => Kind::Unsupported("7z"),
+        _ if head.get(257..262) == Some(b"ustar") && head[..257].contains(&0) => Kind::Tar,
+        _ if is_text(head) => Kind::Text,
+        [b'M', b'Z', ..] => Kind::Pe,
+        _ if is_coff(head) => Kind::Coff,
+        _ => Kind::Other,
+    }
+}
+
+/// An object file has no magic number: it opens with a machine, and has no optional header.
+fn is_coff(head: &[u8]) -> bool {
+    let field = |at: usize| Some(u16::from_le_bytes(*head.get(at..)?.first_chunk()?));
+    let machines = [COFF_MACHINE_X86, COFF_MACHINE_X86_64, COFF_MACHINE_ARM64];
+    field(0).is_some_and(|machine| machines.contains(&machine)) && field(16) == Some(0)
+        || crate::host::is_big_object(head)
+}
+
+/// NVRTC's logs and saved PTX hold a few NULs, and UTF-16 many.
+fn is_text(head: &[u8]) -> bool {
+    let is_control = |byte: &&u8| matches!(byte, 0..=6 | 14..=26 | 28..=31);
+    matches!(head, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+        || head.iter().filter(is_control).count() <= head.len() / 64
+        || cubinspect_ptx::is_ptx(head)
+        || cubinspect_ptxas::has_tool_output(head)
+}

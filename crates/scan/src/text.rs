@@ -1,0 +1,99 @@
+//! Text: PTX, a saved report, Triton's metadata, or else a log.
+
+use std::io::{self, Read};
+
+use cubinspect_model::Unit;
+use cubinspect_model::units::counted;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::found::{Found, Group};
+use crate::source::{Source, damaged};
+use crate::{Scan, saved, triton};
+
+/// Enough for all of Triton's metadata.
+const HEAD_BYTES: u64 = 64 << 10;
+
+/// How long the comments that open a PTX file may be.
+const MAX_HEAD_BYTES: usize = 16 << 20;
+
+pub(crate) fn read(source: &Source, input: &mut dyn Read, scan: &Scan) -> Found {
+    let mut counter = Counter { input, bytes: 0 };
+    let mut text =
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&mut counter);
+    let head = match read_head(&mut text) {
+        Ok(head) => head,
+        Err(error) => return source.fault(damaged(&error)).counted(),
+    };
+    let whole = head.as_slice().chain(text);
+    if saved::is_report(&head) {
+        return saved::read(source, whole, scan).counted();
+    }
+    if let Some(launch) = triton::metadata(&source.artifact, &head) {
+        return Found { launches: vec![launch], ..Found::default() }.counted();
+    }
+    let is_ptx = cubinspect_ptx::is_ptx(&head);
+    let (mut units, mut found) =
+        if is_ptx { ptx(source, whole, scan) } else { log(source, whole, scan) };
+    for (index, unit) in units.iter_mut().enumerate() {
+        unit.module.artifact = source.artifact.clone();
+        if is_ptx {
+            let bytes = Some(if index == 0 { counter.bytes } else { 0 });
+            (unit.module.stored_bytes, unit.module.decoded_bytes) = (bytes, bytes);
+        }
+    }
+    if !units.is_empty() {
+        found.groups.push(Group { units, ..Group::default() });
+    }
+    found.counted()
+}
+
+fn read_head(text: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    while text.take(HEAD_BYTES.max(head.len() as u64)).read_to_end(&mut head)? > 0
+        && head.len() < MAX_HEAD_BYTES
+        && cubinspect_ptx::is_only_comments(&head)
+    {}
+    Ok(head)
+}
+
+fn ptx(source: &Source, text: impl Read, scan: &Scan) -> (Vec<Unit>, Found) {
+    let options =
+        cubinspect_ptx::Options { names: &scan.names, classify: scan.options.decode_code };
+    let parsed = cubinspect_ptx::read(text, options);
+    // Assembly for other processors also has `.version`.
+    let is_ours = source.is_named || !parsed.units.is_empty();
+    let fault = parsed.fault.filter(|_| is_ours);
+    let found = fault
+        .map(|(line, fault)| Found::fault(&source.artifact, Some(format!("line {line}")), fault));
+    (parsed.units, found.unwrap_or_default())
+}
+
+fn log(source: &Source, text: impl Read, scan: &Scan) -> (Vec<Unit>, Found) {
+    let log = cubinspect_ptxas::read(text, &scan.names);
+    let mut found = Found { has_text: true, ..Found::default() };
+    // Any text is tried as a log, and a long line in a data file is nobody's fault.
+    for (line, fault) in log.faults.iter().filter(|_| log.has_tool_output || source.is_named) {
+        found.add_fault(&source.artifact, Some(format!("line {line}")), fault);
+    }
+    if log.interleaved_kernels > 0 {
+        found.notes.push(format!(
+            "{}: parallel jobs interleave their lines, so the registers and shared memory of {} are \
+             unknown. For a clean log, build with `make --output-sync`, Ninja or `-j1`, and without \
+             nvcc's `--threads`; or read the binaries instead",
+            source.artifact,
+            counted(log.interleaved_kernels, "kernel"),
+        ));
+    }
+    (log.units, found)
+}
+
+struct Counter<'a> {
+    input: &'a mut dyn Read,
+    bytes: u64,
+}
+
+impl Read for Counter<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.input.read(buffer).inspect(|&count| self.bytes += count as u64)
+    }
+}

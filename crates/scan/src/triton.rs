@@ -1,0 +1,58 @@
+//! Triton and TorchInductor caches, where `NAME.json` beside `NAME.cubin` records the launch.
+
+use std::path::Path;
+
+use cubinspect_model::{ModuleKind, RecordedLaunch, Unit};
+use foldhash::{HashMap, HashSet};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+struct Metadata {
+    num_warps: u32,
+    shared: u64,
+}
+
+/// The launch that `text` records, with the artifact that its cubin would be.
+pub(crate) fn metadata(artifact: &str, text: &[u8]) -> Option<(String, RecordedLaunch)> {
+    let stem = artifact.strip_suffix(".json")?;
+    let Metadata { num_warps, shared } = serde_json::from_slice(text).ok()?;
+    let launch = RecordedLaunch {
+        block_size: num_warps.checked_mul(32).filter(|&n| n > 0)?,
+        dynamic_shared_bytes: shared,
+    };
+    Some((format!("{stem}.cubin"), launch))
+}
+
+/// The metadata beside a cubin that was named on its own.
+pub(crate) fn beside(cubin: &Path, artifact: &str) -> Option<(String, RecordedLaunch)> {
+    let path = cubin.with_extension("json");
+    let stem = artifact.strip_suffix(".cubin")?;
+    path.metadata().ok().filter(|file| file.is_file() && file.len() < 1 << 20)?;
+    metadata(&format!("{stem}.json"), &std::fs::read(path).ok()?)
+}
+
+/// Gives each cubin its launch. The PTX beside it is the same kernel, and is listed only if asked.
+pub(crate) fn apply<'a>(
+    launches: Vec<(String, RecordedLaunch)>,
+    units: impl Iterator<Item = &'a mut Unit>,
+    keep_ptx: bool,
+) {
+    if launches.is_empty() {
+        return;
+    }
+    let launches: HashMap<_, _> = launches.into_iter().collect();
+    let mut units: Vec<_> = units.collect();
+    let present: HashSet<_> = units.iter().map(|unit| unit.module.artifact.to_string()).collect();
+    for unit in &mut units {
+        let artifact = &unit.module.artifact;
+        let cubin = artifact
+            .strip_suffix(".ptx")
+            .map_or_else(|| artifact.to_string(), |stem| format!("{stem}.cubin"));
+        let Some(&launch) = launches.get(&cubin) else { continue };
+        unit.kernels.iter_mut().for_each(|kernel| kernel.launch = Some(launch));
+        if unit.module.kind == ModuleKind::Ptx && !keep_ptx && present.contains(&cubin) {
+            unit.module.entries =
+                Some(unit.kernels.drain(..).filter_map(|kernel| kernel.name.0).collect());
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Wheels and other zip files, read in place.
+
+use std::io::{self, Cursor, Read};
+
+use rayon::prelude::*;
+use zip::ZipArchive;
+
+use crate::found::Found;
+use crate::source::Source;
+use crate::{Scan, limits};
+
+/// Only [`LARGE_LANES`] members of this size are held in memory at once, however many cores work.
+const LARGE_BYTES: u64 = 64 << 20;
+const LARGE_LANES: usize = 4;
+
+struct Member<'a> {
+    index: usize,
+    source: Source<'a>,
+    size: u64,
+}
+
+pub(crate) fn read(source: &Source, bytes: &[u8], scan: &Scan) -> Found {
+    let archive = match ZipArchive::new(Cursor::new(bytes)) {
+        Ok(archive) if archive.len() > limits::MAX_ENTRIES => return source.fault(limits::ENTRIES),
+        Ok(archive) => archive,
+        Err(error) => return source.fault(format!("cut short or damaged: {error}")),
+    };
+    let mut found = Vec::new();
+    let mut members = Vec::new();
+    for (index, entry) in
+        (0..archive.len()).filter_map(|at| Some((at, archive.by_index_data(at).ok()?)))
+    {
+        let name = String::from_utf8_lossy(entry.name_raw());
+        if entry.is_dir() || scan.options.excludes.matches_member(source, &name) {
+            continue;
+        }
+        let member = Member { index, source: source.member(&name), size: entry.size() };
+        // Members can share their stored bytes, so those count too.
+        match source.allowance.spend(entry.size().max(entry.compressed_size())) {
+            Ok(()) => members.push(member),
+            Err(limit) => found.push((index, member.source.fault(limit))),
+        }
+    }
+    scan.options
+        .progress
+        .inspect(|progress| progress.add_work(members.iter().map(|m| m.size).sum()));
+
+    members.sort_by_key(|member| std::cmp::Reverse(member.size));
+    let (large, small) = members.split_at(members.partition_point(|m| m.size >= LARGE_BYTES));
+    let lane = |first| large.iter().skip(first).step_by(LARGE_LANES).collect::<Vec<_>>();
+    let lanes = (0..LARGE_LANES).map(lane).chain(small.iter().map(|member| vec![member]));
+    let read_lane = |lane: Vec<&Member>| {
+        let read = |member: &Member| (member.index, read_member(archive.clone(), member, scan));
+        lane.into_iter().map(read).collect::<Vec<_>>()
+    };
+    found.par_extend(
+        lanes.collect::<Vec<_>>().into_par_iter().with_max_len(1).flat_map_iter(read_lane),
+    );
+    found.sort_by_key(|(index, _)| *index);
+    found.into_iter().map(|(_, found)| found).collect()
+}
+
+fn read_member(mut archive: ZipArchive<Cursor<&[u8]>>, member: &Member, scan: &Scan) -> Found {
+    match archive.by_index(member.index) {
+        Ok(file) => {
+            // One byte more than is stated shows a size that lies, and no more is decoded.
+            let mut tracked =
+                Tracked { file: file.take(member.size.saturating_add(1)), member, scan };
+            let found = member.source.read_stream(&mut tracked, Some(member.size), scan);
+            match tracked.file.limit() {
+                0 if found.unreadable.is_empty() => {
+                    member.source.fault("damaged: it is longer than its archive states")
+                }
+                _ => found,
+            }
+        }
+        Err(error) => member.source.fault(error),
+    }
+}
+
+/// Shows progress, and gives back the mapped pages behind a member as it is decoded.
+struct Tracked<'a, R> {
+    file: R,
+    member: &'a Member<'a>,
+    scan: &'a Scan<'a>,
+}
+
+impl<R: Read> Read for Tracked<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let step = buffer.len().min(1 << 20);
+        let count = self.file.read(&mut buffer[..step])?;
+        self.member.source.touched(count);
+        self.scan.options.progress.inspect(|progress| progress.advance(count as u64));
+        Ok(count)
+    }
+}
