@@ -1,0 +1,19 @@
+use crate::rule::{Check, Missing, Problem, Verdict};
+use crate::subject::Subject;
+use crate::{Level, Rule};
+
+pub(crate) static RULE: Rule = Rule {
+    name: "empty-kernel",
+    default: Level::Allow,
+    summary: "A kernel's body only traps or returns.",
+    why: "An `#if` on `__CUDA_ARCH__` may have compiled the real body away for this \
+        architecture. The kernel then launches, and does nothing or stops the program. This \
+        needs PTX, or a cubin for sm_70 or later.",
+    remedy: "Check the conditions around the body, and the architectures that are built.",
+    checks: &[Check::Kernel(check)],
+};
+
+fn check(subject: &Subject) -> Verdict {
+    let is_empty = subject.kernel.empty.ok_or(Missing::Instructions)?;
+    Ok(is_empty.then(|| Problem::new("does nothing but trap or return")))
+}

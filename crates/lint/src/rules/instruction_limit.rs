@@ -1,0 +1,32 @@
+use cubinspect_gpu::max_instructions;
+use cubinspect_model::units::grouped;
+
+use crate::rule::{Check, Missing, Problem, Verdict};
+use crate::subject::Subject;
+use crate::{Level, Rule};
+
+pub(crate) static RULE: Rule = Rule {
+    name: "instruction-limit",
+    default: Level::Deny,
+    summary: "A kernel has more instructions than the hardware allows.",
+    why: "A kernel may have 2,000,000 instructions below compute capability 2.0 and \
+        512,000,000 from 2.0 on. The limit is held against the PTX count and the machine \
+        count alike. NVIDIA's recent programming guides no longer print this row; cubinspect \
+        enforces it all the same.",
+    remedy: "Split the kernel, or unroll and inline less.",
+    checks: &[Check::Kernel(check)],
+};
+
+fn check(subject: &Subject) -> Verdict {
+    let count = subject.kernel.instructions.ok_or(Missing::Code)?;
+    let arch = subject.kernel.arch.ok_or(Missing::Architecture)?;
+    let limit = max_instructions(arch.capability);
+    Ok((count > limit).then(|| {
+        Problem::new(format!(
+            "has {} instructions; {arch} allows {}",
+            grouped(count),
+            grouped(limit)
+        ))
+        .value(count)
+    }))
+}

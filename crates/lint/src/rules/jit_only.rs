@@ -1,0 +1,34 @@
+use cubinspect_gpu::Gpu;
+use cubinspect_model::Arch;
+
+use crate::coverage::{Placement, Support};
+use crate::rule::{Missing, Problem, Verdict};
+use crate::{Level, Rule};
+
+pub(crate) static RULE: Rule = Rule {
+    name: "jit-only",
+    default: Level::Warn,
+    summary: "A target GPU runs a kernel only by compiling PTX.",
+    why: "The driver compiles the PTX when the module is first loaded, which can take minutes, \
+        and fails if the driver is older than the toolkit that wrote the PTX.",
+    remedy: "Build a cubin for the target with -gencode.",
+    checks: &[],
+};
+
+pub(crate) fn check(placement: &Placement, gpu: &Gpu) -> Verdict {
+    let (Support::Jit, Some(image)) = (placement.support, placement.image) else {
+        return if placement.support == Support::Unknown { Err(Missing::Images) } else { Ok(None) };
+    };
+    let driver = crate::coverage::driver_for(image)
+        .map(|driver| format!(", which needs a driver for {driver}"));
+    let message = format!(
+        "runs on {} only by JIT from {}{}",
+        gpu.label(),
+        Arch::label(image.arch),
+        driver.unwrap_or_default()
+    );
+    let number = gpu.capability.0;
+    Ok(Some(
+        Problem::new(message).help(format!("Add -gencode arch=compute_{number},code=sm_{number}.")),
+    ))
+}

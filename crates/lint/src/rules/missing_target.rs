@@ -1,0 +1,42 @@
+use cubinspect_gpu::Gpu;
+use cubinspect_model::Arch;
+use cubinspect_model::units::listed;
+
+use crate::coverage::{Placement, Support};
+use crate::rule::{Missing, Problem, Verdict};
+use crate::{Level, Rule};
+
+pub(crate) static RULE: Rule = Rule {
+    name: "missing-target",
+    default: Level::Deny,
+    summary: "A target GPU has no code that it can run for a kernel.",
+    why: "Without a cubin for the GPU or PTX that can be compiled for it, the launch fails \
+        with \"no kernel image is available for execution on the device\". Targets come from \
+        --target or the configuration. Each module and kernel is judged on its own.",
+    remedy: "Build for the target, or allow this rule for a kernel that is meant for other GPUs.",
+    checks: &[],
+};
+
+pub(crate) fn check(placement: &Placement, gpu: &Gpu) -> Verdict {
+    match placement.support {
+        Support::Native | Support::Jit => Ok(None),
+        Support::Unknown => Err(Missing::Images),
+        Support::Missing => {
+            let cause = match placement.image {
+                Some(image) => {
+                    format!("the driver loads {}, which lacks this kernel", Arch::label(image.arch))
+                }
+                None => {
+                    format!("its module holds only {}", listed(placement.group.architectures(), 12))
+                }
+            };
+            let number = gpu.capability.0;
+            let help = format!(
+                "Add -gencode arch=compute_{number},code=sm_{number}, or allow missing-target for this kernel in cubinspect.toml."
+            );
+            Ok(Some(
+                Problem::new(format!("no kernel image for {}: {cause}", gpu.label())).help(help),
+            ))
+        }
+    }
+}

@@ -1,0 +1,56 @@
+use cubinspect_gpu::{Gain, WARP};
+use cubinspect_model::BlockSource;
+use cubinspect_model::units::{counted, percent};
+
+use crate::rule::{Check, Problem, Verdict};
+use crate::subject::Subject;
+use crate::{Level, Rule};
+
+pub(crate) static RULE: Rule = Rule {
+    name: "occupancy-cliff",
+    default: Level::Allow,
+    summary: "A kernel is a few registers or bytes from gaining a block.",
+    why: "Registers and shared memory are handed out in steps. A kernel at most 4 registers or \
+        512 bytes past a step can often gain occupancy for almost nothing.",
+    remedy: "Cap the registers with `__launch_bounds__`, or trim the shared memory, and measure.",
+    checks: &[Check::Launch(check)],
+};
+
+const FEW_REGISTERS: u32 = 4;
+const FEW_BYTES: u64 = 512;
+
+fn check(subject: &Subject) -> Verdict {
+    let (occupancy, limits, demand) = (subject.occupancy()?, subject.limits()?, subject.demand()?);
+    let is_near = |gain: &Gain| {
+        gain.fraction > occupancy.fraction
+            && gain.barriers.is_none()
+            && gain.registers.is_none_or(|most| demand.registers - most <= FEW_REGISTERS)
+            && gain.shared_bytes.is_none_or(|most| demand.shared_bytes - most <= FEW_BYTES)
+    };
+    // Where the block size is free, the gain may come with another.
+    let is_free = occupancy.block_size_source == BlockSource::Best && occupancy.fraction < 1.0;
+    let others =
+        (1..=limits.threads_per_block / WARP).rev().map(|warps| warps * WARP).filter(|_| is_free);
+    let mut sizes = std::iter::once(occupancy.block_size).chain(others);
+    let Some((threads, gain)) =
+        sizes.find_map(|size| Some((size, limits.gain(&demand, size).filter(is_near)?)))
+    else {
+        return Ok(None);
+    };
+    let message = format!(
+        "{} would raise its occupancy on {} from {} to {} ({} of {threads} threads)",
+        gain.describe(&demand),
+        occupancy.arch,
+        percent(occupancy.fraction),
+        percent(gain.fraction),
+        counted(gain.blocks_per_sm as usize, "block"),
+    );
+    let help = match gain.registers {
+        Some(_) => format!(
+            "Try __launch_bounds__({threads}, {}), and check that it does not spill.",
+            gain.blocks_per_sm
+        ),
+        None => "Trim the shared memory, for example its padding.".to_owned(),
+    };
+    Ok(Some(Problem::new(message).help(help)))
+}

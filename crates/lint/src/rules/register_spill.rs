@@ -1,0 +1,61 @@
+use cubinspect_model::units::grouped;
+use cubinspect_model::{Diagnostic, DiagnosticKind};
+
+use crate::rule::{Check, Missing, Problem, Verdict};
+use crate::subject::Subject;
+use crate::{Level, Rule};
+
+pub(crate) static RULE: Rule = Rule {
+    name: "register-spill",
+    default: Level::Warn,
+    summary: "A kernel, or a function that it calls, spills registers.",
+    why: "Values that do not fit in registers travel through local memory, which is far \
+        slower. The figures count the bytes of spill instructions in the code, as ptxas \
+        does, and not the traffic at run time. Binaries record them from CUDA 12.6.",
+    remedy: "Keep fewer values live at once, or relax the register cap. `cubinspect show` finds \
+        the lines.",
+    checks: &[Check::Kernel(check), Check::Diagnostic(check_warning)],
+};
+
+fn check(subject: &Subject) -> Verdict {
+    let kernel = subject.kernel;
+    let own = kernel.own_spills().ok_or(Missing::Spills)?;
+    let all = kernel.spills().unwrap_or(own);
+    if !all.any() {
+        return subject.is_final().and(kernel.spills().ok_or(Missing::Spills)).map(|_| None);
+    }
+    let bytes = |count: i64| grouped(count.max(0).unsigned_abs());
+    let mut message =
+        format!("spills {} bytes of stores and {} of loads", bytes(all.stores), bytes(all.loads));
+    if kernel.callee_spills().is_some_and(|callees| callees.any()) {
+        message += if own.any() { ", callees included" } else { ", all in its callees" };
+    }
+    message.extend(kernel.registers.map(|registers| format!(", at {registers} registers")));
+    let most = subject.limits().map(|limits| limits.registers_per_thread).ok();
+    let help = match (kernel.register_cap, kernel.registers) {
+        (_, registers @ Some(_)) if registers == most => Some(
+            "A thread can have no more registers: keep fewer values live at once, or unroll less."
+                .to_owned(),
+        ),
+        (Some(cap), _) if Some(cap) < most => Some(format!(
+            "It is held to {cap} registers: relax __launch_bounds__ or -maxrregcount, or keep fewer values live at once."
+        )),
+        _ => None,
+    };
+    Ok(Some(Problem {
+        help,
+        location: kernel.worst_spill_site(),
+        ..Problem::new(message).value(all.total())
+    }))
+}
+
+/// A warning about a function whose figures the log does not tie to a kernel.
+fn check_warning(said: &Diagnostic) -> Option<Problem> {
+    (said.kind == DiagnosticKind::Spill && !said.is_error).then(|| {
+        let amount = said.value.map_or_else(
+            || "registers".to_owned(),
+            |bytes| format!("{} bytes of stores and loads", grouped(bytes)),
+        );
+        Problem { value: said.value, ..Problem::new(format!("spills {amount}")) }
+    })
+}

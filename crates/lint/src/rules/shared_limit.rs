@@ -1,0 +1,49 @@
+use cubinspect_gpu::Limits;
+use cubinspect_model::units::grouped;
+
+use crate::rule::{Check, Missing, Problem, Verdict};
+use crate::subject::Subject;
+use crate::{Level, Rule};
+
+pub(crate) static RULE: Rule = Rule {
+    name: "shared-limit",
+    default: Level::Deny,
+    summary: "A block needs more shared memory than the hardware allows.",
+    why: "Static shared memory may not pass 48 KiB (16 KiB on 1.x), except on `a` targets from \
+        CUDA 13. Static and dynamic together may not pass the opt-in size of the GPU, which \
+        differs even among GPUs that run one cubin.",
+    remedy: "Use smaller tiles or fewer pipeline stages. Past 48 KiB, use dynamic shared memory.",
+    checks: &[Check::Kernel(check_static), Check::Launch(check_total)],
+};
+
+fn check_static(subject: &Subject) -> Verdict {
+    let bytes = subject.kernel.shared_bytes.ok_or(Missing::Shared)?;
+    let arch = subject.kernel.arch.ok_or(Missing::Architecture)?;
+    let limit = Limits::of(arch.capability).ok_or(Missing::Limits)?.static_shared(arch.variant);
+    Ok((bytes > limit).then(|| {
+        let message = format!(
+            "uses {} bytes of static shared memory; {arch} allows {}",
+            grouped(bytes),
+            grouped(limit)
+        );
+        Problem::new(message).value(bytes).aspect("static")
+    }))
+}
+
+fn check_total(subject: &Subject) -> Verdict {
+    let (bytes, limits) = (subject.shared_bytes()?, subject.limits()?);
+    if bytes <= limits.max_shared_per_block || check_static(subject)?.is_some() {
+        return subject.is_final().map(|()| None);
+    }
+    let message = format!(
+        "a launch with {} would fail: {} allows {} per block",
+        subject.shared_in_words(),
+        limits.arch(),
+        grouped(limits.max_shared_per_block),
+    );
+    let help = format!(
+        "Use {} fewer bytes: smaller tiles, or fewer pipeline stages.",
+        grouped(bytes - limits.max_shared_per_block)
+    );
+    Ok(Some(Problem::new(message).help(help).value(bytes)))
+}

@@ -1,0 +1,34 @@
+use cubinspect_model::units::grouped;
+
+use crate::rule::{Check, Problem, Verdict};
+use crate::subject::Subject;
+use crate::{Level, Rule};
+
+pub(crate) static RULE: Rule = Rule {
+    name: "shared-opt-in",
+    default: Level::Warn,
+    summary: "A launch needs an opt-in for its shared memory.",
+    why: "Static and dynamic shared memory past 48 KiB together fail to launch with \"invalid \
+        argument\" unless the host code has raised the kernel's limit. cubinspect cannot see \
+        whether it has.",
+    remedy: "Call `cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, \
+        bytes)` before the launch.",
+    checks: &[Check::Kernel(check)],
+};
+
+fn check(subject: &Subject) -> Verdict {
+    // Triton's launcher opts in by itself.
+    let is_tritons = subject.settings.dynamic_shared.is_none();
+    if subject.dynamic_shared == 0 || is_tritons {
+        return Ok(None);
+    }
+    let (bytes, limits) = (subject.shared_bytes()?, subject.limits()?);
+    Ok((bytes > limits.shared_per_block && bytes <= limits.max_shared_per_block).then(|| {
+        let message = format!("needs {}; more than {} needs an opt-in", subject.shared_in_words(), grouped(limits.shared_per_block));
+        let help = format!(
+            "Call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, {}) before the launch.",
+            subject.dynamic_shared
+        );
+        Problem::new(message).help(help).value(bytes)
+    }))
+}

@@ -1,0 +1,25 @@
+use cubinspect_model::KernelKind;
+
+use crate::rule::{Check, Missing, Problem, Verdict};
+use crate::subject::Subject;
+use crate::{Level, Rule};
+
+pub(crate) static RULE: Rule = Rule {
+    name: "unlinked-code",
+    default: Level::Warn,
+    summary: "A kernel's figures are not final.",
+    why: "With separate compilation (-rdc, -dc), registers, stack and shared memory are \
+        settled by the device link, and can grow several times over.",
+    remedy: "Check the linked library or executable instead.",
+    checks: &[Check::Kernel(check)],
+};
+
+fn check(subject: &Subject) -> Verdict {
+    match (subject.kernel.linked, subject.kernel.kind) {
+        (Some(false), _) => Ok(Some(Problem::new(
+            "is not linked yet, so its registers, stack and shared memory may grow",
+        ))),
+        (None, KernelKind::Log) => Err(Missing::FinalFigures),
+        _ => Ok(None),
+    }
+}
