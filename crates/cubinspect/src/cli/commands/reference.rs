@@ -1,0 +1,91 @@
+//! The commands that read no input: `rules`, `gpus`, `schema`, `completions` and `man`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, CommandFactory};
+use clap_mangen::Man;
+use cubinspect_gpu::Gpu;
+use cubinspect_lint::{RULES, Rule};
+use cubinspect_model::Report;
+use cubinspect_report::{json, views};
+use schemars::generate::SchemaSettings;
+
+use crate::cli::output::{Destination, Output, keyed};
+use crate::cli::{Cli, Exit, files};
+
+#[derive(Debug, Args)]
+pub(crate) struct RulesArgs {
+    /// The rule to explain [default: list them all]
+    #[arg(value_parser = Rule::named)]
+    name: Option<&'static Rule>,
+
+    /// Explain every rule
+    #[arg(long, conflicts_with = "name")]
+    all: bool,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+pub(crate) fn rules(args: &RulesArgs) -> Result<Exit> {
+    let rules = args.name.as_ref().map_or(RULES, std::slice::from_ref);
+    let page = || views::rules(rules, args.name.is_none(), args.name.is_some() || args.all);
+    args.output.answer(&keyed("rules", rules), page, &[])
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct GpusArgs {
+    #[command(flatten)]
+    pub(crate) output: Output,
+}
+
+pub(crate) fn gpus(output: &Output) -> Result<Exit> {
+    output.answer(&keyed("gpus", Gpu::all()), views::gpus, &[])
+}
+
+pub(crate) fn schema(destination: &Destination) -> Result<Exit> {
+    let schema = SchemaSettings::draft2020_12()
+        .for_serialize()
+        .into_generator()
+        .into_root_schema_for::<Report>();
+    destination.write(|out| json::pretty(out, &schema)).map(|()| Exit::Clean)
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct CompletionsArgs {
+    /// The shell
+    shell: clap_complete::Shell,
+
+    #[command(flatten)]
+    destination: Destination,
+}
+
+pub(crate) fn completions(args: &CompletionsArgs) -> Result<Exit> {
+    // The generator panics on a closed pipe, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "cubinspect", &mut script);
+    args.destination.write(|out| out.write_all(&script)).map(|()| Exit::Clean)
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ManArgs {
+    /// Write cubinspect.1 and a page for each command into this folder
+    #[arg(conflicts_with = "output")]
+    folder: Option<PathBuf>,
+
+    #[command(flatten)]
+    destination: Destination,
+}
+
+pub(crate) fn man(args: &ManArgs) -> Result<Exit> {
+    let mut command = Cli::command().disable_help_subcommand(true);
+    command.build();
+    let Some(folder) = &args.folder else {
+        return args.destination.write(|out| Man::new(command).render(out)).map(|()| Exit::Clean);
+    };
+    for page in command.get_subcommands().chain([&command]).cloned().map(Man::new) {
+        files::replace(&folder.join(page.get_filename()), |out| page.render(out))?;
+    }
+    Ok(Exit::Clean)
+}

@@ -1,0 +1,99 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use cubinspect_lint::profile::profiles;
+use cubinspect_model::Location;
+use cubinspect_report::views;
+
+use crate::cli::args::{Input, Launch, Length, OneGpu, Paths, Rules};
+use crate::cli::output::{Output, keyed};
+use crate::cli::run::Run;
+use crate::cli::{Exit, files};
+
+const MAX_SOURCE_BYTES: u64 = 64 << 20;
+
+/// The widths of the column of titles and of one build's column.
+const TITLE_WIDTH: usize = 24;
+const BUILD_WIDTH: usize = 17;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    paths: Paths,
+
+    /// Where to look for source files that are not where the compiler saw them
+    #[arg(long, value_name = "FOLDER")]
+    source_root: Option<PathBuf>,
+
+    #[command(flatten)]
+    output: Output,
+
+    #[command(flatten)]
+    length: Length,
+
+    #[command(flatten)]
+    input: Input,
+
+    #[command(flatten)]
+    gpu: OneGpu,
+
+    #[command(flatten)]
+    launch: Launch,
+
+    #[command(flatten)]
+    rules: Rules,
+}
+
+pub(crate) fn run(args: &Args) -> Result<Exit> {
+    ensure!(
+        !args.input.kernel.is_empty(),
+        "show needs --kernel PATTERN; `cubinspect report` lists the kernels"
+    );
+    let mut run = Run::new(&args.input, &args.launch, args.output.destination.path())?;
+    // No baseline is read here.
+    run.settings.levels.remove("regression");
+    args.rules.apply(&mut run.settings);
+    run.selection.gpu.clone_from(&args.gpu.gpu);
+    run.options.decode_code = true;
+    let report = run.report(&args.paths.paths);
+    let profiles = profiles(&report, &run.selection);
+
+    let per_table = args
+        .output
+        .destination
+        .window()
+        .width
+        .map_or(10, |width| width.saturating_sub(TITLE_WIDTH) / BUILD_WIDTH);
+    let sources = |artifact: &str, location: &Location| {
+        source_line(args.source_root.as_deref(), artifact, location)
+    };
+    args.output.answer(
+        &keyed("kernels", &profiles),
+        || views::profiles(&profiles, args.length.top(), per_table, &sources),
+        &[&report],
+    )
+}
+
+/// Tries the path as it stands and from each folder above the artifact. Under `root`, it tries
+/// ever shorter ends of the path.
+fn source_line(root: Option<&Path>, artifact: &str, location: &Location) -> Option<String> {
+    let recorded = Path::new(&*location.file);
+    // The name comes from the input, so only what looks like source code is opened.
+    let extension = recorded.extension()?.to_str()?.to_ascii_lowercase();
+    [
+        "cu", "cuh", "h", "hh", "hpp", "hxx", "inl", "inc", "c", "cc", "cpp", "cxx", "py", "jl",
+        "rs", "f90", "cuf",
+    ]
+    .contains(&&*extension)
+    .then_some(())?;
+    let parts: Vec<_> = location.file.split(['/', '\\']).filter(|part| !part.is_empty()).collect();
+    let under_root = root
+        .into_iter()
+        .flat_map(|root| (0..parts.len()).map(|skip| root.join(parts[skip..].join("/"))));
+    let artifact = std::path::absolute(artifact).ok()?;
+    let near = artifact.ancestors().skip(1).map(|folder| folder.join(recorded));
+    let path = under_root.chain([recorded.to_owned()]).chain(near).find(|path| path.is_file())?;
+    let text = files::read_text(&path, MAX_SOURCE_BYTES).ok()?;
+    let line = text.lines().nth(usize::try_from(location.line).ok()?.checked_sub(1)?)?;
+    Some(line.trim().replace('\t', " "))
+}

@@ -1,0 +1,41 @@
+//! What goes to stderr.
+
+use std::io::Write;
+
+use clap::builder::styling::{AnsiColor, Style};
+use cubinspect_model::Report;
+use cubinspect_model::units::counted;
+use cubinspect_report::text::inert;
+
+use super::Exit;
+
+/// JSON lists them all.
+const MAX_SHOWN: usize = 20;
+
+pub(crate) fn error(text: &str) {
+    print(AnsiColor::Red.on_default().bold(), "error", text);
+}
+
+pub(crate) fn note(text: &str) {
+    print(Style::new().bold(), "note", text);
+}
+
+fn print(style: Style, lead: &str, text: &str) {
+    let lines: Vec<_> = text.lines().map(inert).collect();
+    // With stderr closed, the exit code is all that is left to say it with.
+    let _ = writeln!(anstream::stderr(), "{style}{lead}:{style:#} {}", lines.join("\n"));
+}
+
+/// Prints a report's notes and why it is incomplete, if it is.
+pub(crate) fn conclude(report: &Report) -> Exit {
+    first(report.notes.iter().cloned(), "more note", note);
+    first(report.failures(), "more error", error);
+    if report.complete { Exit::Clean } else { Exit::Incomplete }
+}
+
+fn first(mut texts: impl Iterator<Item = String>, noun: &str, print: fn(&str)) {
+    texts.by_ref().take(MAX_SHOWN).for_each(|text| print(&text));
+    if let more @ 1.. = texts.count() {
+        print(&format!("and {}, which --format json lists", counted(more, noun)));
+    }
+}

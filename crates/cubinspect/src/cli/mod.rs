@@ -1,0 +1,102 @@
+//! The commands, and which code runs each.
+
+mod args;
+mod commands;
+mod files;
+pub(crate) mod messages;
+mod output;
+mod progress;
+mod run;
+
+use clap::{Parser, Subcommand};
+
+use commands::{bounds, check, coverage, diff, launch, occupancy, reference, show, size};
+
+/// Exact resources, occupancy and hardware limits of CUDA kernels, with no GPU or toolkit
+#[derive(Debug, Parser)]
+#[command(name = "cubinspect", bin_name = "cubinspect", version, max_term_width = 100, after_help = AFTER_HELP)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Threads to use [default: all cores]
+    #[arg(short, long, global = true, value_name = "N", display_order = 900, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub(crate) jobs: Option<u16>,
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  cubinspect report libfoo.so
+  cubinspect check dist/*.whl --target h100 --baseline cubinspect.baseline
+  make 2>&1 | cubinspect check -
+
+Exit codes:
+  0  done, with nothing at error level
+  1  findings at error level (check, and diff with --deny regression)
+  2  bad usage, or an incomplete analysis; 2 wins over 1";
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// What does each kernel use?
+    Report(check::ReportArgs),
+    /// Does anything break a hardware limit, a budget or the baseline?
+    Check(check::CheckArgs),
+    /// What changed between two builds or saved reports?
+    Diff(diff::Args),
+    /// Which GPUs run this natively, which by JIT, and which not at all?
+    Coverage(coverage::Args),
+    /// Everything about one kernel: what limits it, where it spills, what to change
+    Show(show::Args),
+    /// Which kernels, templates and architectures make this binary big?
+    Size(size::Args),
+    /// The occupancy calculator, from numbers or a pasted ptxas line
+    Occupancy(occupancy::Args),
+    /// Which block and grid for this kernel, problem and GPUs?
+    Launch(launch::Args),
+    /// Which __launch_bounds__ gives this register cap, and the reverse?
+    Bounds(bounds::Args),
+    /// List the rules, or say what one means and how to fix it
+    Rules(reference::RulesArgs),
+    /// List the GPUs that --gpu and --target know by name
+    Gpus(reference::GpusArgs),
+    /// Print the JSON Schema of `report --format json`
+    Schema(output::Destination),
+    /// Print a completion script for a shell
+    Completions(reference::CompletionsArgs),
+    /// Print the man page, or write one for each command
+    Man(reference::ManArgs),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Exit {
+    Clean = 0,
+    Findings = 1,
+    Incomplete = 2,
+}
+
+pub(crate) fn run(cli: Cli) -> anyhow::Result<Exit> {
+    match cli.command {
+        Command::Report(args) => check::report(&args),
+        Command::Check(args) => check::check(&args),
+        Command::Diff(args) => diff::run(&args),
+        Command::Coverage(args) => coverage::run(&args),
+        Command::Show(args) => show::run(&args),
+        Command::Size(args) => size::run(&args),
+        Command::Occupancy(args) => occupancy::run(&args),
+        Command::Launch(args) => launch::run(&args),
+        Command::Bounds(args) => bounds::run(&args),
+        Command::Rules(args) => reference::rules(&args),
+        Command::Gpus(args) => reference::gpus(&args.output),
+        Command::Schema(destination) => reference::schema(&destination),
+        Command::Completions(args) => reference::completions(&args),
+        Command::Man(args) => reference::man(&args),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_definitions_are_consistent() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}

@@ -1,0 +1,117 @@
+//! Where results go, and in which format.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anstream::{AutoStream, ColorChoice};
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+use cubinspect_model::Report;
+use cubinspect_report::text::Window;
+use cubinspect_report::{Page, json, markdown, text, views};
+use serde::Serialize;
+use terminal_size::{Width, terminal_size_of};
+
+use super::{Exit, files, messages};
+
+#[derive(Debug, Args)]
+pub(crate) struct Destination {
+    /// Write to this file, replacing it in one step [default: stdout]
+    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    output: Option<PathBuf>,
+}
+
+impl Destination {
+    pub(crate) fn path(&self) -> Option<&std::path::Path> {
+        self.output.as_deref().filter(|path| path.as_os_str() != "-")
+    }
+
+    /// A closed pipe ends the writing quietly, and leaves the exit code as it would be.
+    pub(crate) fn write(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        if let Some(path) = self.path() {
+            return files::replace(path, write);
+        }
+        let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+        match write(&mut out).and_then(|()| out.flush()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            outcome => outcome.context("cannot write to stdout"),
+        }
+    }
+
+    pub(crate) fn window(&self) -> Window {
+        let is_stdout = self.path().is_none();
+        let from_terminal = || terminal_size_of(io::stdout()).map(|(Width(width), _)| width.into());
+        let from_shell = || std::env::var("COLUMNS").ok()?.parse::<u16>().ok().map(usize::from);
+        Window {
+            width: from_terminal().or_else(from_shell).filter(|&width| is_stdout && width > 0),
+            // Asking for the stream also turns colour on in a Windows console.
+            has_colour: is_stdout
+                && AutoStream::auto(io::stdout()).current_choice() != ColorChoice::Never,
+        }
+    }
+
+    pub(crate) fn text(&self, page: &Page) -> Result<()> {
+        self.write(|out| text::write(out, page, self.window()))
+    }
+
+    /// A comment is read without its run's stderr, so it opens with what is missing.
+    pub(crate) fn markdown(&self, page: Page, reports: &[&Report]) -> Result<()> {
+        let mut whole = views::incomplete(reports);
+        whole.append(page);
+        self.write(|out| markdown::write(out, &whole))
+    }
+
+    /// Prints what a command has worked out from `reports`, and why they are incomplete.
+    pub(crate) fn answer(
+        &self,
+        format: Format,
+        body: &impl Serialize,
+        page: impl FnOnce() -> Page,
+        reports: &[&Report],
+    ) -> Result<Exit> {
+        match format {
+            Format::Text => self.text(&page()),
+            Format::Markdown => self.markdown(page(), reports),
+            Format::Json => self.write(|out| json::answer(out, body, reports)),
+        }?;
+        Ok(conclude(reports))
+    }
+}
+
+pub(crate) fn conclude(reports: &[&Report]) -> Exit {
+    reports.iter().map(|report| messages::conclude(report)).max().unwrap_or(Exit::Clean)
+}
+
+/// The formats that every command has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Output {
+    /// The form of the result
+    #[arg(short, long, default_value = "text", ignore_case = true, help_heading = "Output")]
+    format: Format,
+
+    #[command(flatten)]
+    pub(crate) destination: Destination,
+}
+
+impl Output {
+    pub(crate) fn answer(
+        &self,
+        body: &impl Serialize,
+        page: impl FnOnce() -> Page,
+        reports: &[&Report],
+    ) -> Result<Exit> {
+        self.destination.answer(self.format, body, page, reports)
+    }
+}
+
+/// A JSON object with a single key.
+pub(crate) fn keyed<T>(key: &'static str, value: T) -> std::collections::BTreeMap<&'static str, T> {
+    [(key, value)].into()
+}

@@ -1,0 +1,160 @@
+//! `check`: findings by rule, improvements, and the verdict.
+
+use cubinspect_lint::Rule;
+use cubinspect_model::units::{counted, grouped, listed};
+use cubinspect_model::{Arch, Finding, Name, Report, Severity};
+
+use super::more;
+use crate::Page;
+use crate::findings::{self, Group};
+use crate::page::{Cell, Tone};
+
+/// How many kernels are listed under a rule, unless `--top` says.
+const ERRORS_LISTED: usize = 20;
+const WARNINGS_LISTED: usize = 5;
+
+/// `update_command` locks improvements in. A comment has its verdict first, a terminal last.
+pub fn check(report: &Report, top: Option<usize>, update_command: &str, is_comment: bool) -> Page {
+    let mut page = Page::default();
+    if is_comment {
+        page.heading(format!("cubinspect: {}", verdict(report).text));
+    }
+    findings(&mut page, &report.findings, top, has_several_files(report));
+    if !report.improvements.is_empty() {
+        page.heading(Tone::Good.on(format!(
+            "{} since the baseline",
+            counted(report.improvements.len(), "improvement")
+        )));
+        let shown = top.unwrap_or(WARNINGS_LISTED);
+        page.list(report.improvements.iter().take(shown).map(|better| {
+            let name = better.kernel.as_ref().map_or("(unnamed)", Name::display);
+            (
+                Tone::Strong.on(format!("{name} ({}):", Arch::label(better.arch))),
+                better.message.clone(),
+            )
+        }));
+        more(&mut page, report.improvements.len(), shown, "improvement");
+        page.heading("To lock them in:");
+        page.code("sh", update_command.to_owned());
+    }
+    if !is_comment {
+        page.paragraph(verdict(report));
+    }
+    page
+}
+
+/// Why the reports are incomplete, for a page that is read without its stderr.
+pub fn incomplete(reports: &[&Report]) -> Page {
+    let mut page = Page::default();
+    if reports.iter().any(|report| !report.complete) {
+        page.heading("The analysis is incomplete");
+        let causes = reports.iter().flat_map(|report| report.failures()).take(ERRORS_LISTED);
+        page.list(causes.map(|cause| {
+            (Tone::Error.on("error:"), cause.split_whitespace().collect::<Vec<_>>().join(" "))
+        }));
+    }
+    page
+}
+
+pub(super) fn has_several_files(report: &Report) -> bool {
+    report.modules.iter().any(|module| module.artifact != report.modules[0].artifact)
+}
+
+fn tone(severity: Severity) -> Tone {
+    if severity == Severity::Error { Tone::Error } else { Tone::Warning }
+}
+
+fn by_rule<'a, 'b>(groups: &'b [Group<'a>]) -> impl Iterator<Item = &'b [Group<'a>]> {
+    groups.chunk_by(|a, b| {
+        (a.worst().severity, a.worst().rule) == (b.worst().severity, b.worst().rule)
+    })
+}
+
+fn title(finding: &Finding) -> Cell {
+    tone(finding.severity).on(format!("{}[{}]", finding.severity.as_str(), finding.rule))
+}
+
+pub(super) fn findings<'a>(
+    page: &mut Page,
+    findings: impl IntoIterator<Item = &'a Finding>,
+    top: Option<usize>,
+    names_files: bool,
+) {
+    for groups in by_rule(&findings::grouped(findings)) {
+        let first = groups[0].worst();
+        let summary = Rule::named(first.rule).map_or("", |rule| rule.summary);
+        let title = title(first);
+        page.heading(title.tone.on(format!("{}: {summary}", title.text)));
+        let most = top.unwrap_or(if first.severity == Severity::Error {
+            ERRORS_LISTED
+        } else {
+            WARNINGS_LISTED
+        });
+        let shown = &groups[..most.min(groups.len())];
+        let mut items = Vec::new();
+        for (at, group) in shown.iter().enumerate() {
+            let finding = group.worst();
+            let mut text = finding.message.clone();
+            text.extend(finding.location.as_ref().map(|location| format!(", at {location}")));
+            text.extend(
+                (names_files && finding.kernel.is_some())
+                    .then(|| format!(" [{}]", finding.artifact)),
+            );
+            items.push((Tone::Strong.on(format!("{}:", group.label())), text));
+            // Help stands once, after the run of findings that share it.
+            if shown.get(at + 1).is_none_or(|next| next.worst().help != finding.help) {
+                items.push((Tone::Good.on("help:"), finding.help.clone()));
+            }
+        }
+        page.list(items);
+        more(page, groups.len(), shown.len(), "kernel");
+    }
+}
+
+/// One line for each rule.
+pub(super) fn counts(page: &mut Page, report: &Report) {
+    let groups = findings::grouped(&report.findings);
+    if !groups.is_empty() {
+        page.heading("Findings (`cubinspect check` lists them)");
+    }
+    page.list(by_rule(&groups).map(|groups| {
+        let builds: usize = groups.iter().map(|group| group.0.len()).sum();
+        (
+            title(groups[0].worst()),
+            format!(
+                "{}, {} across architectures",
+                counted(groups.len(), "kernel"),
+                counted(builds, "finding")
+            ),
+        )
+    }));
+}
+
+pub(super) fn verdict(report: &Report) -> Cell {
+    let summary = &report.summary;
+    let mut text = format!(
+        "{}, {} in {}",
+        counted(summary.errors, "error"),
+        counted(summary.warnings, "warning"),
+        counted(summary.kernels, "kernel")
+    );
+    if !summary.architectures.is_empty() {
+        text += &format!(
+            " ({})",
+            listed(summary.architectures.iter().map(|arch| Arch::label(arch.arch)), 4)
+        );
+    }
+    for (count, what) in [
+        (if summary.files > 1 { summary.files } else { 0 }, "files with device code"),
+        (summary.files_without_device_code, "without device code passed over"),
+        (summary.kernels_also_linked, "kernels counted both in an object and in its library"),
+        (summary.accepted, "accepted by the baseline"),
+    ] {
+        text.extend((count > 0).then(|| format!("; {} {what}", grouped(count as u64))));
+    }
+    match (report.complete, summary.errors) {
+        (false, _) => Tone::Error.on(format!("INCOMPLETE: {text}")),
+        (true, 0) => Tone::Good.on(text),
+        (true, _) => Tone::Error.on(text),
+    }
+}
