@@ -25,7 +25,11 @@ pub(crate) fn sum<'a>(marks: impl Iterator<Item = &'a Mark>) -> Spills {
 
 /// The spills in a function's section, or `None` if its toolkit did not record them.
 pub(crate) fn marks(function: &Function, sm: Capability) -> Result<Option<Vec<Mark>>, Error> {
-    if function.toolkit.is_none_or(|toolkit| toolkit < FIRST_MARKING_TOOLKIT) || sm.0 < 50 {
+    // No toolkit that writes the marks builds for Kepler.
+    if sm.0 < 50 {
+        return Ok(None);
+    }
+    if function.toolkit.is_none_or(|toolkit| toolkit < FIRST_MARKING_TOOLKIT) {
         let has_no_stack = function.stack_bytes.or(function.frame_bytes) == Some(0);
         return Ok(has_no_stack.then(Vec::new));
     }

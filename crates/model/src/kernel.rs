@@ -89,14 +89,18 @@ impl Kernel {
     }
 
     pub fn own_spills(&self) -> Option<Spills> {
-        Some(Spills { stores: self.spill_store_bytes?, loads: self.spill_load_bytes? })
+        self.stated_spills(self.spill_store_bytes, self.spill_load_bytes)
     }
 
     pub fn callee_spills(&self) -> Option<Spills> {
-        Some(Spills {
-            stores: self.callee_spill_store_bytes?,
-            loads: self.callee_spill_load_bytes?,
-        })
+        self.stated_spills(self.callee_spill_store_bytes, self.callee_spill_load_bytes)
+    }
+
+    /// A binary that states no spills still has none if it has no stack to put them on.
+    fn stated_spills(&self, stores: Option<i64>, loads: Option<i64>) -> Option<Spills> {
+        let has_no_stack = self.kind == KernelKind::Cubin && self.stack_bytes == Some(0);
+        let stated = stores.zip(loads).map(|(stores, loads)| Spills { stores, loads });
+        stated.or(has_no_stack.then(Spills::default))
     }
 
     /// The spills of the kernel and its callees together.

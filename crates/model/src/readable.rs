@@ -128,8 +128,11 @@ fn without_parameters(name: &str) -> &str {
 pub(crate) fn shorten(text: &str) -> String {
     let mut candidates = (1..=3).rev().map(|depth| collapse(text, depth));
     candidates.find(|short| short.len() <= DISPLAY_BYTES).unwrap_or_else(|| {
+        // Generated names differ at the end.
         let short = collapse(text, 1);
-        format!("{}…", &short[..short.floor_char_boundary(DISPLAY_BYTES - '…'.len_utf8())])
+        let head = short.floor_char_boundary(DISPLAY_BYTES / 2);
+        let tail = short.ceil_char_boundary(short.len() - (DISPLAY_BYTES / 2 - '…'.len_utf8()));
+        format!("{}…{}", &short[..head], &short[tail..])
     })
 }
 

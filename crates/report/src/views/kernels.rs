@@ -1,7 +1,7 @@
 //! `report`: every kernel of a small input, or a screenful about a large one.
 
 use cubinspect_model::units::{counted, grouped, percent, size};
-use cubinspect_model::{Arch, Kernel, Limiter, Report};
+use cubinspect_model::{Arch, Kernel, Limiter, Name, Report};
 
 use super::{check, figure};
 use crate::page::{Cell, Column, Tone};
@@ -25,11 +25,11 @@ pub fn kernels(report: &Report, listing: Listing) -> Page {
     };
     let mut rows = Listing { sort: listing.sort.or(Some(default)), ..listing }.first(report);
     if is_summed_up {
-        // One row for each name, or a single kernel's builds would fill the list.
+        // One row for each template, or the builds of a single one would fill the list.
         let mut seen = foldhash::HashSet::default();
         rows = rows
             .into_iter()
-            .filter(|kernel| seen.insert(&kernel.name))
+            .filter(|kernel| seen.insert(kernel.symbol().map(Name::family)))
             .take(WORTH_A_LOOK)
             .collect();
         page.heading(if listing.sort.is_none() {
