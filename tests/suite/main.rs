@@ -1,1 +1,19 @@
+//! End-to-end and property tests. `fixtures/README.md` says where the right answers come from.
+#![cfg(test)]
 
+mod advice;
+mod audit;
+mod baseline;
+mod command;
+mod config;
+mod containers;
+mod coverage;
+mod damage;
+mod docs;
+mod exact;
+mod formats;
+mod harness;
+mod limits;
+mod logs;
+mod properties;
+mod rules;

@@ -82,9 +82,11 @@ fn agree(cubin: &Kernel, log: &Kernel) -> bool {
 }
 
 fn fill(cubin: &mut Kernel, log: &Kernel) {
+    // Only the log counts the registers that a callee saves.
+    let callees = cubin.callee_spills().into_iter().chain(log.callee_spills());
     cubin.set_spills(
         cubin.own_spills().or(log.own_spills()),
-        cubin.callee_spills().or(log.callee_spills()),
+        callees.max_by_key(|spills| spills.total()),
     );
     if log.stack_unbounded {
         (cubin.stack_bytes, cubin.stack_unbounded, cubin.stack_understated) = (None, true, false);

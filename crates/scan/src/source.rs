@@ -77,14 +77,13 @@ impl<'a> Source<'a> {
             Kind::Zip => zip_file::read(self, bytes, scan),
             Kind::Tar => tar_file::read(self, &mut self.stream(bytes, scan), scan),
             Kind::Text => text::read(self, &mut self.stream(bytes, scan), scan),
-            Kind::Gzip => {
-                let decoder = flate2::read::MultiGzDecoder::new(self.stream(bytes, scan));
-                decoded.read_compressed(decoder, scan)
+            Kind::Gzip => decoded.read_compressed(
+                || Ok(flate2::read::MultiGzDecoder::new(self.stream(bytes, scan))),
+                scan,
+            ),
+            Kind::Zstd => {
+                decoded.read_compressed(|| zstd::Decoder::new(self.stream(bytes, scan)), scan)
             }
-            Kind::Zstd => match zstd::Decoder::new(self.stream(bytes, scan)) {
-                Ok(decoder) => decoded.read_compressed(decoder, scan),
-                Err(error) => self.fault(error),
-            },
             Kind::ThinAr => self.refuse("a thin archive holds no code: pass its object files"),
             Kind::Unsupported(name) => self.refuse(&format!("{name} is not read: unpack it first")),
         }
@@ -98,12 +97,26 @@ impl<'a> Source<'a> {
         Found { notes: vec![format!("{}: {reason}", self.artifact)], ..Found::default() }.counted()
     }
 
-    fn read_compressed(&self, decoder: impl Read, scan: &Scan) -> Found {
-        self.read_stream(&mut Metered { decoder, allowance: self.allowance }, None, scan)
+    fn read_compressed<R: Read>(&self, open: impl Fn() -> io::Result<R>, scan: &Scan) -> Found {
+        let read = || {
+            let mut decoder = Metered { decoder: open()?, allowance: self.allowance };
+            let head = read_head(&mut decoder)?;
+            let whole = &mut head.as_slice().chain(decoder);
+            Ok(match sniff::kind(&head) {
+                Kind::Text | Kind::Tar => self.read_stream(whole, None, scan),
+                Kind::Other => Found::default().counted(),
+                // A binary is held whole, so it is measured first: then a bomb costs no memory.
+                _ => {
+                    let size = io::copy(whole, &mut io::sink())?;
+                    self.read_stream(&mut open()?, Some(size), scan)
+                }
+            })
+        };
+        read().unwrap_or_else(|error| self.fault(damaged(&error)))
     }
 
     /// Text and tar files are read as they come; other kinds are first held in memory.
-    /// `size` is what an archive states.
+    /// `size` is what an archive states. Only a pipe gives a binary without one.
     pub(crate) fn read_stream(
         &self,
         input: &mut dyn Read,
@@ -113,10 +126,10 @@ impl<'a> Source<'a> {
         if self.depth > limits::MAX_NESTING {
             return self.fault(limits::NESTING);
         }
-        let mut head = Vec::new();
-        if let Err(error) = input.take(sniff::HEAD_BYTES as u64).read_to_end(&mut head) {
-            return self.fault(damaged(&error));
-        }
+        let head = match read_head(input) {
+            Ok(head) => head,
+            Err(error) => return self.fault(damaged(&error)),
+        };
         let unmapped = Source { mapping: None, is_compressed: false, ..self.clone() };
         let whole = &mut head.as_slice().chain(input);
         let read = match (sniff::kind(&head), size) {
@@ -133,13 +146,10 @@ impl<'a> Source<'a> {
                     _ => Ok(self.fault("damaged: it is longer than its archive states")),
                 }
             }),
-            (Kind::Other, None) if self.is_compressed => Ok(Found::default().counted()),
             (_, None) => {
                 let mut bytes = Vec::new();
                 whole.take(limits::MAX_HELD_BYTES).read_to_end(&mut bytes).map(|size| {
-                    if self.depth == 0 {
-                        self.allowance.earn(size as u64);
-                    }
+                    self.allowance.earn(size as u64);
                     match size as u64 {
                         limits::MAX_HELD_BYTES => self.fault(limits::HELD),
                         _ => unmapped.read_bytes(&bytes, scan),
@@ -149,6 +159,11 @@ impl<'a> Source<'a> {
         };
         read.unwrap_or_else(|error| self.fault(damaged(&error)))
     }
+}
+
+fn read_head(input: &mut dyn Read) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    input.take(sniff::HEAD_BYTES as u64).read_to_end(&mut head).map(|_| head)
 }
 
 /// A member of no known kind is searched for device code only below this size.

@@ -22,18 +22,26 @@ pub(crate) fn check(placement: &Placement, gpu: &Gpu) -> Verdict {
         Support::Native | Support::Jit => Ok(None),
         Support::Unknown => Err(Missing::Images),
         Support::Missing => {
-            let cause = match placement.image {
-                Some(image) => {
-                    format!("the driver loads {}, which lacks this kernel", Arch::label(image.arch))
-                }
-                None => {
-                    format!("its module holds only {}", listed(placement.group.architectures(), 12))
-                }
+            let build = format!("-gencode arch=compute_{0},code=sm_{0}", gpu.capability.0);
+            let allow = "allow missing-target for it in cubinspect.toml";
+            let (cause, help) = match placement.image {
+                Some(image) => (
+                    format!(
+                        "the driver loads {}, which lacks this kernel",
+                        Arch::label(image.arch)
+                    ),
+                    format!(
+                        "If the kernel is meant for other GPUs, {allow}. If not, check its __CUDA_ARCH__ guard, and add {build}."
+                    ),
+                ),
+                None => (
+                    format!(
+                        "its module holds only {}",
+                        listed(placement.group.architectures(), 12)
+                    ),
+                    format!("Add {build} or, if the kernel is meant for other GPUs, {allow}."),
+                ),
             };
-            let number = gpu.capability.0;
-            let help = format!(
-                "Add -gencode arch=compute_{number},code=sm_{number}, or allow missing-target for this kernel in cubinspect.toml."
-            );
             Ok(Some(
                 Problem::new(format!("no kernel image for {}: {cause}", gpu.label())).help(help),
             ))

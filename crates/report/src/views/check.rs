@@ -34,7 +34,10 @@ pub fn check(report: &Report, top: Option<usize>, update_command: &str, is_comme
             )
         }));
         more(&mut page, report.improvements.len(), shown, "improvement");
-        page.heading("To lock them in:");
+        page.heading(match report.summary.errors {
+            0 => "To lock them in:",
+            _ => "To lock them in, and accept the errors above with them:",
+        });
         page.code("sh", update_command.to_owned());
     }
     if !is_comment {

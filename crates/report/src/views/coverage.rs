@@ -1,8 +1,8 @@
 //! `coverage`: GPUs against native code, JIT and no kernel image.
 
-use cubinspect_lint::coverage::{Coverage, GpuCoverage, Support};
-use cubinspect_model::Arch;
+use cubinspect_lint::coverage::{Coverage, GpuCoverage, ModuleCoverage, ModuleSummary, Support};
 use cubinspect_model::units::{counted, grouped, listed};
+use indexmap::IndexMap;
 
 use super::more;
 use crate::Page;
@@ -50,39 +50,40 @@ pub fn coverage(coverage: &Coverage, top: Option<usize>) -> Page {
     page.paragraph(Tone::Faint.on(totals));
 
     // Where a GPU runs only a part, the user needs to know which part it lacks.
-    for gpu in
-        coverage.gpus.iter().filter(|gpu| gpu.missing_kernels > 0 && gpu.missing_kernels < kernels)
-    {
-        page.heading(format!("No kernel image on {}", gpu.arch));
-        let gaps: Vec<_> = gpu
-            .modules
-            .iter()
-            .zip(&coverage.modules)
-            .filter(|(on, _)| on.support == Support::Missing)
-            .collect();
-        let shown = top.unwrap_or(GAPS_LISTED);
-        page.list(gaps.iter().take(shown).map(|(on, module)| {
-            let place = module
-                .offset
-                .filter(|&offset| offset > 0)
-                .map_or_else(String::new, |offset| format!(" at {offset:#x}"));
-            let text = match on.image {
-                Some(_) => format!(
-                    "its {} image lacks {}",
-                    Arch::label(on.image),
-                    listed(on.lacks.iter().map(|&at| module.kernels[at].display()), 3)
-                ),
-                None => format!(
-                    "only {}, with {}",
-                    listed(&module.architectures, 8),
-                    listed(module.kernels.iter().map(|name| name.display()), 1)
-                ),
-            };
-            (Tone::Strong.on(format!("{}{place}:", module.artifact)), text)
-        }));
-        more(&mut page, gaps.len(), shown, "module");
+    let mut alike = IndexMap::<_, Vec<_>>::new();
+    for gpu in coverage.gpus.iter().filter(|gpu| (1..kernels).contains(&gpu.missing_kernels)) {
+        let on_gpu = gpu.modules.iter().zip(&coverage.modules);
+        let missing = on_gpu.filter(|(on, _)| on.support == Support::Missing);
+        let gaps: Vec<_> = missing.map(|(on, module)| gap(on, module)).collect();
+        alike.entry(gaps).or_default().push(gpu.arch.to_string());
+    }
+    for (gaps, archs) in alike {
+        page.heading(format!("No kernel image on {}", archs.join(", ")));
+        let (total, shown) = (gaps.len(), top.unwrap_or(GAPS_LISTED));
+        page.list(gaps.into_iter().take(shown).map(|(place, text)| (Tone::Strong.on(place), text)));
+        more(&mut page, total, shown, "module");
     }
     page
+}
+
+/// Where a module lies, and what it lacks.
+fn gap(on: &ModuleCoverage, module: &ModuleSummary) -> (String, String) {
+    let place = match module.offset {
+        Some(offset @ 1..) => format!("{} at {offset:#x}:", module.artifact),
+        _ => format!("{}:", module.artifact),
+    };
+    let text = match on.image {
+        Some(image) => format!(
+            "its {image} image lacks {}",
+            listed(on.lacks.iter().map(|&at| module.kernels[at].display()), 3)
+        ),
+        None => format!(
+            "only {}, with {}",
+            listed(&module.architectures, 8),
+            listed(module.kernels.iter().map(|name| name.display()), 1)
+        ),
+    };
+    (place, text)
 }
 
 fn verdict(gpu: &GpuCoverage) -> Cell {

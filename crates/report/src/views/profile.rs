@@ -1,7 +1,7 @@
 //! `show`: one kernel, its builds side by side.
 
 use cubinspect_lint::profile::{Build, Profile};
-use cubinspect_model::units::{counted, grouped, listed, percent, size};
+use cubinspect_model::units::{grouped, listed, percent, size};
 use cubinspect_model::{Arch, Class, KernelKind, Location, Name};
 use indexmap::IndexMap;
 
@@ -218,10 +218,7 @@ fn spill_lines(page: &mut Page, profile: &Profile, most: usize, sources: Sources
 
 fn advice(page: &mut Page, profile: &Profile) {
     if profile.advice.is_empty() {
-        page.paragraph(Tone::Faint.on(format!(
-            "The figures of its {} suggest no change.",
-            counted(profile.builds.len(), "build")
-        )));
+        page.paragraph(Tone::Faint.on("Its figures suggest no change."));
         return;
     }
     page.heading("What to change, best first");

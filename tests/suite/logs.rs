@@ -1,0 +1,109 @@
+//! Logs as build systems leave them. `exact.rs` holds each form against its figures.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Folder, find, fixture_text, items, json, log_block, run, utf16};
+
+const LOG: &str = "bin/zoo.cu12.sm_80.log";
+
+fn kernels_of(bytes: impl AsRef<[u8]>) -> Value {
+    Folder::new().write("input", bytes).run("report input -f json").exits(0).json()["kernels"]
+        .take()
+}
+
+#[test]
+fn encodings_and_line_ends_change_nothing() {
+    for name in [LOG, "bin/zoo.cu13.ptx"] {
+        let (text, expected) = (fixture_text(name), kernels_of(fixture_text(name)));
+        assert_eq!(kernels_of(text.replace('\n', "\r\n")), expected);
+        assert_eq!(kernels_of(format!("\u{feff}{text}")), expected);
+        assert_eq!(kernels_of(utf16(&text)), expected);
+        assert_eq!(kernels_of(text.trim_end()), expected);
+    }
+}
+
+#[test]
+fn a_prefix_on_each_line_changes_nothing() {
+    let text = fixture_text(LOG);
+    for prefix in [
+        "2026-01-02T03:04:05.6789012Z ",
+        "2026-01-02T03:04:05.678901Z 01O \x1b[0K",
+        "[03:04:05] :\t [Step 2/3] ",
+        "#12 34.52 ",
+        "3>  ",
+        "[kernels 1.0.0] cargo:warning=",
+        "warning: kernels@1.0.0: ",
+        "│ ",
+    ] {
+        let wrapped: String = text.lines().map(|line| format!("{prefix}{line}\n")).collect();
+        assert_eq!(kernels_of(wrapped), kernels_of(&text), "{prefix}");
+    }
+}
+
+#[test]
+fn numbered_jobs_are_told_apart_and_others_are_not_guessed() {
+    let blocks =
+        [log_block("a", "sm_80", 0, "10 registers"), log_block("b", "sm_80", 0, "20 registers")];
+    let woven = |[first, second]: [&str; 2]| -> String {
+        let pairs = blocks[0].lines().zip(blocks[1].lines());
+        pairs.map(|(a, b)| format!("{first}{a}\n{second}{b}\n")).collect()
+    };
+    let registers =
+        |kernels: Value| ["a", "b"].map(|name| find(&kernels, "name", name)["registers"].clone());
+    assert_eq!(registers(kernels_of(woven(["1>", "2>"]))), [10, 20]);
+    assert_eq!(registers(kernels_of(woven(["", ""]))), [Value::Null, Value::Null]);
+    run("check @logs/make_j_ambiguous.log").says("--output-sync");
+    run("check @logs/make_j_ambiguous.log --max-registers 255").exits(2);
+}
+
+#[test]
+fn errors_and_advisories_are_put_in_plain_words() {
+    run("check @logs/err_shared_data.log").exits(1).says("big_tile (sm_80): uses 69,632 bytes");
+    run("check @logs/err_not_about_resources.log").exits(2).says("the compiler failed");
+    run("check @logs/c75xx_notes.log").exits(0).says("serialised").says("setmaxnreg is ignored");
+}
+
+#[test]
+fn a_log_without_kernels_says_why_that_happens() {
+    let outcome =
+        Folder::new().pipe("check -", |input| writeln!(input, "make: Nothing to be done"));
+    let causes =
+        ["-Xptxas -v", "stderr", "up to date", "compute_XX", "Visual Studio", "read directly"];
+    causes.into_iter().fold(outcome.exits(2), |outcome, cause| outcome.says(cause));
+}
+
+#[test]
+fn a_log_gives_an_old_binary_its_spills() {
+    let report = json("report @bin/zoo.cu11.sm_80.cubin @bin/zoo.cu11.sm_80.log");
+    assert_eq!(items(&report["kernels"]).len(), 13);
+    let kernel = find(&report["kernels"], "name", "spills");
+    assert_eq!(
+        json!([kernel["kind"], kernel["spill_store_bytes"], kernel["max_threads"]]),
+        json!(["cubin", 984, 1024])
+    );
+}
+
+#[test]
+fn a_log_adds_the_registers_that_a_callee_saves() {
+    let report = json("report @bin/zoo.cu13.sm_90.cubin @bin/zoo.cu13.sm_90.log -k recursive");
+    assert_eq!(report["kernels"][0]["callee_spill_store_bytes"], 20);
+}
+
+#[test]
+fn an_architecture_can_be_assumed() {
+    let line = "report @logs/old_used_line_only.log";
+    assert!(json(line)["kernels"][0]["occupancy"].is_null());
+    assert_eq!(
+        json(&format!("{line} --assume-arch 1.3"))["kernels"][0]["occupancy"]["arch"],
+        "sm_13"
+    );
+}
+
+#[test]
+fn a_gigabyte_of_log_takes_little_memory() {
+    let page = "[ 42%] Building CUDA object src/kernels.cu.o\n".repeat(1000) + &fixture_text(LOG);
+    let feed = |input: &mut dyn std::io::Write| {
+        (0..(1 << 30) / page.len()).try_for_each(|_| input.write_all(page.as_bytes()))
+    };
+    Folder::with_heap_cap(100).pipe("check -", feed).exits(0).says("in 13 kernels");
+}

@@ -1,0 +1,166 @@
+#!/usr/bin/env python3
+"""Times cubinspect against `cuobjdump -res-usage` and against decoding alone. Linux only.
+
+bench.py [--runs N] [--prebuilt FOLDER] [PART...]
+
+PART is libraries (the default), more, text or scaling. The first run installs its inputs, several
+gigabytes of pinned wheels, under $CUDA_LAB (default ~/.cache/cuda-lab).
+"""
+
+import argparse
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+LAB = Path(os.environ.get("CUDA_LAB", Path.home() / ".cache/cuda-lab"))
+CUOBJDUMP = LAB / "cu13/bin/cuobjdump"
+MAIN_LIBRARIES = ["libcusparse.so.12", "libcusolver.so.11", "libcublasLt.so.13"]
+TEXT_BYTES = 300_000_000
+
+Command = Sequence[str | Path]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mib: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3g} s, {self.peak_mib:.0f} MiB"
+
+
+def measure(command: Command) -> Cost:
+    start = time.perf_counter()
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        sys.exit(f"failed: {' '.join(map(str, command))}")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*titles: str) -> None:
+    print()
+    row(*titles)
+    row(*["---"] * len(titles))
+
+
+def install(*targets: str) -> None:
+    for target in targets:
+        subprocess.run([ROOT / "tools/get-cuda", target], check=True, stdout=subprocess.DEVNULL)
+
+
+def library(name: str) -> Path:
+    return next((LAB / "libs").rglob(name))
+
+
+def repeated(fixture: str) -> Path:
+    """A fixture over and over, with other kernel names each time so that none is a repeat."""
+    path = LAB / f"repeated.{fixture}"
+    if not path.exists():
+        text = (ROOT / "fixtures/bin" / fixture).read_text()
+        names = re.findall(r"(?:\.entry |entry function ')(\w+)", text)
+        parts = re.split(f"(?<={')|(?<='.join(set(names))})", text)
+        with path.open("w") as out:
+            out.writelines(str(copy).join(parts) for copy in range(TEXT_BYTES // len(text)))
+    return path
+
+
+class Bench(NamedTuple):
+    folder: Path
+    runs: int
+
+    def ours(self, command: str, *arguments: str | Path) -> Command:
+        return [self.folder / "cubinspect", command, "--no-config", *arguments]
+
+    def compare(self, *commands: Command, runs: int = 0) -> list[Cost]:
+        """Medians. The commands take turns, after one round that fills the page cache."""
+        rounds = [list(map(measure, commands)) for _ in range((runs or self.runs) + 1)][1:]
+        return [Cost(*map(statistics.median, zip(*costs))) for costs in zip(*rounds)]
+
+    def against_peers(self, names: list[str]) -> list[tuple[float, ...]]:
+        costs = ["cuobjdump", "floor", "`check`", "JSON"]
+        header("Input", *costs, "`check` speed-up", "JSON speed-up", "`check` / floor", "Memory")
+        speedups = []
+        for name in names:
+            path = library(name)
+            peer, floor, check, json = self.compare(
+                [CUOBJDUMP, "-res-usage", path],
+                [self.folder / "examples/floor", path],
+                self.ours("check", path),
+                self.ours("report", "--format=json", path),
+            )
+            pairs = (peer, check), (peer, json), (check, floor)
+            speedups.append(tuple(slow.seconds / fast.seconds for slow, fast in pairs))
+            times = [f"{ratio:.2f}×" for ratio in speedups[-1]]
+            row(name, peer, floor, check, json, *times, f"{check.peak_mib / peer.peak_mib:.0%}")
+        return speedups
+
+    def libraries(self) -> None:
+        install("cu13", "libs")
+        means = map(statistics.geometric_mean, zip(*self.against_peers(MAIN_LIBRARIES)))
+        row("geometric mean", "", "", "", "", *(f"{mean:.2f}×" for mean in means), "")
+
+    def more(self) -> None:
+        install("cu13", "libs", "torch")
+        self.against_peers(["libtorch_cuda.so", "libnccl.so.2"])
+        wheel, sparse = next(LAB.glob("wheels/torch-*.whl")), library(MAIN_LIBRARIES[0])
+        cubin = ROOT / "fixtures/bin/zoo.cu13.sm_90.cubin"
+        unzip = "import sys, zipfile; zipfile.ZipFile(sys.argv[1]).testzip()"
+        header("`check` of", "Cost", "Peer", "Its cost", "Share of the peer's time")
+        cases: list[tuple[str, Command, str, Command, int]] = [
+            ("PyTorch's wheel", [wheel], "Python's zipfile test", [sys.executable, "-c", unzip, wheel], 0),
+            ("libcusparse, `--arch sm_90`", [sparse, "--arch=90"], "`check` of all", self.ours("check", sparse), 0),
+            ("one cubin", [cubin], "cuobjdump", [CUOBJDUMP, "-res-usage", cubin], 200),
+        ]  # fmt: skip
+        for title, arguments, peer_title, peer_command, runs in cases:
+            cost, peer = self.compare(self.ours("check", *arguments), peer_command, runs=runs)
+            row(title, cost, peer_title, peer, f"{cost.seconds / peer.seconds:.0%}")
+
+    def text(self) -> None:
+        LAB.mkdir(parents=True, exist_ok=True)
+        header("Input", "`check --jobs 1`", "MB/s", "`wc -w`", "Share of the peer's time")
+        for fixture in ["zoo.cu13.ptx", "zoo.cu13.sm_90.log"]:
+            path = repeated(fixture)
+            cost, peer = self.compare(self.ours("check", "--jobs=1", path), ["wc", "-w", path])
+            rate = path.stat().st_size / cost.seconds / 1e6
+            row(path.name, cost, f"{rate:.0f}", peer, f"{cost.seconds / peer.seconds:.0%}")
+
+    def scaling(self) -> None:
+        if "BENCH_LIBRARY" not in os.environ:
+            install("torch")
+        path = os.environ.get("BENCH_LIBRARY") or library("libtorch_cuda.so")
+        counts = [jobs for jobs in (1, 2, 4, 8, 16) if jobs <= len(os.sched_getaffinity(0))]
+        costs = self.compare(*(self.ours("check", f"--jobs={jobs}", path) for jobs in counts))
+        header("Threads", f"`check` of {Path(path).name}", "Speed-up")
+        for jobs, cost in zip(counts, costs):
+            row(jobs, cost, f"{costs[0].seconds / cost.seconds:.1f}×")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("parts", nargs="*", default=["libraries"])
+    parser.add_argument("--runs", type=int, default=5, help="timed runs of each command")
+    parser.add_argument("--prebuilt", type=Path, help="where cubinspect and examples/floor are")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - {"libraries", "more", "text", "scaling"}:
+        parser.error(f"no such part: {unknown.pop()}")
+    if not options.prebuilt:
+        build = ["cargo", "build", "--release", "--bin=cubinspect", "--example=floor"]
+        subprocess.run(build, cwd=ROOT, check=True)
+    bench = Bench(options.prebuilt or ROOT / "target/release", options.runs)
+    for part in options.parts:
+        getattr(bench, part)()
+
+
+if __name__ == "__main__":
+    main()
