@@ -63,15 +63,16 @@ def library(name: str) -> Path:
     return next((LAB / "libs").rglob(name))
 
 
-def repeated(fixture: str) -> Path:
-    """A fixture over and over, with other kernel names each time so that none is a repeat."""
-    path = LAB / f"repeated.{fixture}"
+def repeated(fixture: str, variants: int) -> Path:
+    """A fixture over and over, with its kernels named in this many ways."""
+    path = LAB / f"{fixture}.{variants}"
     if not path.exists():
         text = (ROOT / "fixtures/bin" / fixture).read_text()
         names = re.findall(r"(?:\.entry |entry function ')(\w+)", text)
         parts = re.split(f"(?<={')|(?<='.join(set(names))})", text)
+        copies = range(TEXT_BYTES // len(text))
         with path.open("w") as out:
-            out.writelines(str(copy).join(parts) for copy in range(TEXT_BYTES // len(text)))
+            out.writelines(str(copy % variants).join(parts) for copy in copies)
     return path
 
 
@@ -129,11 +130,14 @@ class Bench(NamedTuple):
     def text(self) -> None:
         LAB.mkdir(parents=True, exist_ok=True)
         header("Input", "`check --jobs 1`", "MB/s", "`wc -w`", "Share of the peer's time")
-        for fixture in ["zoo.cu13.ptx", "zoo.cu13.sm_90.log"]:
-            path = repeated(fixture)
+        for title, path in [
+            ("PTX", repeated("zoo.cu13.ptx", TEXT_BYTES)),
+            ("log, 14,000 kernels over and over", repeated("zoo.cu13.sm_90.log", 1000)),
+            ("log, each block a new kernel", repeated("zoo.cu13.sm_90.log", TEXT_BYTES)),
+        ]:
             cost, peer = self.compare(self.ours("check", "--jobs=1", path), ["wc", "-w", path])
             rate = path.stat().st_size / cost.seconds / 1e6
-            row(path.name, cost, f"{rate:.0f}", peer, f"{cost.seconds / peer.seconds:.0%}")
+            row(title, cost, f"{rate:.0f}", peer, f"{cost.seconds / peer.seconds:.0%}")
 
     def scaling(self) -> None:
         if "BENCH_LIBRARY" not in os.environ:

@@ -1,11 +1,12 @@
-//! The benchmark's floor: maps a library and decodes each cubin of `.nv_fatbin` once, on all cores.
+//! The benchmark's floor: maps a library and decodes each cubin once, on all cores. It knows
+//! where the benchmark's libraries keep them, and so searches no other section.
 #![allow(unsafe_code)]
 
 use std::error::Error;
 use std::fs::File;
 
 use cubinspect_cubin::elf::Sections;
-use cubinspect_cubin::fatbin::{Decoder, Fatbin};
+use cubinspect_cubin::fatbin::{Decoder, Fatbin, MAGIC};
 use cubinspect_model::ModuleKind;
 use rayon::prelude::*;
 
@@ -14,18 +15,21 @@ fn main() -> Result<(), Box<dyn Error>> {
     // SAFETY: nothing writes to the benchmark's inputs while it runs.
     let map = unsafe { memmap2::Mmap::map(&file) }?;
     let elf = Sections::parse(&map)?;
-    let section = elf.headers.iter().find(|at| matches!(elf.name_start(at), Ok(b".nv_fatbin")));
-    let mut rest = elf.data(section.ok_or("it has no .nv_fatbin")?)?;
+    let holds_fatbins =
+        |at: &&_| matches!(elf.name_start(at), Ok(b".nv_fatbin" | b".cask_resource"));
 
     let mut cubins = Vec::new();
-    while let Some(padding) = rest.iter().position(|&byte| byte != 0) {
-        let bytes = &rest[padding..];
-        let fatbin = Fatbin::parse(bytes, |_| {})?;
-        for entry in fatbin.entries.into_iter().filter(|entry| entry.kind == ModuleKind::Cubin) {
-            let size = entry.decoded_bytes as usize;
-            cubins.extend(entry.compression.map(|kind| (kind, &bytes[entry.payload], size)));
+    for section in elf.headers.iter().filter(holds_fatbins) {
+        let mut rest = elf.data(section)?;
+        while let Some(start) = memchr::memmem::find(rest, MAGIC) {
+            let bytes = &rest[start..];
+            let fatbin = Fatbin::parse(bytes, |_| {}).unwrap_or_default();
+            for entry in fatbin.entries.iter().filter(|entry| entry.kind == ModuleKind::Cubin) {
+                let (payload, size) = (&bytes[entry.payload.clone()], entry.decoded_bytes as usize);
+                cubins.extend(entry.compression.map(|kind| (kind, payload, size)));
+            }
+            rest = &bytes[fatbin.entries.last().map_or(1, |entry| entry.extent.end)..];
         }
-        rest = &bytes[fatbin.len..];
     }
     cubins.sort_by_key(|&(_, _, size)| std::cmp::Reverse(size));
     let decoded: usize = cubins.iter().map(|&(_, _, size)| size).sum();

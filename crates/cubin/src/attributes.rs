@@ -2,7 +2,6 @@
 
 use cubinspect_model::Dim3;
 use nom::bytes::complete::take;
-use nom::number::complete::{le_u16, u8};
 use nom::{IResult, Parser};
 
 use crate::{Error, words};
@@ -33,8 +32,10 @@ impl Attribute<'_> {
     }
 }
 
+#[inline]
 fn attribute(input: &[u8]) -> IResult<&[u8], Attribute<'_>, ()> {
-    let (rest, (format, tag, value)) = (u8, u8, le_u16).parse(input)?;
+    let (&[format, tag, low, high], rest) = input.split_first_chunk().ok_or(nom::Err::Error(()))?;
+    let value = u16::from_le_bytes([low, high]);
     let short = |value: u16| Ok((rest, Attribute { tag, value: value.into(), payload: &[] }));
     match format {
         1 | 3 => short(value),

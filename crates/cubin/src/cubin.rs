@@ -9,7 +9,7 @@ use cubinspect_model::{
 use goblin::elf::Elf;
 use goblin::elf::header::ET_REL;
 use goblin::elf::section_header::SHT_PROGBITS;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use twox_hash::XxHash3_64;
 
 use crate::calls::{Callees, Calls};
 use crate::elf::{self, Sections};
@@ -173,8 +173,9 @@ impl Cubin<'_> {
             kernel.instruction_mix = opcodes::mix(function.code, self.sm()).map(Box::new);
             kernel.empty = opcodes::is_empty(function.code, self.sm());
             let parts = std::iter::once(&function.code).chain(&function.constants);
-            kernel.code_hash =
-                Some(CodeHash(parts.fold(0, |seed, part| xxh3_64_with_seed(part, seed))));
+            kernel.code_hash = Some(CodeHash(
+                parts.fold(0, |seed, part| XxHash3_64::oneshot_with_seed(seed, part)),
+            ));
         }
         Ok(kernel)
     }

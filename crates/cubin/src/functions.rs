@@ -94,7 +94,8 @@ impl<'a> Contents<'a> {
         // Nothing that is read overlaps in a real cubin. Counting it keeps the work linear.
         let mut room = Room(file_bytes.saturating_mul(2));
         let owners = contents.read_symbols(elf, &mut room)?;
-        for section in &elf.headers {
+        // Code was read with the symbols, and a name is a cache miss.
+        for section in elf.headers.iter().filter(|section| !section.is_executable()) {
             let owner = owners.get(section.sh_info as usize).copied().flatten();
             contents.read_section(elf, section, owner, &mut room)?;
         }

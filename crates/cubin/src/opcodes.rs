@@ -28,12 +28,19 @@ fn opcode(instruction: &[u8; 16]) -> u16 {
     u16::from_le_bytes([instruction[0], instruction[1]]) & 0xfff
 }
 
-/// For each opcode, its class on the nearest architecture where it was seen: a few have changed
-/// their meaning.
-fn classes(sm: Capability) -> Option<&'static [Class; 4096]> {
+/// A count for each class, in four bits.
+type Tally = u64;
+
+const fn one(class: Class) -> Tally {
+    1 << (4 * class as u32)
+}
+
+/// For each opcode, one of its class on the nearest architecture where it was seen: a few have
+/// changed their meaning.
+fn classes(sm: Capability) -> Option<&'static [Tally; 4096]> {
     const FIRST: u16 = 70;
     const LAST: u16 = 130;
-    static TABLES: [OnceLock<Box<[Class; 4096]>>; (LAST - FIRST + 1) as usize] =
+    static TABLES: [OnceLock<Box<[Tally; 4096]>>; (LAST - FIRST + 1) as usize] =
         [const { OnceLock::new() }; _];
     let sm = sm.0.min(LAST);
     Some(TABLES[usize::from(sm.checked_sub(FIRST)?)].get_or_init(|| {
@@ -50,20 +57,28 @@ fn classes(sm: Capability) -> Option<&'static [Class; 4096]> {
                 }
             }
         }
-        Box::new(nearest.map(|(_, class)| class))
+        Box::new(nearest.map(|(_, class)| one(class)))
     }))
 }
 
 /// `None` before sm_70, whose encoding is another.
 pub(crate) fn mix(code: &[u8], sm: Capability) -> Option<InstructionMix> {
+    const LOW_HALVES: u64 = 0x0f0f_0f0f_0f0f_0f0f;
     let classes = classes(sm)?;
-    // One byte of a wide sum counts each class, which keeps the counters in registers.
-    let ones: [u128; Class::ALL.len()] = std::array::from_fn(|lane| 1 << (8 * lane));
     let mut mix = InstructionMix::default();
-    for run in code.as_chunks().0.chunks(u8::MAX.into()) {
-        let sum: u128 = run.iter().map(|at| ones[classes[usize::from(opcode(at))] as usize]).sum();
-        for ((class, _), count) in Class::ALL.into_iter().zip(sum.to_le_bytes()) {
-            mix[class] += u64::from(count);
+    // The counters stay in registers: four bits hold 15 instructions, and a byte 17 times that.
+    for stretch in code.as_chunks().0.chunks(15 * 17) {
+        let mut wide = [0; 2];
+        let mut add = |run: &[[u8; 16]]| {
+            let tally: Tally = run.iter().map(|at| classes[usize::from(opcode(at))]).sum();
+            wide = [wide[0] + (tally & LOW_HALVES), wide[1] + (tally >> 4 & LOW_HALVES)];
+        };
+        let (runs, rest) = stretch.as_chunks::<15>();
+        runs.iter().for_each(|run| add(run));
+        add(rest);
+        let counts = wide.map(u64::to_le_bytes);
+        for (at, (class, _)) in Class::ALL.into_iter().enumerate() {
+            mix[class] += u64::from(counts[at % 2][at / 2]);
         }
     }
     Some(mix)
@@ -76,6 +91,7 @@ pub(crate) fn is_empty(code: &[u8], sm: Capability) -> Option<bool> {
         let opcode = opcode(instruction);
         let writes_r1 = instruction[2] == 1;
         matches!(opcode, NOP | EXIT | BRANCH | TRAP)
-            || writes_r1 && matches!(classes[usize::from(opcode)], Class::Move | Class::Integer)
+            || writes_r1
+                && classes[usize::from(opcode)] & (one(Class::Move) | one(Class::Integer)) != 0
     }))
 }

@@ -140,9 +140,12 @@ impl Limits {
 
     /// The driver's `CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK`.
     pub fn max_block_size(&self, registers: u32, max_threads: Option<u32>) -> u32 {
-        let mut sizes = (1..=self.threads_per_block / WARP).rev();
-        let warps =
-            sizes.find(|&warps| self.blocks_by_registers(registers, warps) > 0).unwrap_or(0);
+        // A bisection, bit by bit: this runs several times for each kernel.
+        let most = self.threads_per_block / WARP;
+        let fits = |warps| warps <= most && self.blocks_by_registers(registers, warps) > 0;
+        let grow =
+            |warps: u32, bit: u32| if fits(warps | 1 << bit) { warps | 1 << bit } else { warps };
+        let warps = (0..=most.ilog2()).rev().fold(0, grow);
         (warps * WARP).min(max_threads.unwrap_or(u32::MAX))
     }
 

@@ -57,7 +57,7 @@ pub(crate) fn by_name(report: &mut Report, selection: &Selection) {
             .diagnostics
             .retain(|said| said.function.as_ref().is_none_or(|name| selection.names(Some(name))));
     }
-    report.tally();
+    report.update_complete();
 }
 
 /// Advice for a pattern that matches nothing.

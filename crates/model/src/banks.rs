@@ -3,10 +3,11 @@ use std::collections::BTreeMap;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use smallvec::SmallVec;
 
-/// Bytes of constant memory by bank. Most kernels have one bank, so this is a list, not a tree.
+/// Bytes of constant memory by bank. Most kernels have one bank, which needs no allocation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Banks(Vec<(u8, u64)>);
+pub struct Banks(SmallVec<[(u8, u64); 1]>);
 
 impl Banks {
     /// The bank in which ptxas places `__constant__` variables.
@@ -15,10 +16,7 @@ impl Banks {
     pub fn add(&mut self, bank: u8, bytes: u64) {
         match self.0.binary_search_by_key(&bank, |entry| entry.0) {
             Ok(index) => self.0[index].1 = self.0[index].1.saturating_add(bytes),
-            Err(index) => {
-                self.0.reserve_exact(1);
-                self.0.insert(index, (bank, bytes));
-            }
+            Err(index) => self.0.insert(index, (bank, bytes)),
         }
     }
 

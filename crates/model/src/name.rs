@@ -1,12 +1,13 @@
 //! Shared strings. A library repeats each kernel's name once for each architecture.
 
-use std::borrow::{Borrow, Cow};
+use std::borrow::Cow;
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
-use foldhash::HashSet;
+use foldhash::quality::RandomState;
+use hashbrown::HashTable;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -56,6 +57,8 @@ pub struct Name(#[schemars(with = "String")] Arc<Forms>);
 
 struct Forms {
     symbol: Box<str>,
+    /// Symbols run to kilobytes, and are keys in many tables.
+    hash: u64,
     readable: OnceLock<Box<str>>,
     /// Set only if the readable form is too long to display.
     shortened: OnceLock<Box<str>>,
@@ -65,6 +68,7 @@ impl Name {
     pub fn new(symbol: &str) -> Name {
         Name(Arc::new(Forms {
             symbol: symbol.into(),
+            hash: hash_of(symbol.as_bytes()),
             readable: OnceLock::new(),
             shortened: OnceLock::new(),
         }))
@@ -116,14 +120,13 @@ impl Eq for Name {}
 
 impl Hash for Name {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.symbol().hash(state);
+        state.write_u64(self.0.hash);
     }
 }
 
-impl Borrow<str> for Name {
-    fn borrow(&self) -> &str {
-        self.symbol()
-    }
+fn hash_of(symbol: &[u8]) -> u64 {
+    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+    HASHER.hash_one(symbol)
 }
 
 impl fmt::Debug for Name {
@@ -146,20 +149,23 @@ impl<'de> Deserialize<'de> for Name {
 
 /// Hands out one [`Name`] for each distinct symbol, to any thread.
 #[derive(Debug, Default)]
-pub struct Names([Mutex<HashSet<Name>>; 32]);
+pub struct Names([Mutex<HashTable<(u64, Name)>>; 32]);
 
 impl Names {
     pub fn get(&self, symbol: &[u8]) -> Name {
-        // The strict check is several times faster than the lossy one on the usual valid name.
-        let symbol =
-            str::from_utf8(symbol).map_or_else(|_| String::from_utf8_lossy(symbol), Cow::from);
-        let shard = &self.0[symbol.len() % self.0.len()];
+        // The table indexes by the low bits and tags by the high ones.
+        let hash = hash_of(symbol);
+        let shard = &self.0[(hash >> 40) as usize % self.0.len()];
         let mut names = shard.lock().unwrap_or_else(PoisonError::into_inner);
-        names.get(&*symbol).cloned().unwrap_or_else(|| {
-            let name = Name::new(&symbol);
-            names.insert(name.clone());
-            name
-        })
+        // A name that is not UTF-8 is kept in its lossy form, and known again by its hash alone.
+        let is_same = |(other, name): &(u64, Name)| {
+            *other == hash && (name.0.hash != hash || name.symbol().as_bytes() == symbol)
+        };
+        let entry = names.entry(hash, is_same, |(hash, _)| *hash);
+        // The strict check is several times faster than the lossy one on the usual valid name.
+        let text =
+            || str::from_utf8(symbol).map_or_else(|_| String::from_utf8_lossy(symbol), Cow::from);
+        entry.or_insert_with(|| (hash, Name::new(&text()))).get().1.clone()
     }
 }
 

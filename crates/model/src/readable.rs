@@ -33,7 +33,7 @@ pub(crate) fn with_parameters(symbol: &str) -> Option<String> {
 }
 
 pub(crate) fn digest(text: &str) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(text.as_bytes())
+    twox_hash::XxHash3_64::oneshot(text.as_bytes())
 }
 
 fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {

@@ -38,18 +38,24 @@ impl Report {
         )
     }
 
-    /// Brings `complete` and the summary's totals in line with the lists.
+    /// Brings `complete` in line with the lists.
+    pub fn update_complete(&mut self) {
+        self.complete = self.unreadable.is_empty() && self.unanswered.is_empty();
+    }
+
+    /// The same, and the summary's totals too.
     pub fn tally(&mut self) {
         self.schema_version = SCHEMA_VERSION;
-        self.complete = self.unreadable.is_empty() && self.unanswered.is_empty();
+        self.update_complete();
         let summary = &mut self.summary;
         summary.modules = self.modules.len();
         summary.kernels = self.kernels.len();
         summary.errors = self.findings.iter().filter(|f| f.severity == Severity::Error).count();
         summary.warnings = self.findings.len() - summary.errors;
         let mut by_arch = BTreeMap::<_, ArchSummary>::new();
-        for kernel in &self.kernels {
-            by_arch.entry(kernel.arch).or_default().count(kernel);
+        for run in self.kernels.chunk_by(|a, b| a.arch == b.arch) {
+            let totals = by_arch.entry(run[0].arch).or_default();
+            run.iter().for_each(|kernel| totals.count(kernel));
         }
         summary.architectures = by_arch.into_values().collect();
     }

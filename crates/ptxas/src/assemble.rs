@@ -11,13 +11,13 @@ use crate::records::{Block, Distinct, Frame, Origin, Records, Run, Usage};
 /// One kernel: what ptxas said, and what the linker said.
 struct Row {
     compiled: Option<Block>,
-    linked: Option<Block>,
+    linked: Option<Box<Block>>,
     origin: Origin,
 }
 
 impl Row {
     fn blocks(&self) -> impl Iterator<Item = &Block> {
-        self.compiled.iter().chain(&self.linked)
+        self.compiled.iter().chain(self.linked.as_deref())
     }
 
     fn name(&self) -> Option<&Name> {
@@ -77,20 +77,31 @@ pub(crate) fn units(records: Records) -> Vec<Unit> {
     // For each kernel's name: the lines of its blocks, in order, and their modules.
     let mut places = HashMap::<Name, Vec<(u64, usize)>>::default();
     let mut framed = HashSet::default();
-    for row in rows(blocks, linked) {
-        let index = modules.index(&row.origin.run, row.arch());
-        arch_of_run.insert(row.origin.run.line, row.arch());
-        if let Some(name) = row.name() {
-            places.entry(name.clone()).or_default().push((row.origin.line, index));
-        }
-        let unit = &mut modules.0[index];
-        unit.kernels.push(kernel(&row, &context));
-        let Some(block) = row.compiled else { continue };
-        framed
-            .extend(block.name.zip(block.frame).map(|(name, frame)| (name, frame.spills.total())));
-        for (name, frame) in block.callees {
+    // Only the names that a message speaks of are looked up afterwards.
+    let spoken_of: HashSet<_> = diagnostics.keys().flat_map(|said| &said.function).collect();
+    let mut note_frame = |name: &Name, frame: Frame| {
+        if spoken_of.contains(name) {
             framed.insert((name.clone(), frame.spills.total()));
-            unit.module.functions.push(function(name, frame));
+        }
+    };
+    let rows = rows(blocks, linked);
+    let place = |row: &Row| (row.origin.run.line, row.arch());
+    for run in rows.chunk_by(|a, b| place(a) == place(b)) {
+        let index = modules.index(&run[0].origin.run, run[0].arch());
+        arch_of_run.insert(run[0].origin.run.line, run[0].arch());
+        modules.0[index].kernels.extend(run.iter().map(|row| kernel(row, &context)));
+        for row in run {
+            if let Some(name) = row.name().filter(|name| spoken_of.contains(name)) {
+                places.entry(name.clone()).or_default().push((row.origin.line, index));
+            }
+            let Some(block) = &row.compiled else { continue };
+            if let Some((name, frame)) = block.name.as_ref().zip(block.frame) {
+                note_frame(name, frame);
+            }
+            for (name, frame) in &block.callees {
+                note_frame(name, *frame);
+                modules.0[index].module.functions.push(function(name.clone(), *frame));
+            }
         }
     }
 
@@ -100,7 +111,7 @@ pub(crate) fn units(records: Records) -> Vec<Unit> {
         let arch = arch_of_run.get(&origin.run.line).copied().flatten();
         let index = modules.index(&origin.run, arch);
         modules.0[index].module.functions.push(function(loose.name.clone(), loose.frame));
-        framed.insert((loose.name.clone(), loose.frame.spills.total()));
+        note_frame(&loose.name, loose.frame);
         if loose.frame.spills.any() {
             loose_spills.push((index, spill_warning(&loose.name, loose.frame.spills, arch)));
         }
@@ -143,7 +154,7 @@ pub(crate) fn units(records: Records) -> Vec<Unit> {
 fn rows(blocks: Distinct<Block, Origin>, linked: Distinct<Block, Origin>) -> Vec<Row> {
     let row = |(block, origin)| Row { compiled: Some(block), linked: None, origin };
     let mut rows: Vec<_> = blocks.into_iter().map(row).collect();
-    rows.sort_by_key(|row| row.origin.line);
+    rows.sort_unstable_by_key(|row| row.origin.line);
     let mut unlinked = HashMap::<Name, HashMap<Option<Arch>, Vec<usize>>>::default();
     for (index, row) in rows.iter().enumerate().filter(|_| !linked.is_empty()) {
         if let Some(name) = row.name() {
@@ -159,11 +170,11 @@ fn rows(blocks: Distinct<Block, Origin>, linked: Distinct<Block, Origin>) -> Vec
             None => None,
         });
         match candidates.and_then(Vec::pop) {
-            Some(index) => rows[index].linked = Some(record),
-            None => rows.push(Row { compiled: None, linked: Some(record), origin }),
+            Some(index) => rows[index].linked = Some(record.into()),
+            None => rows.push(Row { compiled: None, linked: Some(record.into()), origin }),
         }
     }
-    rows.sort_by_key(|row| row.origin.line);
+    rows.sort_unstable_by_key(|row| row.origin.line);
     rows
 }
 

@@ -41,7 +41,7 @@ impl Job {
     pub(crate) fn totals(&mut self, line: u64, totals: Usage, records: &mut Records) {
         self.close(records);
         let is_alone = self.sole.is_none() && !self.has_interleaved;
-        self.run = Run { line, totals: is_alone.then_some(totals) };
+        self.run = Run { line, totals: is_alone.then(|| totals.into()) };
     }
 
     pub(crate) fn entry(
@@ -70,6 +70,11 @@ impl Job {
                 _ => keep_without_usage((block, origin), records),
             }
         }
+    }
+
+    /// The name of the open entry, if it is this symbol.
+    pub(crate) fn open_name(&self, symbol: &str) -> Option<Name> {
+        self.sole.as_ref()?.0.name.clone().filter(|name| name.symbol() == symbol)
     }
 
     pub(crate) fn properties(&mut self, name: Name, records: &mut Records) {

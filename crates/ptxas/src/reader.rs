@@ -1,7 +1,5 @@
 //! Sends each line of a log to the part that understands it.
 
-use std::collections::BTreeMap;
-
 use cubinspect_model::Names;
 
 use crate::dump::Dump;
@@ -12,7 +10,7 @@ use crate::tag::{self, Level, Tag};
 use crate::{Log, assemble, diagnostics};
 
 /// Jobs whose numbers collide are read as one, which costs figures and never mixes them up.
-const MAX_JOBS: u32 = 4096;
+const MAX_JOBS: usize = 4096;
 
 /// A broken build repeats itself; the first errors tell the story.
 const MAX_FAULTS: usize = 20;
@@ -23,9 +21,9 @@ const CLOSING_LINES: [&str; 2] = ["aborted due to errors", "merge_elf failed"];
 pub(crate) struct Reader<'a> {
     names: &'a Names,
     records: Records,
-    jobs: BTreeMap<u32, Job>,
+    jobs: Vec<Job>,
     /// A line without a job's number goes with the last line that had one.
-    current_job: u32,
+    current_job: usize,
     dump: Dump,
     faults: Distinct<String, u64>,
     closing_line: Option<(u64, String)>,
@@ -37,7 +35,7 @@ impl<'a> Reader<'a> {
         Reader {
             names,
             records: Records::default(),
-            jobs: BTreeMap::new(),
+            jobs: Vec::new(),
             current_job: 0,
             dump: Dump::default(),
             faults: Distinct::default(),
@@ -47,8 +45,11 @@ impl<'a> Reader<'a> {
     }
 
     fn job(&mut self, prefix: &[u8]) -> (&mut Job, &mut Records) {
-        self.current_job = tag::job(prefix).map_or(self.current_job, |job| job % MAX_JOBS);
-        (self.jobs.entry(self.current_job).or_default(), &mut self.records)
+        self.current_job = tag::job(prefix).map_or(self.current_job, |job| job as usize % MAX_JOBS);
+        if self.jobs.len() <= self.current_job {
+            self.jobs.resize_with(self.current_job + 1, Job::default);
+        }
+        (&mut self.jobs[self.current_job], &mut self.records)
     }
 
     #[inline]
@@ -80,7 +81,10 @@ impl<'a> Reader<'a> {
             Message::Entry(name, arch) => {
                 job.entry(number, names.get(name.as_bytes()), arch, records)
             }
-            Message::Properties(name) => job.properties(names.get(name.as_bytes()), records),
+            Message::Properties(name) => {
+                let name = job.open_name(name).unwrap_or_else(|| names.get(name.as_bytes()));
+                job.properties(name, records);
+            }
             Message::Used(usage) => {
                 is_cut = usage.is_cut;
                 job.used(number, usage, records);
@@ -129,7 +133,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn finish(mut self) -> Log {
-        let open_entries = self.jobs.into_values().filter_map(|job| job.finish(&mut self.records));
+        let open_entries = self.jobs.into_iter().filter_map(|job| job.finish(&mut self.records));
         let cut_at = open_entries.max().or(self.dump.cut_at().filter(|_| self.has_tool_output));
         let mut faults: Vec<_> = self.faults.into_iter().map(|(text, line)| (line, text)).collect();
         let is_explained = self.records.diagnostics.keys().any(|diagnostic| diagnostic.is_error);

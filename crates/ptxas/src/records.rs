@@ -1,5 +1,7 @@
 //! What the lines of a log add up to, before linker records and warnings are matched to them.
 
+use std::rc::Rc;
+
 use cubinspect_model::{Arch, Banks, Diagnostic, Name, Spills, Unit};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -42,7 +44,7 @@ pub(crate) struct Block {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Run {
     pub(crate) line: u64,
-    pub(crate) totals: Option<Usage>,
+    pub(crate) totals: Option<Rc<Usage>>,
 }
 
 /// Where a record first appeared.

@@ -73,7 +73,7 @@ pub(crate) fn fingerprints(findings: &[Finding]) -> impl Iterator<Item = String>
 }
 
 pub(crate) fn digest(text: &str) -> String {
-    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes()))
+    format!("{:032x}", twox_hash::XxHash3_128::oneshot(text.as_bytes()))
 }
 
 /// The source line, or else the file that holds the kernel, relative to `root` if it is within.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
-use crate::Listing;
+use crate::{Listing, json_kernel};
 
 /// The document of `report` and `check`. Its long lists are written on all cores.
 pub fn report(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Result<()> {
@@ -29,32 +29,41 @@ pub fn report(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Res
     nested(&mut *out, labels, 1)?;
     write!(out, ",\n  \"summary\": ")?;
     nested(&mut *out, summary, 1)?;
-    list(out, "modules", modules)?;
-    list(out, "kernels", &listing.sorted(report))?;
-    list(out, "findings", findings)?;
-    list(out, "improvements", improvements)?;
-    list(out, "unreadable", unreadable)?;
-    list(out, "unanswered", unanswered)?;
-    list(out, "notes", notes)?;
+    list(out, "modules", modules, compact)?;
+    list(out, "kernels", &listing.sorted(report), |text, kernel| json_kernel::write(text, kernel))?;
+    list(out, "findings", findings, compact)?;
+    list(out, "improvements", improvements, compact)?;
+    list(out, "unreadable", unreadable, compact)?;
+    list(out, "unanswered", unanswered, compact)?;
+    list(out, "notes", notes, compact)?;
     writeln!(out, "\n}}")
 }
 
-fn list<T: Serialize + Sync>(out: &mut dyn Write, key: &str, items: &[T]) -> io::Result<()> {
-    const ITEMS_PER_TASK: usize = 128;
-    let render = |items: &[T]| {
-        let mut text = Vec::with_capacity(items.len() << 10);
-        for item in items {
+pub(crate) fn compact<T: Serialize + ?Sized>(text: &mut Vec<u8>, value: &T) -> io::Result<()> {
+    Ok(serde_json::to_writer(text, value)?)
+}
+
+fn list<T: Sync>(
+    out: &mut dyn Write,
+    key: &str,
+    items: &[T],
+    write: impl Fn(&mut Vec<u8>, &T) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    const ITEMS_PER_TASK: usize = 64;
+    let render = |(items, text): (&[T], &mut Vec<u8>)| {
+        text.clear();
+        items.iter().try_for_each(|item| {
             text.extend(b",\n    ");
-            nested(&mut text, item, BROKEN_LEVELS)?;
-        }
-        Ok(text)
+            write(text, item)
+        })
     };
     write!(out, ",\n  \"{key}\": [")?;
     let mut comma = 1;
-    for batch in items.chunks(ITEMS_PER_TASK * 8 * rayon::current_num_threads()) {
-        for text in batch.par_chunks(ITEMS_PER_TASK).map(render).collect::<io::Result<Vec<_>>>()? {
-            out.write_all(&text[std::mem::take(&mut comma)..])?;
-        }
+    let mut texts = vec![Vec::new(); 32 * rayon::current_num_threads()];
+    for batch in items.chunks(ITEMS_PER_TASK * texts.len()) {
+        let texts = &mut texts[..batch.len().div_ceil(ITEMS_PER_TASK)];
+        batch.par_chunks(ITEMS_PER_TASK).zip(&mut *texts).with_max_len(1).try_for_each(render)?;
+        texts.iter().try_for_each(|text| out.write_all(&text[std::mem::take(&mut comma)..]))?;
     }
     write!(out, "{}]", if items.is_empty() { "" } else { "\n  " })
 }

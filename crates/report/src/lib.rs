@@ -8,6 +8,7 @@ pub mod github;
 pub mod gitlab;
 pub mod html;
 pub mod json;
+mod json_kernel;
 pub mod junit;
 pub mod markdown;
 pub mod openmetrics;

@@ -7,7 +7,7 @@ use cubinspect_model::{Host, Kernel, Module, ModuleKind, Report, Text, Unanswere
 use foldhash::HashSet;
 
 use crate::found::{Found, Group};
-use crate::{Options, merge, triton};
+use crate::{Options, memory, merge, triton};
 
 pub(crate) fn report(mut found: Found, inputs: &[Text], options: &Options) -> Report {
     let mut report = Report { notes: found.notes, ..Report::default() };
@@ -27,6 +27,7 @@ pub(crate) fn report(mut found: Found, inputs: &[Text], options: &Options) -> Re
 
     let units = || found.groups.iter().flat_map(|group| &group.units);
     report.kernels.reserve_exact(units().map(|unit| unit.kernels.len()).sum());
+    memory::prefer_huge_pages(report.kernels.spare_capacity_mut());
     report.modules.reserve_exact(units().count());
     let (mut fatbins, mut without_arch) = (0, 0);
     for group in found.groups {
@@ -70,7 +71,7 @@ pub(crate) fn report(mut found: Found, inputs: &[Text], options: &Options) -> Re
     } else if report.kernels.is_empty() && report.unreadable.is_empty() {
         explain_no_kernels(&mut report, inputs, found.has_text, options);
     }
-    report.tally();
+    report.update_complete();
     report
 }
 

@@ -9,7 +9,7 @@ use memmap2::{Mmap, MmapMut};
 
 /// The pages of a mapped file are given back after about this much has been read, so that a
 /// 500 MB library never counts as 500 MB of resident memory.
-const RESIDENT_BYTES: usize = 4 << 20;
+const RESIDENT_BYTES: usize = 16 << 20;
 
 /// Linux maps this much around any page that is touched.
 const FAULT_BYTES: usize = 64 << 10;
@@ -53,8 +53,32 @@ impl Buffer {
     pub(crate) fn sized(&mut self, len: usize) -> io::Result<&mut [u8]> {
         let map = match self.0.take().filter(|map| map.len() >= len) {
             Some(map) => map,
-            None => MmapMut::map_anon(len.max(1).next_multiple_of(4 << 20))?,
+            None => {
+                let map = MmapMut::map_anon(len.max(1).next_multiple_of(HUGE_PAGE_BYTES))?;
+                if len > HUGE_PAGE_BYTES / 4 {
+                    prefer_huge_pages(&map);
+                }
+                map
+            }
         };
         Ok(&mut self.0.insert(map)[..len])
+    }
+}
+
+const HUGE_PAGE_BYTES: usize = 2 << 20;
+
+/// For memory that is about to be filled: one fault then serves for 512.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(crate) fn prefer_huge_pages<T>(memory: &[T]) {
+    #[cfg(target_os = "linux")]
+    {
+        let start = memory.as_ptr().cast::<u8>();
+        let skipped = start.align_offset(HUGE_PAGE_BYTES);
+        if let Some(len @ HUGE_PAGE_BYTES..) = size_of_val(memory).checked_sub(skipped) {
+            // SAFETY: the range lies within `memory`, and this advice changes no contents.
+            unsafe {
+                libc::madvise(start.add(skipped).cast_mut().cast(), len, libc::MADV_HUGEPAGE)
+            };
+        }
     }
 }
