@@ -116,16 +116,17 @@ class Bench(NamedTuple):
         self.against_peers(["libtorch_cuda.so", "libnccl.so.2"])
         wheel, sparse = next(LAB.glob("wheels/torch-*.whl")), library(MAIN_LIBRARIES[0])
         cubin = ROOT / "fixtures/bin/zoo.cu13.sm_90.cubin"
-        unzip = "import sys, zipfile; zipfile.ZipFile(sys.argv[1]).testzip()"
         header("`check` of", "Cost", "Peer", "Its cost", "Share of the peer's time")
-        cases: list[tuple[str, Command, str, Command, int]] = [
-            ("PyTorch's wheel", [wheel], "Python's zipfile test", [sys.executable, "-c", unzip, wheel], 0),
-            ("libcusparse, `--arch sm_90`", [sparse, "--arch=90"], "`check` of all", self.ours("check", sparse), 0),
-            ("one cubin", [cubin], "cuobjdump", [CUOBJDUMP, "-res-usage", cubin], 200),
-        ]  # fmt: skip
-        for title, arguments, peer_title, peer_command, runs in cases:
-            cost, peer = self.compare(self.ours("check", *arguments), peer_command, runs=runs)
-            row(title, cost, peer_title, peer, f"{cost.seconds / peer.seconds:.0%}")
+
+        def against(title: str, arguments: Command, name: str, command: Command, runs: int) -> None:
+            cost, peer = self.compare(self.ours("check", *arguments), command, runs=runs)
+            row(title, cost, name, peer, f"{cost.seconds / peer.seconds:.0%}")
+
+        test_zip: Command = [sys.executable, "-m", "zipfile", "-t", wheel]
+        check_all = self.ours("check", sparse)
+        against("PyTorch's wheel", [wheel], "`python -m zipfile -t`", test_zip, self.runs)
+        against("libcusparse, `--arch 90`", [sparse, "--arch=90"], "all", check_all, self.runs)
+        against("one cubin", [cubin], "cuobjdump", [CUOBJDUMP, "-res-usage", cubin], 200)
 
     def text(self) -> None:
         LAB.mkdir(parents=True, exist_ok=True)
@@ -159,8 +160,8 @@ def main() -> None:
     if unknown := set(options.parts) - {"libraries", "more", "text", "scaling"}:
         parser.error(f"no such part: {unknown.pop()}")
     if not options.prebuilt:
-        build = ["cargo", "build", "--release", "--bin=cubinspect", "--example=floor"]
-        subprocess.run(build, cwd=ROOT, check=True)
+        for target in "--bin=cubinspect", "--example=floor":
+            subprocess.run(["cargo", "build", "--release", target], cwd=ROOT, check=True)
     bench = Bench(options.prebuilt or ROOT / "target/release", options.runs)
     for part in options.parts:
         getattr(bench, part)()

@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Learns the opcode table from NVIDIA's disassembler, and holds cubinspect against it.
 
-opcodes.py learn LIBRARY... > crates/cubin/src/opcodes.tsv
+opcodes.py learn LIBRARY...    adds to crates/cubin/src/opcodes.tsv
 opcodes.py verify CUBINSPECT ARCH LIBRARY
 
-Needs `cuobjdump` and `nvdisasm` on PATH.
+Needs `cuobjdump` and `nvdisasm` on PATH. Learn from real libraries, and from a fatbin of
+fixtures/src/tensor.cu for sm_80, sm_90a, sm_100a and sm_120a.
 """
 
 import json
@@ -16,6 +17,8 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+
+TABLE = Path(__file__).resolve().parent.parent / "crates/cubin/src/opcodes.tsv"
 
 # A mnemonic that matches none of these is "other".
 CLASSES = {
@@ -81,6 +84,9 @@ def opcodes_by_function(cubin: Path) -> Iterator[tuple[int, set[str]]]:
 def learn(libraries: list[str]) -> None:
     """The disassembler is slow, so it sees only the functions that hold a new opcode."""
     seen: dict[tuple[str, str], set[int]] = defaultdict(set)
+    header, *rows = TABLE.read_text().splitlines()
+    for opcode, mnemonic, _, numbers in map(str.split, rows):
+        seen[opcode, mnemonic] = set(map(int, numbers.split(",")))
     tried: dict[int, set[str]] = defaultdict(set)
     for library in libraries:
         with tempfile.TemporaryDirectory() as folder:
@@ -91,9 +97,11 @@ def learn(libraries: list[str]) -> None:
                             tried[sm] |= opcodes
                             for _, mnemonic, opcode in disassemble(cubin, "-fun", str(symbol)):
                                 seen[opcode, mnemonic].add(sm)
-    print("opcode\tmnemonic\tclass\tseen on")
-    for (opcode, mnemonic), sms in sorted(seen.items()):
-        print(opcode, mnemonic, class_of(mnemonic), ",".join(map(str, sorted(sms))), sep="\t")
+    rows = [
+        f"{opcode}\t{mnemonic}\t{class_of(mnemonic)}\t{','.join(map(str, sorted(sms)))}"
+        for (opcode, mnemonic), sms in sorted(seen.items())
+    ]
+    TABLE.write_text("\n".join([header, *rows, ""]))
 
 
 def verify(cubinspect: str, arch: str, library: str) -> None:
@@ -105,7 +113,9 @@ def verify(cubinspect: str, arch: str, library: str) -> None:
             for (function, mnemonic, _), count in Counter(disassemble(cubin)).items():
                 expected[function][class_of(mnemonic)] += count
             command = [cubinspect, "report", str(cubin), "--no-config", "--format", "json"]
-            for kernel in json.loads(subprocess.run(command, capture_output=True).stdout)["kernels"]:
+            for kernel in json.loads(subprocess.run(command, capture_output=True).stdout)[
+                "kernels"
+            ]:
                 agreed += (expected[kernel["name"]] & Counter(kernel["instruction_mix"])).total()
                 total += max(expected[kernel["name"]].total(), kernel["instructions"])
     print(f"{Path(library).name} {arch}: {agreed} of {total} agree ({agreed / total:.4%})")

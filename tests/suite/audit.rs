@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::harness::{find, fixture, items, json, run};
+use crate::harness::{Folder, find, fixture, items, json, run};
 
 #[test]
 fn show_quotes_the_lines_that_spill_or_names_the_flag() {
@@ -18,7 +18,12 @@ fn show_names_the_callee_and_the_memory_that_a_stack_reserves() {
     run("show @bin/rdc.cu13.sm_90.cubin -k linked --gpu h200")
         .says("registers set by: heavy")
         .says("stack set by: heavy")
-        .says("23,789,568 bytes");
+        .says("264.0 MiB");
+    // An H100's driver raised its stack limit to 4,016 bytes for such a kernel.
+    let log = "ptxas info : Compiling entry function 'deep' for 'sm_90'\n\
+        ptxas info : Used 32 registers, 4008 bytes cumulative stack size\n";
+    let shown = Folder::new().write("log", log).json("show log -k deep --gpu h100");
+    assert_eq!(shown["kernels"][0]["builds"][0]["reserved_stack_bytes"], 4016 * 2048 * 132);
 }
 
 #[test]

@@ -156,3 +156,11 @@ fn a_report_from_a_later_version_is_refused() {
         .replace("\"schema_version\": 1", "\"schema_version\": 2");
     Folder::new().write("saved.json", saved).run("check saved.json").exits(2).says("upgrade");
 }
+
+#[test]
+fn the_json_of_other_commands_is_no_report() {
+    let folder = Folder::new();
+    folder.write("zoo.o", fixture("bin/zoo.o")).run("size zoo.o -f json -o size.json").exits(0);
+    folder.run("check .").exits(0);
+    folder.run("check size.json").exits(2).says("only the JSON of `report` and `check`");
+}

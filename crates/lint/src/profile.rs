@@ -12,6 +12,9 @@ use serde::Serialize;
 
 use crate::Selection;
 
+/// The stack that the driver reserves for each thread until a kernel needs more.
+pub const DEFAULT_STACK_BYTES: u64 = 1024;
+
 /// One name, with each of its builds.
 #[derive(Debug, Serialize)]
 pub struct Profile<'a> {
@@ -31,7 +34,7 @@ pub struct Build<'a> {
     pub flags: Option<&'a Text>,
     pub headroom: Option<Headroom>,
     pub gain: Option<Gain>,
-    /// The device memory that the stacks of all resident threads take on the GPU that was named.
+    /// The device memory that the driver reserves for stacks on the GPU that was named.
     pub reserved_stack_bytes: Option<u64>,
 }
 
@@ -86,9 +89,10 @@ fn standing(kernel: &Kernel) -> Option<(&Occupancy, &'static Limits, Demand)> {
 fn build<'a>(report: &'a Report, kernel: &'a Kernel, gpu: Option<&Gpu>) -> Build<'a> {
     let (module, standing) = (&report.modules[kernel.module], standing(kernel));
     let reserved = || {
+        let stack = kernel.stack_bytes.filter(|&bytes| bytes > 0)?;
         let threads =
             u64::from(standing?.1.warps_per_sm * cubinspect_gpu::WARP) * u64::from(gpu?.sm_count?);
-        Some(kernel.stack_bytes.filter(|&bytes| bytes > 0)?.saturating_mul(threads))
+        stack.max(DEFAULT_STACK_BYTES).checked_next_multiple_of(16)?.checked_mul(threads)
     };
     Build {
         kernel,

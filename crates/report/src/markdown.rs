@@ -90,14 +90,30 @@ fn styled(cell: &Cell) -> String {
     }
 }
 
+/// The code span that `text` opens with, if nothing in it could act as markup.
+fn plain_code(text: &str) -> Option<&str> {
+    let (code, _) = text.strip_prefix('`')?.split_once('`')?;
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || " _-+=.,/()'#[]".contains(c);
+    (!code.trim().is_empty() && !code.contains("](") && code.chars().all(is_plain)).then(|| &text[..code.len() + 2])
+}
+
 fn escape(text: &str) -> String {
     /// Between two characters, it keeps them from making a mention, a reference or a link.
     const JOINER: &str = "&#8288;";
     let text = inert(text.trim());
     let kept = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
     let mut escaped = String::new();
+    let mut written_to = 0;
     for (at, c) in kept.char_indices() {
         let (before, after) = (&kept[..at], &kept[at + c.len_utf8()..]);
+        if at < written_to {
+            continue;
+        }
+        if let Some(code) = plain_code(&kept[at..]).filter(|_| !before.ends_with('`')) {
+            escaped += code;
+            written_to = at + code.len();
+            continue;
+        }
         let is_within_word =
             before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
         let opens_list = before.bytes().all(|byte| byte.is_ascii_digit()) && after.starts_with(' ');

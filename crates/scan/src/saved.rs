@@ -30,11 +30,15 @@ fn known_version<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<()
     }
 }
 
-/// True if the text opens as a report does, with its keys in our order or sorted.
-pub(crate) fn is_report(head: &[u8]) -> bool {
-    let opening = head.trim_ascii_start().iter().filter(|byte| !byte.is_ascii_whitespace());
-    let opening =
-        String::from_utf8_lossy(&opening.take(64).copied().collect::<Vec<_>>()).into_owned();
+/// The start of a JSON text, without its layout.
+fn opening(head: &[u8]) -> String {
+    let bytes = head.iter().filter(|byte| !byte.is_ascii_whitespace()).take(64);
+    String::from_utf8_lossy(&bytes.copied().collect::<Vec<_>>()).into_owned()
+}
+
+/// True if the text opens as our JSON does, with its keys in our order or sorted.
+pub(crate) fn is_ours(head: &[u8]) -> bool {
+    let opening = opening(head);
     let keys = |first: &str, second: &str| {
         opening
             .strip_prefix(&format!("{{\"{first}\":"))
@@ -43,7 +47,19 @@ pub(crate) fn is_report(head: &[u8]) -> bool {
     keys("schema_version", "complete") || keys("complete", "findings")
 }
 
-pub(crate) fn read(source: &Source, text: impl Read, scan: &Scan) -> Found {
+/// What `diff`, `size` and the others print differs from a report in its third key.
+fn is_another_answer(head: &[u8]) -> bool {
+    let opening = opening(head);
+    matches!(
+        opening.split('"').collect::<Vec<_>>()[..],
+        ["{", "schema_version", ":1,", "complete", _, third, _, ..] if third != "labels"
+    )
+}
+
+pub(crate) fn read(source: &Source, head: &[u8], text: impl Read, scan: &Scan) -> Found {
+    if is_another_answer(head) {
+        return source.refuse("only the JSON of `report` and `check` can be read back");
+    }
     let document = serde_json::from_reader(BufReader::new(text)).map_err(|error| error.to_string());
     document
         .and_then(|document| regroup(source, document, scan))

@@ -84,17 +84,21 @@ impl<'a> Source<'a> {
             Kind::Zstd => {
                 decoded.read_compressed(|| zstd::Decoder::new(self.stream(bytes, scan)), scan)
             }
-            Kind::ThinAr => self.refuse("a thin archive holds no code: pass its object files"),
-            Kind::Unsupported(name) => self.refuse(&format!("{name} is not read: unpack it first")),
+            Kind::ThinAr => {
+                self.refuse("a thin archive holds no code: pass its object files").counted()
+            }
+            Kind::Unsupported(name) => {
+                self.refuse(&format!("{name} is not read: unpack it first")).counted()
+            }
         }
     }
 
     /// A format that is not read: an error if it was asked for, and worth a note if not.
-    fn refuse(&self, reason: &str) -> Found {
+    pub(crate) fn refuse(&self, reason: &str) -> Found {
         if self.is_named {
             return self.fault(reason);
         }
-        Found { notes: vec![format!("{}: {reason}", self.artifact)], ..Found::default() }.counted()
+        Found { notes: vec![format!("{}: {reason}", self.artifact)], ..Found::default() }
     }
 
     fn read_compressed<R: Read>(&self, open: impl Fn() -> io::Result<R>, scan: &Scan) -> Found {

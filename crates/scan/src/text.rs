@@ -25,8 +25,8 @@ pub(crate) fn read(source: &Source, input: &mut dyn Read, scan: &Scan) -> Found 
         Err(error) => return source.fault(damaged(&error)).counted(),
     };
     let whole = head.as_slice().chain(text);
-    if saved::is_report(&head) {
-        return saved::read(source, whole, scan).counted();
+    if saved::is_ours(&head) {
+        return saved::read(source, &head, whole, scan).counted();
     }
     if let Some(launch) = triton::metadata(&source.artifact, &head) {
         return Found { launches: vec![launch], ..Found::default() }.counted();

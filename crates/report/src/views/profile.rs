@@ -1,6 +1,6 @@
 //! `show`: one kernel, its builds side by side.
 
-use cubinspect_lint::profile::{Build, Profile};
+use cubinspect_lint::profile::{Build, DEFAULT_STACK_BYTES, Profile};
 use cubinspect_model::units::{grouped, listed, percent, size};
 use cubinspect_model::{Arch, Class, KernelKind, Location, Name};
 use indexmap::IndexMap;
@@ -95,6 +95,10 @@ fn identity(page: &mut Page, profile: &Profile) {
         per_build(profile, "registers set by", |build| callee(&build.kernel.registers_set_by)),
         per_build(profile, "stack set by", |build| callee(&build.kernel.stack_set_by)),
         per_build(profile, "stack reserves", |build| match build.reserved_stack_bytes {
+            Some(bytes) if build.kernel.stack_bytes <= Some(DEFAULT_STACK_BYTES) => Some(format!(
+                "no more than the driver's default of 1 KiB a thread, {} of device memory",
+                size(bytes)
+            )),
             Some(bytes) => Some(format!(
                 "{} of device memory ({} bytes), for every thread that the GPU can hold",
                 size(bytes),
