@@ -1,0 +1,87 @@
+"""The Action's script, the CMake function and other programs' readers, with cubinspect on PATH.
+
+The CMake tests need `cmake`, and `nvcc` on PATH or in $CUDACXX.
+"""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
+
+ROOT = Path(__file__).resolve().parents[2]
+CASES = ROOT / "fixtures/cases"
+
+
+def run(folder, *command, **variables):
+    env = os.environ | variables
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+
+
+def action(folder, **inputs):
+    variables = {f"INPUT_{name.upper()}": value for name, value in inputs.items()}
+    runner = {"RUNNER_TEMP": str(folder), "GITHUB_STEP_SUMMARY": str(folder / "summary")}
+    return run(folder, "bash", ROOT / "integrations/github-check.sh", **variables, **runner)
+
+
+def test_the_action_passes_then_fails_on_a_regression(tmp_path):
+    shutil.copy(CASES / "gate.base.fatbin", tmp_path / "my kernels.fatbin")
+    run(tmp_path, "cubinspect", "check", ".", "--baseline=base", "--update-baseline")
+    assert action(tmp_path, path="*.fatbin\n", baseline="base").returncode == 0
+
+    shutil.copy(CASES / "gate.spills-grow.fatbin", tmp_path / "my kernels.fatbin")
+    failed = action(tmp_path, path="my kernels.fatbin", baseline="base", sarif_file="out.sarif")
+    assert failed.returncode == 1
+    assert "::error file=my kernels.fatbin,title=regression::" in failed.stdout
+    assert "spills grew" in (tmp_path / "summary").read_text()
+    assert "spills grew" in (tmp_path / "out.sarif").read_text()
+
+
+def test_the_action_passes_options_unexpanded(tmp_path):
+    options = "--kernel *\n--max-registers 8"
+    assert action(tmp_path, path=str(CASES / "gate.base.fatbin"), args=options).returncode == 1
+
+
+@pytest.mark.parametrize("path", ["", "*.so", f"{CASES}/hollow.fatbin\n*.so"])
+def test_the_action_fails_on_a_path_that_matches_nothing(tmp_path, path):
+    assert action(tmp_path, path=path).returncode == 2
+
+
+@pytest.mark.parametrize("kind", ["STATIC", "OBJECT"])
+def test_cmake_gates_a_target(tmp_path, kind):
+    shutil.copy(ROOT / "fixtures/src/gate.cu", tmp_path)
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.18)
+        set(CMAKE_CUDA_ARCHITECTURES 90)
+        project(gate CUDA)
+        include({ROOT}/integrations/Cubinspect.cmake)
+        add_library(gate {kind} gate.cu)
+        target_compile_definitions(gate PRIVATE ${{CHANGE}})
+        cubinspect_check(gate BASELINE gate.baseline ARGS --target h100)
+    """)
+
+    def build(change, *options):
+        configured = run(tmp_path, "cmake", "-B", "build", f"-DCHANGE={change}")
+        assert configured.returncode == 0, configured.stderr
+        return run(tmp_path, "cmake", "--build", "build", *options)
+
+    assert "there is no baseline" in build("").stderr
+    assert build("", "--target", "gate_cubinspect_update").returncode == 0
+    assert build("").returncode == 0
+    # The second build compiles nothing, and must fail all the same.
+    for _ in range(2):
+        worse = build("VALUES=44")
+        assert worse.returncode != 0
+        assert "regression" in worse.stdout
+
+
+def test_prometheus_reads_the_metrics(tmp_path):
+    options = ["--format=openmetrics", "--per-kernel", '--label=branch=a"b\\c']
+    text = run(tmp_path, "cubinspect", "report", ROOT / "fixtures/bin/zoo.o", *options).stdout
+    families = {family.name: family.samples for family in text_string_to_metric_families(text)}
+    most = families["cubinspect_max_registers"][0]
+    assert most.labels == {"arch": "sm_86", "branch": 'a"b\\c'}
+    kernels = sum(sample.value for sample in families["cubinspect_kernels"])
+    assert len(families["cubinspect_kernel_registers"]) == kernels
