@@ -141,6 +141,10 @@ fn files_of_version_1_still_open() {
     folder.run("check @cases/gate.registers.fatbin").exits(1).says("blocks per SM fell");
     let diff = json("diff @stored/1/report.json @cases/gate.base.fatbin");
     assert_eq!(diff["summary"]["unchanged"], 10);
+    // A long name stands in a baseline shortened, with a digest: neither may ever change.
+    run("check @stored/1/long-names.log --baseline @stored/1/long-names.baseline")
+        .exits(0)
+        .lacks("baseline");
 }
 
 #[test]

@@ -164,3 +164,12 @@ fn the_json_of_other_commands_is_no_report() {
     folder.run("check .").exits(0);
     folder.run("check size.json").exits(2).says("only the JSON of `report` and `check`");
 }
+
+#[test]
+fn code_that_quotes_the_compiler_is_no_log() {
+    let quote = "ptxas fatal   : (C7907) Internal compiler error\n";
+    let folder = Folder::new();
+    folder.write("zoo.o", fixture("bin/zoo.o")).write("jit.py", quote);
+    folder.write("barrier", format!("// Avoids\n// {quote}")).run("check .").exits(0);
+    folder.write("build.txt", quote).run("check .").exits(2).says("build.txt, line 1");
+}

@@ -20,6 +20,9 @@ fn encodings_and_line_ends_change_nothing() {
         assert_eq!(kernels_of(utf16(&text)), expected);
         assert_eq!(kernels_of(text.trim_end()), expected);
     }
+    let text = fixture_text("bin/rdc.cu13.sm_90.log");
+    assert_eq!(kernels_of(text.replace('\n', "\r")), kernels_of(&text));
+    assert_eq!(kernels_of(text.replace(' ', "\u{a0}")), kernels_of(&text));
 }
 
 #[test]

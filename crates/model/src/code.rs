@@ -121,6 +121,12 @@ impl FromStr for CodeHash {
 
 string_form!(CodeHash, "^[0-9a-f]{16}$");
 
+/// The languages that kernels are written in.
+pub const SOURCE_EXTENSIONS: &[&str] = &[
+    "cu", "cuh", "h", "hh", "hpp", "hxx", "inl", "inc", "c", "cc", "cpp", "cxx", "py", "jl", "rs",
+    "f90", "cuf",
+];
+
 /// A line of a source file, named as the compiler recorded it.
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,

@@ -46,7 +46,7 @@ pub mod units;
 
 pub use arch::{Arch, Capability, Variant};
 pub use banks::Banks;
-pub use code::{Class, CodeHash, InstructionMix, Location, SpillSite};
+pub use code::{Class, CodeHash, InstructionMix, Location, SOURCE_EXTENSIONS, SpillSite};
 pub use diagnostic::{Diagnostic, DiagnosticKind};
 pub use filter::{ArchFilter, Pattern};
 pub use finding::{Finding, Severity, Unanswered, Unreadable};

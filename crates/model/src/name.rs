@@ -83,7 +83,7 @@ impl Name {
         self.0.readable.get_or_init(|| readable::of(self.symbol()).into())
     }
 
-    /// The readable name, with deep template arguments left out where it is long.
+    /// The readable name, shortened where it is long.
     pub fn display(&self) -> &str {
         match self.readable() {
             text if text.len() <= readable::DISPLAY_BYTES => text,
@@ -93,7 +93,7 @@ impl Name {
 
     /// The name without its template arguments, which the instances of a template share.
     pub fn family(&self) -> String {
-        readable::collapse(self.readable(), 0)
+        readable::without_arguments(self.readable())
     }
 
     /// What identifies the kernel from build to build, short enough to stand in a baseline.

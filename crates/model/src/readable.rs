@@ -68,7 +68,7 @@ fn without_static_prefix(symbol: &str) -> &str {
     unwrap().unwrap_or(symbol)
 }
 
-/// Drops the namespaces that hold a path's hash, or CUB's version and architecture list.
+/// Drops the namespaces that hold a path's hash, a library's version or its architecture list.
 fn stable(text: &str) -> Cow<'_, str> {
     static UNSTABLE: LazyLock<Regex> = LazyLock::new(|| {
         let forms = [
@@ -77,11 +77,13 @@ fn stable(text: &str) -> Cow<'_, str> {
             r"_INTERNAL_?[0-9a-f_][0-9A-Za-z_]*::",
             r"(?:CUB|THRUST)_[0-9]{6}[0-9A-Za-z_]*::",
             r"_V_[0-9]{6}[0-9A-Za-z_]*::",
+            r"(?-u:\b)__[0-9]+::",
         ];
         Regex::new(&forms.join("|")).expect("a valid pattern")
     });
     // Most names hold none of them, and building the pattern is most of a small run's time.
-    let marks = ["(anonymous", "_GLOBAL__N_", "_INTERNAL", "CUB_", "THRUST_", "_V_"];
+    let marks =
+        ["(anonymous", "_GLOBAL__N_", "_INTERNAL", "CUB_", "THRUST_", "_V_", "std::__", "cuda::__"];
     if marks.iter().any(|mark| text.contains(mark)) {
         UNSTABLE.replace_all(text, "")
     } else {
@@ -124,35 +126,50 @@ fn without_parameters(name: &str) -> &str {
     name
 }
 
-/// Keeps as many levels of template arguments as fit in [`DISPLAY_BYTES`].
+/// Fits a name in [`DISPLAY_BYTES`]: its template arguments lose their namespaces, and then it loses
+/// its middle. Baselines hold the result, so a change to it needs a migration.
 pub(crate) fn shorten(text: &str) -> String {
-    let mut candidates = (1..=3).rev().map(|depth| collapse(text, depth));
-    candidates.find(|short| short.len() <= DISPLAY_BYTES).unwrap_or_else(|| {
-        // Generated names differ at the end.
-        let short = collapse(text, 1);
-        let head = short.floor_char_boundary(DISPLAY_BYTES / 2);
-        let tail = short.ceil_char_boundary(short.len() - (DISPLAY_BYTES / 2 - '…'.len_utf8()));
-        format!("{}…{}", &short[..head], &short[tail..])
-    })
+    const HEAD_BYTES: usize = 100;
+    let short = unqualified_arguments(text).replace(" >", ">").replace("::operator()()", "");
+    if short.len() <= DISPLAY_BYTES {
+        return short;
+    }
+    let head = short.floor_char_boundary(HEAD_BYTES);
+    let tail =
+        short.ceil_char_boundary(short.len() - (DISPLAY_BYTES - HEAD_BYTES - '…'.len_utf8()));
+    format!("{}…{}", &short[..head], &short[tail..])
 }
 
-/// Replaces the template arguments nested deeper than `keep` with `…`.
-pub(crate) fn collapse(text: &str, keep: usize) -> String {
+fn unqualified_arguments(text: &str) -> String {
+    let (name, arguments) = text.split_at(text.find('<').unwrap_or(text.len()));
+    let mut short = name.to_owned();
+    for part in arguments.split_inclusive("::") {
+        // What follows `Policy<…>::` is a member, and keeps its class.
+        let scope = part.strip_suffix("::").filter(|scope| !scope.ends_with(['>', ')', '}']));
+        short += scope.map_or(part, |scope| {
+            scope.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_')
+        });
+    }
+    short
+}
+
+/// Replaces each list of template arguments with `…`.
+pub(crate) fn without_arguments(text: &str) -> String {
     let mut short = String::new();
     let (mut depth, mut kept_from) = (0usize, 0);
     for (at, byte) in text.bytes().enumerate() {
         if byte == b'<' {
             depth += 1;
-            if depth == keep + 1 {
+            if depth == 1 {
                 short.push_str(&text[kept_from..=at]);
                 short.push('…');
                 kept_from = text.len();
             }
         } else if byte == b'>' && depth > 0 {
-            if depth == keep + 1 {
+            depth -= 1;
+            if depth == 0 {
                 kept_from = at;
             }
-            depth -= 1;
         }
     }
     short + &text[kept_from..]
@@ -171,6 +188,7 @@ mod tests {
             ("_ZN36_GLOBAL__N__5e1f22a1_4_k_cu_9d1c5a2b4fillEPf", "fill"),
             ("_ZN3cub17_V_300500_SM_500_6detail4scanEv", "cub::detail::scan"),
             ("_ZN3cub17CUB_200200_800_NS4scanEv", "cub::scan"),
+            ("_Z4scanIN4cuda3std3__44plusEEvv", "scan<cuda::std::plus>"),
             ("void blur<float>(float*, int)", "blur<float>"),
         ] {
             assert_eq!(of(symbol), expected);
@@ -183,9 +201,12 @@ mod tests {
     }
 
     #[test]
-    fn long_names_lose_their_deepest_arguments_first() {
-        let text = format!("gemm<Tile<{}>, float>", "Shape<128, 64>, ".repeat(20));
-        assert_eq!(shorten(&text), "gemm<Tile<…>, float>");
+    fn long_names_lose_their_namespaces_and_then_their_middle() {
+        let short = shorten(&format!("gemm<Tile<{}>, float>", "Shape<128, 64>, ".repeat(20)));
+        assert!(short.starts_with("gemm<Tile<Shape<128, 64>") && short.ends_with(">, float>"));
+        assert_eq!(short.len(), DISPLAY_BYTES);
+        let text = format!("cub::sort<{}hub<a::b>::Policy, (c::Order)0>", "detail::".repeat(30));
+        assert_eq!(shorten(&text), "cub::sort<hub<b>::Policy, (Order)0>");
         assert!(shorten(&"é".repeat(500)).len() <= DISPLAY_BYTES);
     }
 

@@ -9,6 +9,18 @@ const MAX_LINE_BYTES: usize = 16 << 20;
 
 const ESCAPE: u8 = 0x1b;
 
+/// What a web page turns padding into.
+const NO_BREAK_SPACE: &str = "\u{a0}";
+
+fn may_be_styled(text: &[u8]) -> bool {
+    memchr::memchr2(ESCAPE, NO_BREAK_SPACE.as_bytes()[1], text).is_some()
+}
+
+fn unstyled(line: &[u8]) -> String {
+    let text = String::from_utf8_lossy(line).replace(NO_BREAK_SPACE, " ");
+    anstream::adapter::strip_str(&text).to_string()
+}
+
 /// Calls `each` with every line and its number. Returns what kept lines from being read.
 pub(crate) fn for_each(
     mut input: impl Read,
@@ -16,7 +28,8 @@ pub(crate) fn for_each(
 ) -> Vec<(u64, String)> {
     let mut faults = Vec::new();
     let mut unwrapper = Unwrapper::default();
-    let (mut window, mut plain) = (Vec::new(), Vec::new());
+    let mut window = Vec::new();
+    let mut is_after_cr = false;
     let (mut number, mut is_skipping, mut at_end) = (1, false, false);
     while !at_end {
         let searched = window.len();
@@ -26,20 +39,18 @@ pub(crate) fn for_each(
         if at_end {
             window.push(b'\n');
         }
-        let has_colour = memchr::memchr(ESCAPE, &window[searched..]).is_some();
+        let has_styles = may_be_styled(&window[searched..]);
         let mut start = 0;
         // A bare CR redraws a progress bar, and NVRTC puts a NUL before an error.
         for end in memchr::memchr3_iter(b'\n', b'\r', 0, &window[searched..]) {
-            let mut line = &window[start..searched + end];
-            if (has_colour || start == 0) && memchr::memchr(ESCAPE, line).is_some() {
-                plain.clear();
-                plain.extend(anstream::adapter::strip_bytes(line).flatten());
-                line = &plain;
-            }
+            let (line, ending) = (&window[start..searched + end], window[searched + end]);
+            let plain = ((has_styles || start == 0) && may_be_styled(line)).then(|| unstyled(line));
             if !std::mem::take(&mut is_skipping) && !line.is_empty() {
-                unwrapper.line(number, line, &mut each);
+                unwrapper.line(number, plain.as_ref().map_or(line, String::as_bytes), &mut each);
             }
-            number += u64::from(window[searched + end] == b'\n');
+            let ends_crlf = is_after_cr && line.is_empty() && ending == b'\n';
+            number += u64::from(ending != 0 && !ends_crlf);
+            is_after_cr = ending == b'\r';
             start = searched + end + 1;
         }
         window.drain(..start);

@@ -94,7 +94,8 @@ fn styled(cell: &Cell) -> String {
 fn plain_code(text: &str) -> Option<&str> {
     let (code, _) = text.strip_prefix('`')?.split_once('`')?;
     let is_plain = |c: char| c.is_ascii_alphanumeric() || " _-+=.,/()'#[]".contains(c);
-    (!code.trim().is_empty() && !code.contains("](") && code.chars().all(is_plain)).then(|| &text[..code.len() + 2])
+    (!code.trim().is_empty() && !code.contains("](") && code.chars().all(is_plain))
+        .then(|| &text[..code.len() + 2])
 }
 
 fn escape(text: &str) -> String {

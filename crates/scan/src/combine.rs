@@ -69,7 +69,7 @@ pub(crate) fn report(mut found: Found, inputs: &[Text], options: &Options) -> Re
         );
         report.unanswered.push(Unanswered::new(None, message, "give it with --assume-arch"));
     } else if report.kernels.is_empty() && report.unreadable.is_empty() {
-        explain_no_kernels(&mut report, inputs, found.has_text, options);
+        explain_no_kernels(&mut report, inputs, found.may_be_log, options);
     }
     report.update_complete();
     report
@@ -130,7 +130,7 @@ fn note_objects_beside_libraries(report: &mut Report) {
     }
 }
 
-fn explain_no_kernels(report: &mut Report, inputs: &[Text], has_text: bool, options: &Options) {
+fn explain_no_kernels(report: &mut Report, inputs: &[Text], may_be_log: bool, options: &Options) {
     // A log that holds only errors or warnings still yields findings.
     if report.modules.iter().any(|module| !module.diagnostics.is_empty()) {
         return;
@@ -149,7 +149,7 @@ fn explain_no_kernels(report: &mut Report, inputs: &[Text], has_text: bool, opti
     } else if has(ModuleKind::Cubin) || has(ModuleKind::Ptx) {
         "Its device code holds only device functions or data. Read the library or executable that \
          it is linked into"
-    } else if has_text {
+    } else if may_be_log {
         NO_KERNELS_IN_LOG
     } else {
         "It holds no CUDA device code. Was it built with CUDA enabled, does it load its kernels \

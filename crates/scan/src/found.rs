@@ -23,8 +23,8 @@ pub(crate) struct Found {
     pub(crate) files: usize,
     pub(crate) files_without_device_code: usize,
     pub(crate) images_filtered: usize,
-    /// True if some of it was text, which may have been meant as a log.
-    pub(crate) has_text: bool,
+    /// True if some of it may have been meant as a build log.
+    pub(crate) may_be_log: bool,
 }
 
 impl Found {
@@ -53,7 +53,7 @@ impl Found {
         self.files += other.files;
         self.files_without_device_code += other.files_without_device_code;
         self.images_filtered += other.images_filtered;
-        self.has_text |= other.has_text;
+        self.may_be_log |= other.may_be_log;
     }
 
     /// Counts this as the contents of one file that is no container.

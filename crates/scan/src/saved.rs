@@ -36,15 +36,21 @@ fn opening(head: &[u8]) -> String {
     String::from_utf8_lossy(&bytes.copied().collect::<Vec<_>>()).into_owned()
 }
 
-/// True if the text opens as our JSON does, with its keys in our order or sorted.
-pub(crate) fn is_ours(head: &[u8]) -> bool {
+/// True if the text opens as our JSON does. Among other files, its keys must be in our order or
+/// sorted, since other programs' JSON has such keys too.
+pub(crate) fn is_ours(head: &[u8], is_named: bool) -> bool {
+    const KEYS: &str = "schema_version complete labels summary modules kernels findings \
+        improvements unreadable unanswered notes";
     let opening = opening(head);
     let keys = |first: &str, second: &str| {
         opening
             .strip_prefix(&format!("{{\"{first}\":"))
             .is_some_and(|rest| rest.contains(&format!(",\"{second}\":")))
     };
-    keys("schema_version", "complete") || keys("complete", "findings")
+    let opens_with = |key| opening.starts_with(&format!("{{\"{key}\":"));
+    keys("schema_version", "complete")
+        || keys("complete", "findings")
+        || is_named && KEYS.split(' ').any(opens_with)
 }
 
 /// What `diff`, `size` and the others print differs from a report in its third key.

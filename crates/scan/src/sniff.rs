@@ -71,3 +71,13 @@ fn is_text(head: &[u8]) -> bool {
         || cubinspect_ptx::is_ptx(head)
         || cubinspect_ptxas::has_tool_output(head)
 }
+
+/// Code and manuals may quote the compiler, as CUB's headers do, and are no logs for that.
+pub(crate) fn is_source_or_prose(artifact: &str, head: &[u8]) -> bool {
+    const OPENINGS: [&str; 7] =
+        ["//", "/*", "#include", "#pragma", "#if", "#!", "Metadata-Version:"];
+    let extension = artifact.rsplit_once('.').unwrap_or_default().1.to_ascii_lowercase();
+    cubinspect_model::SOURCE_EXTENSIONS.contains(&&*extension)
+        || ["cmake", "md", "rst"].contains(&&*extension)
+        || OPENINGS.iter().any(|opening| head.trim_ascii_start().starts_with(opening.as_bytes()))
+}

@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::found::{Found, Group};
 use crate::source::{Source, damaged};
-use crate::{Scan, saved, triton};
+use crate::{Scan, saved, sniff, triton};
 
 /// Enough for all of Triton's metadata.
 const HEAD_BYTES: u64 = 64 << 10;
@@ -25,13 +25,16 @@ pub(crate) fn read(source: &Source, input: &mut dyn Read, scan: &Scan) -> Found 
         Err(error) => return source.fault(damaged(&error)).counted(),
     };
     let whole = head.as_slice().chain(text);
-    if saved::is_ours(&head) {
+    if saved::is_ours(&head, source.is_named) {
         return saved::read(source, &head, whole, scan).counted();
     }
     if let Some(launch) = triton::metadata(&source.artifact, &head) {
         return Found { launches: vec![launch], ..Found::default() }.counted();
     }
     let is_ptx = cubinspect_ptx::is_ptx(&head);
+    if !is_ptx && !source.is_named && sniff::is_source_or_prose(&source.artifact, &head) {
+        return Found::default().counted();
+    }
     let (mut units, mut found) =
         if is_ptx { ptx(source, whole, scan) } else { log(source, whole, scan) };
     for (index, unit) in units.iter_mut().enumerate() {
@@ -70,7 +73,8 @@ fn ptx(source: &Source, text: impl Read, scan: &Scan) -> (Vec<Unit>, Found) {
 
 fn log(source: &Source, text: impl Read, scan: &Scan) -> (Vec<Unit>, Found) {
     let log = cubinspect_ptxas::read(text, &scan.names);
-    let mut found = Found { has_text: true, ..Found::default() };
+    let may_be_log = source.is_named || log.has_tool_output || source.artifact.ends_with(".log");
+    let mut found = Found { may_be_log, ..Found::default() };
     // Any text is tried as a log, and a long line in a data file is nobody's fault.
     for (line, fault) in log.faults.iter().filter(|_| log.has_tool_output || source.is_named) {
         found.add_fault(&source.artifact, Some(format!("line {line}")), fault);

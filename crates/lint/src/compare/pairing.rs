@@ -36,23 +36,12 @@ const MAX_COMPARED: usize = 256;
 
 pub(super) fn pair(old: &[Entry], new: &[Entry]) -> Vec<Pair> {
     let mut names = BTreeMap::<&str, BTreeMap<Slot, Sides>>::new();
-    for (index, entry) in old.iter().enumerate() {
-        names
-            .entry(&entry.identity)
-            .or_default()
-            .entry(slot(entry.kernel.arch))
-            .or_default()
-            .0
-            .push(index);
-    }
-    for (index, entry) in new.iter().enumerate() {
-        names
-            .entry(&entry.identity)
-            .or_default()
-            .entry(slot(entry.kernel.arch))
-            .or_default()
-            .1
-            .push(index);
+    for (entries, is_old) in [(old, true), (new, false)] {
+        for (index, entry) in entries.iter().enumerate() {
+            let slots = names.entry(&entry.identity).or_default();
+            let (olds, news) = slots.entry(slot(entry.kernel.arch)).or_default();
+            if is_old { olds } else { news }.push(index);
+        }
     }
     follow_renames(&mut names, old, new);
 

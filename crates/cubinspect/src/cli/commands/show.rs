@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use cubinspect_lint::profile::profiles;
-use cubinspect_model::Location;
+use cubinspect_model::{Location, SOURCE_EXTENSIONS};
 use cubinspect_report::views;
 
 use crate::cli::args::{Input, Launch, Length, OneGpu, Paths, Rules};
@@ -80,12 +80,7 @@ fn source_line(root: Option<&Path>, artifact: &str, location: &Location) -> Opti
     let recorded = Path::new(&*location.file);
     // The name comes from the input, so only what looks like source code is opened.
     let extension = recorded.extension()?.to_str()?.to_ascii_lowercase();
-    [
-        "cu", "cuh", "h", "hh", "hpp", "hxx", "inl", "inc", "c", "cc", "cpp", "cxx", "py", "jl",
-        "rs", "f90", "cuf",
-    ]
-    .contains(&&*extension)
-    .then_some(())?;
+    SOURCE_EXTENSIONS.contains(&&*extension).then_some(())?;
     let parts: Vec<_> = location.file.split(['/', '\\']).filter(|part| !part.is_empty()).collect();
     let under_root = root
         .into_iter()
