@@ -102,6 +102,13 @@ fn a_grid_just_covers_its_problem() {
 fn launch_honours_clusters_required_blocks_and_shared_memory() {
     let first = |line: &str| json(&format!("launch {line}"))["launches"][0].take();
     assert_eq!(first("@bin/zoo.o -k clustered --gpu h200 --problem 1000001")["grid"][0], 978);
+    // Under `__block_size__`, an H100 ran a grid of 3x5 as 6x10 blocks.
+    let fixed = first("@cases/fixed-block.fatbin --gpu h100 --problem 768x10");
+    assert_eq!([&fixed["grid"][0], &fixed["grid"][1]], [3, 5]);
+    assert_eq!(
+        json("report @cases/fixed-block.fatbin --arch compute_90")["kernels"][0]["grid_counts_clusters"],
+        true
+    );
     let triton = first("@triton --gpu a100 --problem 4096");
     assert_eq!([&triton["block"][0], &triton["dynamic_shared_bytes"]], [256, 131072]);
     let growing = first("@bin/zoo.o -k dynamic_shared --gpu h200 --dynamic-shared-per-thread 400");

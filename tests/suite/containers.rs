@@ -173,3 +173,31 @@ fn code_that_quotes_the_compiler_is_no_log() {
     folder.write("barrier", format!("// Avoids\n// {quote}")).run("check .").exits(0);
     folder.write("build.txt", quote).run("check .").exits(2).says("build.txt, line 1");
 }
+
+#[test]
+fn concatenated_images_are_read_as_if_they_stood_apart() {
+    for options in ["--ptx", "--arch 90"] {
+        let kernels = |mode| {
+            let input = fixture(&format!("cases/concat.{mode}.fatbin"));
+            let mut report =
+                Folder::new().write("in", input).json(&format!("report in {options} --sort arch"));
+            let mut kernels = report["kernels"].take();
+            kernels
+                .as_array_mut()
+                .unwrap()
+                .iter_mut()
+                .for_each(|kernel| kernel["module"] = 0.into());
+            kernels
+        };
+        assert_eq!([kernels("size"), kernels("speed")], [kernels("none"), kernels("none")]);
+    }
+    let size = json("size @cases/concat.size.fatbin");
+    assert_eq!(size["stored_bytes"], fixture("cases/concat.size.fatbin").len());
+}
+
+#[test]
+fn tile_ir_is_listed_beside_its_cubin() {
+    let report = run("check @cases/tile.o --target sm_120 -f json").exits(0).json();
+    find(&report["modules"], "kind", "tile-ir");
+    assert_eq!(find(&report["kernels"], "name", "tile_kernel")["registers"], 10);
+}

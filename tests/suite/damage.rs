@@ -9,6 +9,7 @@ fn binaries() -> Vec<(String, Vec<u8>)> {
     let suffixes = ["sm_90.cubin", "sm_35.cubin", "sm_120.cubin", ".fatbin", ".o", ".a", ".so"];
     let names = suffixes.into_iter().flat_map(|suffix| fixtures("bin", suffix));
     let windows = ["obj", "big.obj", "lib", "dll"].map(|suffix| format!("cases/hollow.{suffix}"));
+    let names = names.chain(fixtures("cases", "speed.fatbin"));
     let mut all: Vec<_> = names.chain(windows).map(|name| (name.clone(), fixture(&name))).collect();
     let members = [("a.cubin", &fixture("bin/nested.cu13.sm_90.cubin")[..])];
     all.extend([("zip".to_owned(), zip(&members)), ("tar.gz".to_owned(), gzip(&tar(&members)))]);
@@ -118,4 +119,15 @@ fn an_endless_line_is_refused_and_the_rest_is_read() {
     let log = format!("{line}\n{}", log_block("after", "sm_80", 0, "8 registers"));
     folder.write("x", log).run("report x").exits(2).says("limit of 16 MiB").says("after");
     folder.write("x", ptx("sm_80", &line)).run("report x").exits(2).says("limit of 16 MiB");
+}
+
+#[test]
+fn symbols_that_make_the_demangler_backtrack_stay_mangled() {
+    let names = ["L1aI", "S_I", "1NS_I"].map(|part| format!("_Z1fI{}", part.repeat(40)));
+    let log = names.each_ref().map(|name| log_block(name, "sm_90", 0, "10 registers")).concat();
+    let report = Folder::new().write("log", log).json("report log");
+    assert_eq!(
+        report["kernels"][0]["display_name"],
+        names[0][..100].to_owned() + "…" + &names[0][108..]
+    );
 }

@@ -110,3 +110,17 @@ fn a_gigabyte_of_log_takes_little_memory() {
     };
     Folder::with_heap_cap(100).pipe("check -", feed).exits(0).says("in 13 kernels");
 }
+
+#[test]
+fn the_linker_counts_no_reserved_shared_memory_from_sm_100() {
+    // Its callee declares 512 floats.
+    let report = json("report @cases/nvlink.sm_120.log --assume-arch sm_120");
+    assert_eq!(find(&report["kernels"], "name", "linked")["shared_bytes"], 2048);
+}
+
+#[test]
+fn a_linked_cubin_merges_with_the_log_of_both_steps() {
+    let report = json("report @bin/rdc.cu13.sm_90.cubin @bin/rdc.cu13.sm_90.log");
+    assert_eq!(items(&report["kernels"]).len(), 3);
+    assert_eq!(find(&report["kernels"], "name", "linked")["barriers"], 1);
+}

@@ -6,7 +6,7 @@ use std::error::Error;
 use std::fs::File;
 
 use cubinspect_cubin::elf::Sections;
-use cubinspect_cubin::fatbin::{Decoder, Fatbin, MAGIC};
+use cubinspect_cubin::fatbin::{Decoder, Fatbin, MAGIC, Payload};
 use cubinspect_model::ModuleKind;
 use rayon::prelude::*;
 
@@ -25,8 +25,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             let bytes = &rest[start..];
             let fatbin = Fatbin::parse(bytes, |_| {}).unwrap_or_default();
             for entry in fatbin.entries.iter().filter(|entry| entry.kind == ModuleKind::Cubin) {
-                let (payload, size) = (&bytes[entry.payload.clone()], entry.decoded_bytes as usize);
-                cubins.extend(entry.compression.map(|kind| (kind, payload, size)));
+                let Payload { range, compression, decoded_bytes } = entry.payload.clone();
+                cubins.extend(compression.map(|kind| (kind, &bytes[range], decoded_bytes)));
             }
             rest = &bytes[fatbin.entries.last().map_or(1, |entry| entry.extent.end)..];
         }

@@ -17,6 +17,7 @@ pub(crate) const TOOLKIT: u8 = 0x37;
 pub(crate) const CLUSTER_SIZE: u8 = 0x3d;
 pub(crate) const BARRIERS: u8 = 0x4c;
 pub(crate) const ANNOTATIONS: u8 = 0x55;
+pub(crate) const BLOCKS_ARE_CLUSTERS: u8 = 0x5b;
 
 pub(crate) struct Attribute<'a> {
     pub(crate) tag: u8,

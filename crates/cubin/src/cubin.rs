@@ -163,6 +163,7 @@ impl Cubin<'_> {
             required_block: function.required_threads,
             register_cap: function.register_cap,
             cluster_size: function.cluster_size,
+            grid_counts_clusters: Some(function.grid_counts_clusters),
             linked: Some(linked),
             location: self.lines.start_of(function.section).cloned(),
             ..Kernel::default()

@@ -10,6 +10,8 @@ pub enum Error {
     Damaged(String),
     #[error("cubin ABI version {0} is newer than this cubinspect; upgrade it")]
     NewerAbi(u8),
+    #[error("an image of kind {0} is damaged, or newer than this cubinspect")]
+    UnknownKind(u16),
     #[error("past the limit of {0}")]
     Limit(&'static str),
 }

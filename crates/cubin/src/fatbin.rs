@@ -3,20 +3,27 @@
 use std::ops::Range;
 
 use cubinspect_model::{Arch, Capability, Module, ModuleKind, Text, Variant};
+use nom::Parser;
 use nom::bytes::complete::{tag, take};
 use nom::number::complete::{le_u16, le_u32, le_u64};
-use nom::{IResult, Parser};
 
-use crate::{Error, slice};
+use crate::{Error, pairs, slice};
 
 pub const MAGIC: &[u8] = &0xBA55_ED50u32.to_le_bytes();
 
 /// The largest real image, in NCCL, decodes to 152 MiB.
 const MAX_DECODED_BYTES: u64 = 1 << 30;
 
+/// Offsets within a pack have 32 bits.
+const MAX_PACK_BYTES: u64 = 1 << 32;
+
 const HEADER_BYTES: u64 = 16;
 /// The oldest toolkits end an entry's header before its decoded size.
 const MIN_ENTRY_HEADER_BYTES: u64 = 48;
+
+/// The kind of entry that `nvcc --concat` makes: several images, compressed as one.
+const PACK: u16 = 0x100;
+const MEMBER_HEADER_BYTES: u64 = 64;
 
 const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
@@ -29,18 +36,28 @@ pub enum Compression {
     Zstd,
 }
 
+/// Stored bytes that hold one image or, in a pack, several.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Payload {
+    /// Counted from the start of the fatbin.
+    pub range: Range<usize>,
+    /// `None` for LTO IR too, which sets the flags but is in a format of its own.
+    pub compression: Option<Compression>,
+    pub decoded_bytes: usize,
+}
+
 /// One image, not yet decoded.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub kind: ModuleKind,
     pub arch: Arch,
-    /// The entry with its header and padding, counted from the start of the fatbin.
+    /// The entry, or its pack, with header and padding, counted from the start of the fatbin.
     pub extent: Range<usize>,
-    /// The image as it is stored.
-    pub payload: Range<usize>,
-    /// `None` for LTO IR too, which sets the flags but is in a format of its own.
-    pub compression: Option<Compression>,
-    pub decoded_bytes: u64,
+    /// The length of `extent`, or in a pack its share of that.
+    pub stored_bytes: usize,
+    pub payload: Payload,
+    /// The image's place in the decoded payload.
+    pub part: Range<usize>,
     version: (u16, u16),
     source: Option<Text>,
 }
@@ -73,113 +90,195 @@ impl Fatbin {
         let bytes = &bytes[..len.min(bytes.len())];
         let mut offset = usize::from(header_size);
         while offset < len {
-            let (end, entry) = match entry(bytes, offset) {
-                Ok(found) => found,
+            let listed = fatbin.entries.len();
+            let (end, outcome) = match frame(bytes, offset) {
+                Ok((header, extent)) => (extent.end, list(&header, extent, &mut fatbin.entries)),
                 Err(error) => (len, Err(error)),
             };
-            match entry {
-                Ok(entry) => {
-                    visited(&entry);
-                    fatbin.entries.push(entry);
-                }
-                Err(error) => fatbin.errors.push((offset, error)),
-            }
+            fatbin.entries.get(listed).map(&mut visited);
+            fatbin.errors.extend(outcome.err().map(|error| (offset, error)));
             offset = end;
         }
         Ok(fatbin)
     }
 }
 
-struct EntryHeader {
+struct EntryHeader<'a> {
+    /// From its start, as far as it may reach.
+    bytes: &'a [u8],
     kind: u16,
-    header_size: u64,
+    /// Where the image starts: after the start of this header, or in its pack once decoded.
+    start: u64,
     padded_size: u64,
     compressed_size: u64,
+    /// The offset of a pair of words: the offset and length of its options, or a pack's count of
+    /// members and the length of this pair and their headers.
+    extra: u64,
     version: (u16, u16),
     sm: u32,
     source: (u64, u64),
     flags: u64,
 }
 
-fn entry_header(input: &[u8]) -> IResult<&[u8], EntryHeader, ()> {
-    let word = || le_u32.map(u64::from);
-    let (input, (kind, _, header_size, padded_size, compressed_size, _)) =
-        (le_u16, take(2u8), word(), le_u64, word(), take(4u8)).parse(input)?;
-    let (input, (minor, major, sm, source, flags)) =
-        (le_u16, le_u16, le_u32, (word(), word()), le_u64).parse(input)?;
-    let version = (major, minor);
-    Ok((
-        input,
-        EntryHeader { kind, header_size, padded_size, compressed_size, version, sm, source, flags },
-    ))
-}
-
-/// Where the entry at `offset` ends, and the entry. The outer error means that the next one
-/// cannot be found either.
-fn entry(fatbin: &[u8], offset: usize) -> Result<(usize, Result<Entry, Error>), Error> {
-    let start = offset as u64;
-    let fixed = slice(fatbin, "an image's header", start, MIN_ENTRY_HEADER_BYTES)?;
-    let (_, header) = entry_header(fixed).map_err(Error::damaged)?;
-    if header.header_size < MIN_ENTRY_HEADER_BYTES {
-        return Err(Error::Damaged(format!("an image's header of {} bytes", header.header_size)));
+impl<'a> EntryHeader<'a> {
+    fn parse(bytes: &'a [u8]) -> Result<EntryHeader<'a>, Error> {
+        let word = || le_u32.map(u64::from);
+        let sizes = (le_u16, take(2u8), word(), le_u64, word(), word());
+        let contents = (le_u16, le_u16, le_u32, (word(), word()), le_u64);
+        let (
+            _,
+            (
+                (kind, _, start, padded_size, compressed_size, extra),
+                (minor, major, sm, source, flags),
+            ),
+        ) = (sizes, contents)
+            .parse(bytes)
+            .map_err(|_: nom::Err<()>| Error::damaged("an image's header is too short"))?;
+        let version = (major, minor);
+        Ok(EntryHeader {
+            bytes,
+            kind,
+            start,
+            padded_size,
+            compressed_size,
+            extra,
+            version,
+            sm,
+            source,
+            flags,
+        })
     }
-    let header_bytes = slice(fatbin, "an image's header", start, header.header_size)?;
-    let payload = slice(fatbin, "an image", start + header.header_size, header.padded_size)?;
-    let end = offset + header_bytes.len() + payload.len();
-    Ok((end, Entry::new(&header, header_bytes, offset..end)))
+
+    fn has(&self, flag: u64) -> bool {
+        self.flags & flag != 0
+    }
+
+    fn extra_pair(&self) -> Result<(u64, u64), Error> {
+        let pair = pairs(slice(self.bytes, "an image's header", self.extra, 8)?).next();
+        Ok(pair.map(|(first, second)| (first.into(), second.into())).unwrap_or_default())
+    }
 }
 
-impl Entry {
-    fn new(
-        header: &EntryHeader,
-        header_bytes: &[u8],
-        extent: Range<usize>,
-    ) -> Result<Entry, Error> {
-        let kind = match header.kind {
-            1 => ModuleKind::Ptx,
-            2 => ModuleKind::Cubin,
-            8 => ModuleKind::LtoIr,
-            other => return Err(Error::Damaged(format!("an image of unknown kind {other}"))),
-        };
-        let capability = match header.sm {
-            sm @ 10..1000 => Capability(sm as u16),
-            other => return Err(Error::Damaged(format!("an image for SM number {other}"))),
-        };
-        let has = |flag| header.flags & flag != 0;
-        let variant = match (has(ARCH_SPECIFIC), has(FAMILY_SPECIFIC)) {
-            (_, true) => Variant::Family,
-            (true, _) => Variant::Specific,
-            _ => Variant::Plain,
-        };
-        let compression = match kind {
-            ModuleKind::LtoIr => None,
-            _ if has(ZSTD) => Some(Compression::Zstd),
-            _ => has(LZ4).then_some(Compression::Lz4),
+/// The header and the extent of the entry at `offset`. After an error the next cannot be found.
+fn frame(fatbin: &[u8], offset: usize) -> Result<(EntryHeader<'_>, Range<usize>), Error> {
+    let at = offset as u64;
+    let header =
+        EntryHeader::parse(slice(fatbin, "an image's header", at, MIN_ENTRY_HEADER_BYTES)?)?;
+    if header.start < MIN_ENTRY_HEADER_BYTES {
+        return Err(Error::Damaged(format!("an image's header of {} bytes", header.start)));
+    }
+    let bytes = slice(fatbin, "an image's header", at, header.start)?;
+    let payload = slice(fatbin, "an image", at + header.start, header.padded_size)?;
+    Ok((EntryHeader { bytes, ..header }, offset..offset + bytes.len() + payload.len()))
+}
+
+/// Adds the image of one entry, or those of a pack.
+fn list(header: &EntryHeader, extent: Range<usize>, entries: &mut Vec<Entry>) -> Result<(), Error> {
+    let payload = Payload::new(header, extent.start + header.bytes.len())?;
+    let whole = payload.decoded_bytes;
+    if header.kind != PACK {
+        entries.push(Entry::new(header, extent, payload, 0..whole)?);
+        return Ok(());
+    }
+    let (count, length) = header.extra_pair()?;
+    let mut table =
+        slice(header.bytes, "a pack's list of images", header.extra + 8, length.saturating_sub(8))?;
+    let (mut taken, stored) = (0, extent.len() as u128);
+    let stored_before = |at: usize| (stored * at as u128 / whole as u128) as usize;
+    for _ in 0..count {
+        let member = EntryHeader::parse(table)?;
+        let end = member.start.saturating_add(member.padded_size);
+        if member.start < taken as u64 || member.padded_size == 0 || end > whole as u64 {
+            return Err(Error::damaged("an image lies outside its pack, or over another"));
+        }
+        // A member's header states no length: it ends with its name or its options, and zeros.
+        let options = if member.extra == 0 { (0, 0) } else { member.extra_pair()? };
+        let length = MEMBER_HEADER_BYTES
+            .max(member.source.0 + member.source.1)
+            .max(options.0 + options.1 + 1);
+        table = &table[slice(table, "a pack's list of images", 0, length)?.len()..];
+        table = &table[table.iter().take_while(|&&byte| byte == 0).count()..];
+
+        let part = member.start as usize..end as usize;
+        let stored_bytes = stored_before(part.end) - stored_before(taken);
+        taken = part.end;
+        entries.push(Entry {
+            stored_bytes,
+            ..Entry::new(&member, extent.clone(), payload.clone(), part)?
+        });
+    }
+    if count == 0 || !table.is_empty() {
+        return Err(Error::damaged("a pack's count of images does not match its list"));
+    }
+    Ok(())
+}
+
+impl Payload {
+    fn new(header: &EntryHeader, start: usize) -> Result<Payload, Error> {
+        let compression = match kind(header) {
+            Ok(ModuleKind::LtoIr) => None,
+            _ if header.has(ZSTD) => Some(Compression::Zstd),
+            _ => header.has(LZ4).then_some(Compression::Lz4),
         };
         let (mut stored_bytes, mut decoded_bytes) = (header.padded_size, header.padded_size);
         if compression.is_some() {
             // Both decoders refuse the padding.
             stored_bytes = header.compressed_size;
-            let field = header_bytes.get(56..).and_then(|rest| rest.first_chunk());
+            let field = header.bytes.get(56..).and_then(|rest| rest.first_chunk());
             decoded_bytes = field.map_or(0, |field| u64::from_le_bytes(*field));
-            if decoded_bytes > MAX_DECODED_BYTES {
-                return Err(Error::Limit("1 GiB for the decoded size of a compressed image"));
+            let (most, limit) = match header.kind {
+                PACK => (MAX_PACK_BYTES, "4 GiB for the decoded size of concatenated images"),
+                _ => (MAX_DECODED_BYTES, "1 GiB for the decoded size of a compressed image"),
+            };
+            if decoded_bytes > most {
+                return Err(Error::Limit(limit));
             }
             if stored_bytes > header.padded_size {
                 return Err(Error::damaged("an image is larger than the room that it is given"));
             }
         }
-        let start = extent.start + header_bytes.len();
-        let source = slice(header_bytes, "", header.source.0, header.source.1).unwrap_or_default();
+        let range = start..start + stored_bytes as usize;
+        Ok(Payload { range, compression, decoded_bytes: decoded_bytes as usize })
+    }
+}
+
+fn kind(header: &EntryHeader) -> Result<ModuleKind, Error> {
+    match header.kind {
+        1 => Ok(ModuleKind::Ptx),
+        2 => Ok(ModuleKind::Cubin),
+        8 => Ok(ModuleKind::LtoIr),
+        0x80 => Ok(ModuleKind::TileIr),
+        other => Err(Error::UnknownKind(other)),
+    }
+}
+
+impl Entry {
+    fn new(
+        header: &EntryHeader,
+        extent: Range<usize>,
+        payload: Payload,
+        part: Range<usize>,
+    ) -> Result<Entry, Error> {
+        let kind = kind(header)?;
+        let capability = match header.sm {
+            sm @ 10..1000 => Capability(sm as u16),
+            other => return Err(Error::Damaged(format!("an image for SM number {other}"))),
+        };
+        let variant = match (header.has(ARCH_SPECIFIC), header.has(FAMILY_SPECIFIC)) {
+            (_, true) => Variant::Family,
+            (true, _) => Variant::Specific,
+            _ => Variant::Plain,
+        };
+        let source = slice(header.bytes, "", header.source.0, header.source.1).unwrap_or_default();
         let source = String::from_utf8_lossy(source);
         let source = source.trim_matches(['\0', ' ']);
         Ok(Entry {
             kind,
             arch: Arch { is_virtual: kind != ModuleKind::Cubin, capability, variant },
+            stored_bytes: extent.len(),
             extent,
-            payload: start..start + stored_bytes as usize,
-            compression,
-            decoded_bytes,
+            payload,
+            part,
             version: header.version,
             source: (!source.is_empty()).then(|| source.into()),
         })
@@ -189,8 +288,9 @@ impl Entry {
     pub fn describe(&self, module: &mut Module) {
         module.kind = self.kind;
         module.source = self.source.clone();
-        module.decoded_bytes = Some(self.decoded_bytes).filter(|_| self.kind != ModuleKind::LtoIr);
-        module.compression = self.compression.map(|compression| match compression {
+        module.decoded_bytes =
+            Some(self.part.len() as u64).filter(|_| self.kind != ModuleKind::LtoIr);
+        module.compression = self.payload.compression.map(|compression| match compression {
             Compression::Lz4 => "lz4".into(),
             Compression::Zstd => "zstd".into(),
         });

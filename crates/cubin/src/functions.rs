@@ -34,6 +34,7 @@ pub(crate) struct Function<'a> {
     pub(crate) max_threads: Option<Dim3>,
     pub(crate) required_threads: Option<Dim3>,
     pub(crate) cluster_size: Option<Dim3>,
+    pub(crate) grid_counts_clusters: bool,
     pub(crate) param_bytes: u32,
     pub(crate) register_cap: Option<u32>,
     pub(crate) toolkit: Option<u32>,
@@ -49,6 +50,7 @@ impl<'a> Function<'a> {
             match attribute.tag {
                 attributes::MAX_THREADS => self.max_threads = Some(attribute.shape()),
                 attributes::REQUIRED_THREADS => self.required_threads = Some(attribute.shape()),
+                attributes::BLOCKS_ARE_CLUSTERS => self.grid_counts_clusters = true,
                 attributes::CLUSTER_SIZE => self.cluster_size = Some(attribute.shape()),
                 attributes::PARAM_SIZE => self.param_bytes = attribute.value,
                 attributes::REGISTER_CAP => self.register_cap = Some(attribute.value),

@@ -62,6 +62,7 @@ impl<'a> Group<'a> {
             .find(|module| module.arch.is_some() && module.arch == arch.map(Arch::to_real));
         let named: Option<HashSet<&Name>> =
             image.and_then(|image| image.entries.as_ref()).map(|names| names.iter().collect());
+        let is_tile_ir = image.is_some_and(|image| image.kind == ModuleKind::TileIr);
         let from_log = self.modules.iter().all(|module| module.kind == ModuleKind::Log);
         // Loose files are loaded one by one, so each of the same architecture is loaded.
         let loaded: HashSet<_> = self
@@ -82,7 +83,7 @@ impl<'a> Group<'a> {
             found.truncate(if is_fatbin { 1 } else { found.len() });
             let is_held = match &named {
                 Some(named) => name.0.as_ref().is_some_and(|name| named.contains(name)),
-                None => !found.is_empty() || in_twin.is_some(),
+                None => !found.is_empty() || in_twin.is_some() || is_tile_ir,
             };
             let support = match arch {
                 Some(arch) if is_held && arch.is_virtual => Support::Jit,

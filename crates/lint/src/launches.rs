@@ -41,6 +41,8 @@ pub struct Launch {
     /// for a cooperative launch.
     pub min_grid: u64,
     pub cluster: Option<Dim3>,
+    /// True if `grid` and `min_grid` count clusters, as the kernel declares.
+    pub grid_counts_clusters: bool,
     pub dynamic_shared_bytes: u64,
     pub needs_opt_in: bool,
     pub blocks_per_sm: u32,
@@ -96,6 +98,12 @@ pub fn launches(report: &mut Report, settings: &Settings, question: &Question) -
             let shared_bytes = demand.shared_bytes_at(plan.block.count());
             let dynamic_shared_bytes = shared_bytes - kernel.shared_bytes.unwrap_or(0);
             let (waves, last_wave_fraction) = plan.waves().unzip();
+            let grid_counts_clusters = kernel.grid_counts_clusters == Some(true);
+            let unit =
+                kernel.cluster_size.filter(|_| grid_counts_clusters).unwrap_or(Dim3::linear(1));
+            let in_units = |grid: [u64; 3]| {
+                std::array::from_fn(|axis| grid[axis] / u64::from(unit.0[axis].max(1)))
+            };
             let launch = Launch {
                 kernel: kernel.symbol().cloned(),
                 display_name: kernel.display_name().to_owned(),
@@ -103,9 +111,10 @@ pub fn launches(report: &mut Report, settings: &Settings, question: &Question) -
                 sm_count: *sm_count,
                 arch: kernel.arch,
                 block: plan.block,
-                grid: plan.grid,
-                min_grid: plan.min_grid,
+                grid: plan.grid.map(in_units),
+                min_grid: plan.min_grid / u64::from(unit.count().max(1)),
                 cluster: kernel.cluster_size,
+                grid_counts_clusters,
                 dynamic_shared_bytes,
                 needs_opt_in: dynamic_shared_bytes > 0 && shared_bytes > limits.shared_per_block,
                 blocks_per_sm: plan.fit.blocks_per_sm,

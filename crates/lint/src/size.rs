@@ -47,7 +47,7 @@ pub struct Parts {
     pub other: Bytes,
     pub debug: Bytes,
     pub ptx: Bytes,
-    pub lto_ir: Bytes,
+    pub other_ir: Bytes,
 }
 
 impl Parts {
@@ -57,13 +57,18 @@ impl Parts {
             ("symbols, attributes, data and functions", self.other),
             ("debug sections", self.debug),
             ("PTX", self.ptx),
-            ("LTO IR", self.lto_ir),
+            ("LTO and Tile IR", self.other_ir),
         ]
     }
 
     fn add(&mut self, other: &Parts) {
-        let mine =
-            [&mut self.kernels, &mut self.other, &mut self.debug, &mut self.ptx, &mut self.lto_ir];
+        let mine = [
+            &mut self.kernels,
+            &mut self.other,
+            &mut self.debug,
+            &mut self.ptx,
+            &mut self.other_ir,
+        ];
         mine.into_iter().zip(other.named()).for_each(|(mine, (_, bytes))| mine.add(bytes));
     }
 }
@@ -179,7 +184,7 @@ pub fn measure(report: &Report) -> Size {
             parts.debug = rest.take(module.debug_bytes.unwrap_or(0));
             match module.kind {
                 ModuleKind::Ptx => parts.ptx = rest,
-                ModuleKind::LtoIr => parts.lto_ir = rest,
+                ModuleKind::LtoIr | ModuleKind::TileIr => parts.other_ir = rest,
                 _ => parts.other = rest,
             }
             let arch = by_arch.entry(module.arch).or_default();

@@ -10,7 +10,7 @@ impl Capability {
         self.0 / 10
     }
 
-    /// The shared memory that a linked cubin, `nvlink` and `cuobjdump` count on top of a kernel's
+    /// The shared memory that a linked cubin and `cuobjdump` count on top of a kernel's
     /// own. From 9.0 they include the driver's reserved 1 KiB; ptxas and the driver do not.
     pub fn without_reserved_shared(self, bytes: u64) -> u64 {
         if self.0 >= 90 { bytes.checked_sub(1024).unwrap_or(bytes) } else { bytes }
@@ -36,7 +36,7 @@ pub enum Variant {
 /// A compilation target, such as `sm_90a` or `compute_80`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Arch {
-    /// True for `compute_XX`: PTX or LTO IR, not machine code.
+    /// True for `compute_XX`: PTX or other IR, not machine code.
     pub is_virtual: bool,
     pub capability: Capability,
     pub variant: Variant,

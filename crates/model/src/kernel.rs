@@ -52,6 +52,8 @@ pub struct Kernel {
     pub register_cap: Option<u32>,
     /// The cluster's shape, in blocks.
     pub cluster_size: Option<Dim3>,
+    /// True if a launch's grid counts clusters and not blocks, as with `__block_size__`.
+    pub grid_counts_clusters: Option<bool>,
     /// False for relocatable code, whose figures are not final.
     pub linked: Option<bool>,
     /// The largest block that launches: the driver's `CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK`.
@@ -136,7 +138,9 @@ impl Kernel {
     /// Records the architecture of a log's kernel, and with it what its shared figure includes.
     pub fn assume_arch(&mut self, arch: Arch) {
         self.arch = Some(arch);
-        if matches!(self.reported_by, Some(Reporter::Linker | Reporter::Cuobjdump)) {
+        // From sm_100 the linker leaves the reserved shared memory out again.
+        let is_linkers = self.reported_by == Some(Reporter::Linker) && arch.capability.major() == 9;
+        if is_linkers || self.reported_by == Some(Reporter::Cuobjdump) {
             self.shared_bytes =
                 self.shared_bytes.map(|bytes| arch.capability.without_reserved_shared(bytes));
         }

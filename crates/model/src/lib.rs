@@ -32,6 +32,7 @@ macro_rules! string_form {
 mod arch;
 mod banks;
 mod code;
+mod demangle;
 mod diagnostic;
 mod filter;
 mod finding;

@@ -57,6 +57,8 @@ pub enum ModuleKind {
     Ptx,
     /// Link-time IR, which has no figures until it is linked.
     LtoIr,
+    /// The portable form of tile kernels, which has no figures until it is compiled.
+    TileIr,
     Log,
 }
 
@@ -66,6 +68,7 @@ impl ModuleKind {
             ModuleKind::Cubin => "cubin",
             ModuleKind::Ptx => "ptx",
             ModuleKind::LtoIr => "lto-ir",
+            ModuleKind::TileIr => "tile-ir",
             ModuleKind::Log => "log",
         }
     }

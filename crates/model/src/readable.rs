@@ -1,20 +1,15 @@
 //! From a symbol to a name that a person can read and that is the same in the next build.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::sync::LazyLock;
 
-use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+use cpp_demangle::DemangleOptions;
 use regex::Regex;
+
+use crate::demangle::demangle;
 
 /// The longest name that is displayed whole.
 pub(crate) const DISPLAY_BYTES: usize = 160;
-
-/// Back-references let a short symbol expand exponentially. Real names reach 24,000 characters.
-const MAX_READABLE_BYTES: usize = 256 << 10;
-
-/// CUTLASS and Thrust nest deeper than the demangler's default allows.
-const MAX_NESTING: u32 = 400;
 
 pub(crate) fn of(symbol: &str) -> String {
     let symbol = without_static_prefix(symbol);
@@ -34,28 +29,6 @@ pub(crate) fn with_parameters(symbol: &str) -> Option<String> {
 
 pub(crate) fn digest(text: &str) -> u64 {
     twox_hash::XxHash3_64::oneshot(text.as_bytes())
-}
-
-fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
-    struct Bounded(String);
-    impl fmt::Write for Bounded {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            self.0.push_str(text);
-            if self.0.len() > MAX_READABLE_BYTES { Err(fmt::Error) } else { Ok(()) }
-        }
-    }
-
-    // The demangler also reads bare types, which would turn a kernel named `f` into `float`.
-    if !symbol.starts_with("_Z") {
-        return None;
-    }
-    let limits = ParseOptions::default().recursion_limit(MAX_NESTING);
-    // ptxas names the clone of a function `NAME$1`.
-    let original = symbol.split('$').next()?;
-    let parsed = Symbol::new_with_options(original, &limits).ok()?;
-    let mut text = Bounded(String::with_capacity(symbol.len() * 2));
-    parsed.structured_demangle(&mut text, &options.recursion_limit(MAX_NESTING)).ok()?;
-    Some(text.0)
 }
 
 /// `__nv_static_28__08d6139b_9_caller_cu_linked__Z4twinPf` wraps `_Z4twinPf`: the number is the

@@ -40,6 +40,7 @@ pub(crate) struct Tuning {
     pub(crate) max_threads: Option<Dim3>,
     pub(crate) required_threads: Option<Dim3>,
     pub(crate) cluster_size: Option<Dim3>,
+    pub(crate) grid_counts_clusters: bool,
     pub(crate) min_blocks: Option<u32>,
     pub(crate) register_cap: Option<u32>,
 }
@@ -147,6 +148,7 @@ fn tuning(mut input: &[u8]) -> Step<'_, Tuning> {
             b"maxntid" => tuning.max_threads = shape,
             b"reqntid" => tuning.required_threads = shape,
             b"reqnctapercluster" => tuning.cluster_size = shape,
+            b"blocksareclusters" => tuning.grid_counts_clusters = true,
             b"minnctapersm" | b"maxnctapersm" => tuning.min_blocks = values.first().copied(),
             b"maxnreg" => tuning.register_cap = values.first().copied(),
             _ => {}

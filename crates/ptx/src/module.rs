@@ -269,8 +269,14 @@ impl Scope {
             Node::Function { local_bytes, .. } => local_bytes,
             Node::Variable { .. } => 0,
         })?;
-        let Tuning { max_threads, required_threads, cluster_size, min_blocks, register_cap } =
-            body.tuning;
+        let Tuning {
+            max_threads,
+            required_threads,
+            cluster_size,
+            grid_counts_clusters,
+            min_blocks,
+            register_cap,
+        } = body.tuning;
         let locate = |(file, line)| Some(Location { file: self.files.get(&file)?.clone(), line });
         Ok(Kernel {
             name: body.name.into(),
@@ -287,6 +293,7 @@ impl Scope {
             min_blocks,
             register_cap,
             cluster_size,
+            grid_counts_clusters: Some(grid_counts_clusters),
             instruction_mix: classify.then(|| Box::new(body.mix)),
             empty: classify.then_some(!body.does_work),
             location: body.start.and_then(locate),

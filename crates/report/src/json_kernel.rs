@@ -30,7 +30,8 @@ pub(crate) fn write(text: &mut Vec<u8>, kernel: &Kernel) -> io::Result<()> {
         stack_bytes, stack_unbounded, stack_understated, local_bytes, spill_store_bytes,
         spill_load_bytes, callee_spill_store_bytes, callee_spill_load_bytes, barriers,
         param_bytes, instructions, code_bytes, max_threads, required_block, min_blocks,
-        register_cap, cluster_size, linked, max_block_size, occupancy => write_occupancy, launch,
+        register_cap, cluster_size, grid_counts_clusters, linked, max_block_size,
+        occupancy => write_occupancy, launch,
         reported_by, registers_set_by, stack_set_by, instruction_mix => write_mix, empty,
         code_hash, location, spill_sites; name
     });

@@ -20,7 +20,7 @@ const OPEN_WIDTH: usize = 180;
 const GAP: usize = 2;
 
 /// Columns are dropped before a name gets narrower than this.
-const READABLE_WIDTH: usize = 28;
+const READABLE_WIDTH: usize = 36;
 
 /// Text from an input, with nothing left that a terminal or a CI runner would obey.
 pub fn inert(text: &str) -> Cow<'_, str> {
@@ -157,7 +157,8 @@ fn fit(columns: &[Column], natural: Vec<usize>, room: usize) -> Vec<(usize, usiz
         .collect()
 }
 
-/// Cuts the middle out: instances of a template, and paths, differ at the end.
+/// Cuts a name's namespaces, and then the middle: instances of a template, and paths, differ at
+/// the end.
 fn shortened(text: &str, width: usize) -> Cow<'_, str> {
     if text.width() <= width {
         return text.into();
@@ -168,6 +169,12 @@ fn shortened(text: &str, width: usize) -> Cow<'_, str> {
         }
     };
     let tail_width = width / 3;
+    let name = text.split(|c: char| !c.is_alphanumeric() && !"_:".contains(c)).next();
+    let name = name.filter(|name| name.len() + tail_width >= width);
+    if let Some((namespaces, _)) = name.and_then(|name| name.rsplit_once("::")) {
+        return format!("…{}", shortened(&text[namespaces.len() + 2..], width.saturating_sub(1)))
+            .into();
+    }
     let head: String =
         text.chars().take_while(within(width.saturating_sub(tail_width + 1))).collect();
     let tail_bytes: usize =

@@ -146,6 +146,8 @@ fn explain_no_kernels(report: &mut Report, inputs: &[Text], may_be_log: bool, op
     let cause = if has(ModuleKind::LtoIr) {
         "It holds only LTO IR, which has no figures yet. They appear at the device link \
          (`nvcc -dlto -dlink`, or the final link): read the linked library or executable"
+    } else if has(ModuleKind::TileIr) {
+        "It holds only Tile IR, which has no figures yet. Build a cubin too, with `-arch=sm_XX`"
     } else if has(ModuleKind::Cubin) || has(ModuleKind::Ptx) {
         "Its device code holds only device functions or data. Read the library or executable that \
          it is linked into"

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use cubinspect_cubin::fatbin::{self, Entry, Fatbin};
+use cubinspect_cubin::fatbin::{self, Entry, Fatbin, Payload};
 use cubinspect_model::{Host, Module, ModuleKind, Text, Unit};
 use rayon::prelude::*;
 
@@ -26,11 +26,13 @@ impl Decoders {
     }
 }
 
-/// A cubin, a PTX module or LTO IR, somewhere in a binary.
+/// A cubin, a PTX module or other IR, somewhere in a binary.
 pub(crate) struct Image {
     kind: ModuleKind,
     /// Its bytes in the binary, with any headers and padding.
     extent: Range<usize>,
+    /// The length of `extent`, or its share of that if other images have the same.
+    stored_bytes: usize,
     section: Option<Text>,
     /// Where its fatbin starts, and its entry there.
     fatbin: Option<(usize, Entry)>,
@@ -38,7 +40,7 @@ pub(crate) struct Image {
 
 impl Image {
     fn loose(kind: ModuleKind, extent: Range<usize>) -> Image {
-        Image { kind, extent, section: None, fatbin: None }
+        Image { kind, stored_bytes: extent.len(), extent, section: None, fatbin: None }
     }
 
     pub(crate) fn cubin(extent: Range<usize>) -> Image {
@@ -59,6 +61,18 @@ impl Image {
 
     fn fatbin_start(&self) -> Option<usize> {
         self.fatbin.as_ref().map(|(start, _)| *start)
+    }
+
+    /// The bytes of the binary that hold it, alone or with others, and how they are compressed.
+    fn payload(&self) -> Payload {
+        let Some((start, Entry { payload, .. })) = &self.fatbin else {
+            return Payload {
+                range: self.extent.clone(),
+                compression: None,
+                decoded_bytes: self.extent.len(),
+            };
+        };
+        Payload { range: start + payload.range.start..start + payload.range.end, ..*payload }
     }
 }
 
@@ -136,6 +150,7 @@ impl<'a> Binary<'a> {
             self.add(Image {
                 kind,
                 extent,
+                stored_bytes: entry.stored_bytes + entry.extent.start - from,
                 section: section.cloned(),
                 fatbin: Some((start, entry)),
             });
@@ -206,61 +221,60 @@ impl<'a> Binary<'a> {
         self.found.counted()
     }
 
-    /// Takes the largest images first, so that no core is left with one at the end.
+    /// Takes the largest payloads first, so that no core is left with one at the end.
     fn read_all(&self, images: &[Image], needs: &[Need], scan: &Scan) -> Vec<Outcome> {
-        let cost = |index: usize| match (&images[index].fatbin, needs[index]) {
-            (_, Need::Filtered | Need::Header) => 0,
-            (Some((_, entry)), _) => entry.decoded_bytes,
-            (None, _) => images[index].extent.len() as u64,
-        };
-        let spend = |index: usize| (index, self.source.allowance.spend(cost(index)));
-        let mut order: Vec<_> = (0..images.len()).map(spend).collect();
-        order.sort_by_key(|&(index, _)| std::cmp::Reverse(cost(index).checked_ilog2()));
+        let wanted: Vec<_> = images.iter().zip(needs.iter().copied()).collect();
+        let plan = |(index, job)| (index, job, self.source.allowance.spend(cost(job)));
+        let jobs = wanted.chunk_by(|a, b| a.0.payload() == b.0.payload());
+        let mut jobs: Vec<_> = jobs.enumerate().map(plan).collect();
+        jobs.sort_by_key(|&(_, job, _)| std::cmp::Reverse(cost(job).checked_ilog2()));
         let progress = scan.options.progress;
         progress
-            .inspect(|p| p.add_work(images.iter().map(|image| image.extent.len() as u64).sum()));
-        let read = |(index, allowed): (usize, Result<(), &str>)| {
-            let outcome = match allowed {
-                Ok(()) => self.read_one(&images[index], needs[index], scan),
-                Err(limit) => (Vec::new(), Some(limit.to_owned())),
-            };
-            progress.inspect(|progress| progress.advance(images[index].extent.len() as u64));
-            (index, outcome)
+            .inspect(|p| p.add_work(images.iter().map(|image| image.stored_bytes as u64).sum()));
+        let read = |(index, job, allowed): (usize, &Job, Result<(), &str>)| {
+            let outcomes = allowed.map_err(str::to_owned).and_then(|()| self.read_job(job, scan));
+            progress.inspect(|p| {
+                p.advance(job.iter().map(|(image, _)| image.stored_bytes as u64).sum())
+            });
+            (index, outcomes.unwrap_or_else(|fault| vec![(Vec::new(), Some(fault)); job.len()]))
         };
-        let mut outcomes: Vec<_> = match order.len() {
-            0 | 1 => order.into_iter().map(read).collect(),
-            _ => order.into_iter().par_bridge().map(read).collect(),
+        let mut outcomes: Vec<_> = match jobs.len() {
+            0 | 1 => jobs.into_iter().map(read).collect(),
+            _ => jobs.into_iter().par_bridge().map(read).collect(),
         };
         outcomes.sort_unstable_by_key(|(index, _)| *index);
-        outcomes.into_iter().map(|(_, outcome)| outcome).collect()
+        outcomes.into_iter().flat_map(|(_, outcomes)| outcomes).collect()
     }
 
-    fn read_one(&self, image: &Image, need: Need, scan: &Scan) -> Outcome {
+    fn read_job(&self, job: &Job, scan: &Scan) -> Result<Vec<Outcome>, String> {
+        let read = |decoded: &[u8]| {
+            job.iter().map(|&(image, need)| self.read_one(image, need, decoded, scan)).collect()
+        };
+        if cost(job) == 0 {
+            return Ok(read(&[]));
+        }
+        let payload = job[0].0.payload();
+        let stored = &self.bytes[payload.range];
+        let outcomes = match payload.compression {
+            None => Ok(read(stored)),
+            Some(compression) => scan.decoders.with(|decoder, buffer| {
+                let output =
+                    buffer.sized(payload.decoded_bytes).map_err(|error| error.to_string())?;
+                decoder.decode(compression, stored, output).map_err(|error| error.to_string())?;
+                Ok(read(output))
+            }),
+        };
+        self.source.touched(stored.len());
+        outcomes
+    }
+
+    fn read_one(&self, image: &Image, need: Need, decoded: &[u8], scan: &Scan) -> Outcome {
         let (mut units, fault) = match (need, &image.fatbin) {
             (Need::Filtered, _) => return (Vec::new(), None),
             (Need::Header, _) => (vec![Unit::default()], None),
-            (_, None) => parse(image, &self.bytes[image.extent.clone()], scan),
-            (_, Some((start, entry))) => {
-                let payload = &self.bytes[*start..][entry.payload.clone()];
-                match entry.compression {
-                    None => parse(image, payload, scan),
-                    Some(compression) => scan.decoders.with(|decoder, buffer| {
-                        let decoded =
-                            buffer.sized(entry.decoded_bytes as usize).map_err(|e| e.to_string());
-                        let decoded = decoded.and_then(|output| {
-                            decoder
-                                .decode(compression, payload, output)
-                                .map_err(|e| e.to_string())?;
-                            Ok(parse(image, output, scan))
-                        });
-                        decoded.unwrap_or_else(|fault| (Vec::new(), Some(fault)))
-                    }),
-                }
-            }
+            (_, None) => parse(image, decoded, scan),
+            (_, Some((_, entry))) => parse(image, &decoded[entry.part.clone()], scan),
         };
-        if need != Need::Header {
-            self.source.touched(image.extent.len());
-        }
         for (index, unit) in units.iter_mut().enumerate() {
             self.locate(&mut unit.module, image, index == 0);
             if need == Need::Names {
@@ -277,13 +291,22 @@ impl<'a> Binary<'a> {
         module.host = self.host;
         module.section = image.section.clone();
         module.offset = Some(image.extent.start as u64);
-        module.stored_bytes = Some(if is_first { image.extent.len() as u64 } else { 0 });
+        module.stored_bytes = Some(if is_first { image.stored_bytes as u64 } else { 0 });
         match &image.fatbin {
             Some((_, entry)) => entry.describe(module),
             None if image.kind == ModuleKind::Ptx => module.decoded_bytes = module.stored_bytes,
             None => {}
         }
     }
+}
+
+/// The images of one payload, which is decoded once for them all.
+type Job<'a> = [(&'a Image, Need)];
+
+/// The bytes that a job decodes.
+fn cost(job: &Job) -> u64 {
+    let is_read = job.iter().any(|(_, need)| matches!(need, Need::Names | Need::Kernels));
+    if is_read { job[0].0.payload().decoded_bytes as u64 } else { 0 }
 }
 
 /// What an image gave, and what was wrong with it.
@@ -306,7 +329,7 @@ fn needs(group: &[Image], scan: &Scan) -> Vec<Need> {
     let options = scan.options;
     let need = |image: &Image| match (image.kind, image.fatbin.as_ref().map(|(_, e)| e.arch)) {
         (_, Some(arch)) if !options.archs.selects(Some(arch)) => Need::Filtered,
-        (ModuleKind::LtoIr, _) => Need::Header,
+        (ModuleKind::LtoIr | ModuleKind::TileIr, _) => Need::Header,
         (ModuleKind::Ptx, Some(arch)) if !options.ptx && !compiled.is_empty() => {
             // The cubin for the same target was assembled from this PTX, and has its kernels.
             let is_wanted = options.name_ptx_entries && !compiled.contains(&arch);

@@ -1,7 +1,7 @@
 //! A log and a binary fill each other's gaps, where name and architecture match without doubt.
 
 use cubinspect_model::units::counted;
-use cubinspect_model::{Kernel, KernelKind, Report};
+use cubinspect_model::{Kernel, KernelKind, Report, Reporter};
 use foldhash::HashMap;
 
 /// More rows than this with one name and architecture leave too much doubt, and take too long.
@@ -77,7 +77,8 @@ fn agree(cubin: &Kernel, log: &Kernel) -> bool {
     let stack_fits = cubin.stack_bytes.zip(log.stack_bytes).is_none_or(|(cubin, log)| log <= cubin);
     same(cubin.registers, log.registers)
         && same(cubin.shared_bytes, log.shared_bytes)
-        && same(cubin.barriers, log.barriers)
+        // A log counts barriers before the link, which adds those of callees.
+&& (same(cubin.barriers, log.barriers) || log.reported_by == Some(Reporter::Linker))
         && stack_fits
 }
 

@@ -72,6 +72,10 @@ fn detail(page: &mut Page, launch: &Launch) {
     ));
     let blocks = counted(launch.blocks_per_sm as usize, "block");
     let waves = launch.waves.zip(launch.last_wave_fraction);
+    let (cluster_rule, unit) = match launch.grid_counts_clusters {
+        true => ("counts clusters", "clusters"),
+        false => ("must be a multiple of it", "blocks"),
+    };
     let items = [
         (
             "its part:",
@@ -89,10 +93,7 @@ fn detail(page: &mut Page, launch: &Launch) {
                 Limiter::join(&launch.limited_by)
             )),
         ),
-        (
-            "cluster:",
-            launch.cluster.map(|cluster| format!("{cluster}; the grid must be a multiple of it")),
-        ),
+        ("cluster:", launch.cluster.map(|cluster| format!("{cluster}; the grid {cluster_rule}"))),
         (
             "grid:",
             launch.grid.zip(waves).map(|(grid, (waves, last))| {
@@ -106,7 +107,7 @@ fn detail(page: &mut Page, launch: &Launch) {
         ),
         (
             "grid-stride loop or cooperative launch:",
-            Some(format!("{} blocks", grouped(launch.min_grid))),
+            Some(format!("{} {unit}", grouped(launch.min_grid))),
         ),
     ];
     page.list(items.into_iter().filter_map(|(lead, text)| Some((Tone::Faint.on(lead), text?))));
@@ -116,7 +117,10 @@ fn detail(page: &mut Page, launch: &Launch) {
 fn code(launch: &Launch) -> String {
     let name = if launch.display_name.contains('…') { "kernel" } else { &launch.display_name };
     let [x, y, z] = launch.block.0;
-    let mut lines = vec![format!("dim3 block({x}, {y}, {z});")];
+    let mut lines = vec![match launch.grid_counts_clusters {
+        true => "dim3 block(1);  // a placeholder: __block_size__ gives the block".to_owned(),
+        false => format!("dim3 block({x}, {y}, {z});"),
+    }];
     lines.push(match (launch.grid, launch.problem) {
         (Some([x, y, z]), _) => format!("dim3 grid({x}, {y}, {z});"),
         (None, Some(_)) => format!(
@@ -132,7 +136,8 @@ fn code(launch: &Launch) -> String {
                 let n = if axes == 1 { "n" } else { ["nx", "ny", "nz"][axis] };
                 let step = u64::from(launch.block.0[axis]) * u64::from(cluster[axis]);
                 let blocks = format!("({n} + {}) / {step}", step.saturating_sub(1));
-                if cluster[axis] > 1 { format!("{blocks} * {}", cluster[axis]) } else { blocks }
+                let is_scaled = cluster[axis] > 1 && !launch.grid_counts_clusters;
+                if is_scaled { format!("{blocks} * {}", cluster[axis]) } else { blocks }
             };
             format!("dim3 grid({});", (0..axes).map(along).collect::<Vec<_>>().join(", "))
         }

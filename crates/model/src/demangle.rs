@@ -1,0 +1,78 @@
+//! The demangler, within limits of size, depth and time.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+
+/// Back-references let a short symbol expand exponentially. Real names reach 24,000 characters.
+const MAX_READABLE_BYTES: usize = 256 << 10;
+
+/// CUTLASS and Thrust nest deeper than the demangler's default allows.
+const MAX_NESTING: u32 = 400;
+const STACK_BYTES: usize = 8 << 20;
+
+/// With no more than this many, even a malformed symbol is soon done.
+const HARMLESS_RETRIES: usize = 8;
+
+/// A real name takes less than a millisecond.
+const PATIENCE: Duration = Duration::from_secs(2);
+const MAX_ABANDONED: u32 = 3;
+
+/// `None` if it is no C++ symbol, is malformed, or is past a limit.
+pub(crate) fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
+    // The demangler also reads bare types, which would turn a kernel named `f` into `float`.
+    if !symbol.starts_with("_Z") {
+        return None;
+    }
+    // ptxas names the clone of a function `NAME$1`.
+    let original = symbol.split('$').next()?;
+    if retries(original) <= HARMLESS_RETRIES {
+        run(original, options)
+    } else {
+        watched(original, options)
+    }
+}
+
+/// An upper bound on the constructs that the demangler parses again when something within them is
+/// malformed. Nested, they take exponential time: 250 bytes can take hours.
+fn retries(symbol: &str) -> usize {
+    let is_retried = |pair: &&[u8]| match pair {
+        // A literal of a built-in type holds nothing else.
+        [b'L', next] => !next.is_ascii_lowercase() || b"ru".contains(next),
+        [b'S', next] => b"tabsiod".contains(next),
+        [b'Z', _] | [b'_', b'I'] | [b'n', b'w' | b'a'] => true,
+        _ => false,
+    };
+    symbol.as_bytes()[2..].windows(2).filter(is_retried).count()
+}
+
+/// The demangler cannot be interrupted, so it runs on a thread that can be left behind.
+fn watched(symbol: &str, options: DemangleOptions) -> Option<String> {
+    static ABANDONED: AtomicU32 = AtomicU32::new(0);
+    if ABANDONED.load(Relaxed) >= MAX_ABANDONED {
+        return None;
+    }
+    let (symbol, (sender, receiver)) = (symbol.to_owned(), mpsc::sync_channel(1));
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+    thread.spawn(move || sender.send(run(&symbol, options))).ok()?;
+    receiver.recv_timeout(PATIENCE).inspect_err(|_| _ = ABANDONED.fetch_add(1, Relaxed)).ok()?
+}
+
+fn run(symbol: &str, options: DemangleOptions) -> Option<String> {
+    struct Bounded(String);
+    impl fmt::Write for Bounded {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            self.0.push_str(text);
+            if self.0.len() > MAX_READABLE_BYTES { Err(fmt::Error) } else { Ok(()) }
+        }
+    }
+
+    let limits = ParseOptions::default().recursion_limit(MAX_NESTING);
+    let parsed = Symbol::new_with_options(symbol, &limits).ok()?;
+    let mut text = Bounded(String::with_capacity(symbol.len() * 2));
+    parsed.structured_demangle(&mut text, &options.recursion_limit(MAX_NESTING)).ok()?;
+    Some(text.0)
+}
