@@ -28,7 +28,7 @@ impl Limits {
     }
 
     /// The fewest blocks whose cap is at most `registers`. `None` if no launch bounds go so low.
-    pub fn min_blocks_for(&self, threads: u32, registers: u32) -> Option<u32> {
+    fn min_blocks_for(&self, threads: u32, registers: u32) -> Option<u32> {
         (1..=self.max_min_blocks(threads))
             .find(|&blocks| self.register_cap(threads, blocks) <= Some(registers))
     }

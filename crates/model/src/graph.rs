@@ -2,9 +2,9 @@
 
 /// Edges that one module's traversals may follow in all. Each kernel walks the graph anew, so
 /// without a bound a crafted module costs kernels × functions.
-pub const MAX_STEPS: u64 = 500_000_000;
+const MAX_STEPS: u64 = 500_000_000;
 
-/// The graph needs more than [`MAX_STEPS`] to walk.
+/// The graph needs too many steps to walk.
 #[derive(Debug)]
 pub struct TooLarge;
 

@@ -19,10 +19,6 @@ impl Dim3 {
     pub fn count(self) -> u32 {
         self.0.into_iter().fold(1, u32::saturating_mul)
     }
-
-    pub fn is_linear(self) -> bool {
-        self.0[1..] == [1, 1]
-    }
 }
 
 impl fmt::Display for Dim3 {

@@ -5,15 +5,35 @@ use std::path::Path;
 
 use cubinspect_lint::{RULES, Rule};
 use cubinspect_model::{Finding, Report};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::findings::{fingerprints, place, sentence};
+use crate::json::Streamed;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
+#[derive(Serialize)]
+struct Log<R> {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    version: &'static str,
+    runs: [Run<R>; 1],
+}
+
+#[derive(Serialize)]
+struct Run<R> {
+    #[serde(flatten)]
+    head: Value,
+    results: R,
+}
+
 pub fn write(out: &mut dyn Write, report: &Report, root: &Path) -> io::Result<()> {
-    let results = report.findings.iter().zip(fingerprints(&report.findings));
+    let results = Streamed(|| {
+        let findings = report.findings.iter().zip(fingerprints(&report.findings));
+        findings.map(|(finding, fingerprint)| result(finding, &fingerprint, root))
+    });
     let notifications =
         report.failures().map(|text| json!({ "level": "error", "message": message(&text) }));
     let run = json!({
@@ -26,9 +46,9 @@ pub fn write(out: &mut dyn Write, report: &Report, root: &Path) -> io::Result<()
             "executionSuccessful": report.complete,
             "toolExecutionNotifications": notifications.collect::<Value>(),
         }],
-        "results": results.map(|(finding, fingerprint)| result(finding, &fingerprint, root)).collect::<Value>(),
     });
-    crate::json::pretty(out, &json!({ "$schema": SCHEMA, "version": "2.1.0", "runs": [run] }))
+    let runs = [Run { head: run, results }];
+    crate::json::pretty(out, &Log { schema: SCHEMA, version: "2.1.0", runs })
 }
 
 fn descriptor(rule: &Rule) -> Value {
