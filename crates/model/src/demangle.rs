@@ -27,8 +27,9 @@ pub(crate) fn demangle(symbol: &str, options: DemangleOptions) -> Option<String>
     if !symbol.starts_with("_Z") {
         return None;
     }
-    // ptxas names the clone of a function `NAME$1`.
-    let original = symbol.split('$').next()?;
+    // ptxas names the clone of a function `NAME$1`, and Clang a lambda `$_1`.
+    let clone = symbol.rsplit_once('$').filter(|(_, end)| end.parse::<u32>().is_ok());
+    let original = clone.map_or(symbol, |(original, _)| original);
     if retries(original) <= HARMLESS_RETRIES {
         run(original, options)
     } else {

@@ -12,7 +12,7 @@ use crate::demangle::demangle;
 pub(crate) const DISPLAY_BYTES: usize = 160;
 
 pub(crate) fn of(symbol: &str) -> String {
-    let symbol = without_static_prefix(symbol);
+    let symbol = without_file_hash(symbol);
     let demangled = demangle(symbol, DemangleOptions::new().no_params().no_return_type());
     match demangled {
         Some(text) => stable(&text).into_owned(),
@@ -22,7 +22,7 @@ pub(crate) fn of(symbol: &str) -> String {
 }
 
 pub(crate) fn with_parameters(symbol: &str) -> Option<String> {
-    let text = demangle(without_static_prefix(symbol), DemangleOptions::new().no_return_type())?;
+    let text = demangle(without_file_hash(symbol), DemangleOptions::new().no_return_type())?;
     let text = stable(&text);
     Some(text[without_parameters(&text).len()..].to_owned())
 }
@@ -32,13 +32,13 @@ pub(crate) fn digest(text: &str) -> u64 {
 }
 
 /// `__nv_static_28__08d6139b_9_caller_cu_linked__Z4twinPf` wraps `_Z4twinPf`: the number is the
-/// length of a hash of the file's path.
-fn without_static_prefix(symbol: &str) -> &str {
+/// length of a hash of the file's path. Clang appends its hash after `__intern__`.
+fn without_file_hash(symbol: &str) -> &str {
     let unwrap = || {
         let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
         rest.get(length.parse().ok()?..)?.strip_prefix('_')
     };
-    unwrap().unwrap_or(symbol)
+    unwrap().or_else(|| Some(symbol.rsplit_once("__intern__")?.0)).unwrap_or(symbol)
 }
 
 /// Drops the namespaces that hold a path's hash, a library's version or its architecture list.
@@ -157,6 +157,9 @@ mod tests {
         for (symbol, expected) in [
             ("_ZN4blur4rowsIfLi257EEEvPT_", "blur::rows<float, 257>"),
             ("f", "f"),
+            ("_Z4pickPf$1", "pick"),
+            ("_Z4eachIZ4mainE3$_0EvT_", "each<main::$_0>"),
+            ("_ZL4twinPf__intern__5f2c9a1b", "twin"),
             ("__nv_static_28__08d6139b_9_caller_cu_linked__Z4twinPf", "twin"),
             ("_ZN36_GLOBAL__N__5e1f22a1_4_k_cu_9d1c5a2b4fillEPf", "fill"),
             ("_ZN3cub17_V_300500_SM_500_6detail4scanEv", "cub::detail::scan"),

@@ -1,4 +1,4 @@
-//! What each command shows, as a [`Page`](crate::Page).
+//! What each command shows, as a [`Page`].
 
 mod bounds;
 mod calculator;
