@@ -7,6 +7,7 @@ use nom::Parser;
 use nom::bytes::complete::{tag, take};
 use nom::number::complete::{le_u16, le_u32, le_u64};
 
+pub use crate::compression::{Compression, Decoder};
 use crate::{Error, pairs, slice};
 
 pub const MAGIC: &[u8] = &0xBA55_ED50u32.to_le_bytes();
@@ -29,12 +30,6 @@ const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
 const ARCH_SPECIFIC: u64 = 0x10_0000;
 const FAMILY_SPECIFIC: u64 = 0x20_0000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Compression {
-    Lz4,
-    Zstd,
-}
 
 /// Stored bytes that hold one image or, in a pack, several.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -303,31 +298,5 @@ impl Entry {
         }) {
             module.arch = Some(self.arch);
         }
-    }
-}
-
-/// Decompresses images, keeping its working memory from one to the next.
-#[derive(Default)]
-pub struct Decoder(zstd::bulk::Decompressor<'static>);
-
-impl Decoder {
-    /// Fills `output`, which has the image's stated size.
-    pub fn decode(
-        &mut self,
-        compression: Compression,
-        payload: &[u8],
-        output: &mut [u8],
-    ) -> Result<(), Error> {
-        let written = match compression {
-            Compression::Lz4 => lz4_flex::block::decompress_into(payload, output)
-                .map_err(|error| Error::Damaged(format!("LZ4 data: {error}")))?,
-            Compression::Zstd => (self.0.decompress_to_buffer(payload, output))
-                .map_err(|error| Error::Damaged(format!("zstd data: {error}")))?,
-        };
-        if written != output.len() {
-            let stated = output.len();
-            return Err(Error::Damaged(format!("it decodes to {written} bytes, not {stated}")));
-        }
-        Ok(())
     }
 }

@@ -4,6 +4,7 @@
 
 mod attributes;
 mod calls;
+mod compression;
 mod cubin;
 pub mod elf;
 mod error;

@@ -7,6 +7,7 @@ pub mod calculator;
 mod compare;
 mod config;
 pub mod coverage;
+mod gaps;
 mod judge;
 pub mod launches;
 pub mod profile;

@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use super::changes::{self, Shift};
 use super::pairing::{Pair, pair};
 use super::{Entry, entries, identity};
-use crate::judge::Gap;
+use crate::gaps::Gap;
 use crate::rule::{Problem, about};
 use crate::rules::{compiler_error, local_memory, register_spill, regression};
 use crate::{Level, Selection, Settings};

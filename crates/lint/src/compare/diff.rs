@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::changes::{self, Shift};
 use super::entries;
 use super::pairing::{Pair, pair};
-use crate::judge::{Gap, unanswered};
+use crate::gaps::{Gap, unanswered};
 use crate::rules::regression;
 use crate::{Selection, Settings};
 
