@@ -14,8 +14,8 @@ const MAX_READABLE_BYTES: usize = 256 << 10;
 const MAX_NESTING: u32 = 400;
 const STACK_BYTES: usize = 8 << 20;
 
-/// With no more than this many, even a malformed symbol is soon done.
-const HARMLESS_RETRIES: usize = 8;
+/// With no more than this many, even a malformed symbol takes only milliseconds.
+const HARMLESS_DOUBLINGS: u32 = 14;
 
 /// A real name takes less than a millisecond.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -30,24 +30,24 @@ pub(crate) fn demangle(symbol: &str, options: DemangleOptions) -> Option<String>
     // ptxas names the clone of a function `NAME$1`, and Clang a lambda `$_1`.
     let clone = symbol.rsplit_once('$').filter(|(_, end)| end.parse::<u32>().is_ok());
     let original = clone.map_or(symbol, |(original, _)| original);
-    if retries(original) <= HARMLESS_RETRIES {
+    if doublings(original) <= HARMLESS_DOUBLINGS {
         run(original, options)
     } else {
         watched(original, options)
     }
 }
 
-/// An upper bound on the constructs that the demangler parses again when something within them is
-/// malformed. Nested, they take exponential time: 250 bytes can take hours.
-fn retries(symbol: &str) -> usize {
-    let is_retried = |pair: &&[u8]| match pair {
+/// The demangler parses some constructs again when something within them is malformed, so nested
+/// they take exponential time. This is an upper bound on how often that time can double.
+fn doublings(symbol: &str) -> u32 {
+    let of_pair = |pair: &[u8]| match pair {
         // A literal of a built-in type holds nothing else.
-        [b'L', next] => !next.is_ascii_lowercase() || b"ru".contains(next),
-        [b'S', next] => b"tabsiod".contains(next),
-        [b'Z', _] | [b'_', b'I'] | [b'n', b'w' | b'a'] => true,
-        _ => false,
+        [b'L', next] if !next.is_ascii_lowercase() || b"ru".contains(next) => 2,
+        [b'S', next] if b"tabsiod".contains(next) => 1,
+        [b'Z', _] | [b'_', b'I'] | [b'n', b'w' | b'a'] => 1,
+        _ => 0,
     };
-    symbol.as_bytes()[2..].windows(2).filter(is_retried).count()
+    symbol.as_bytes()[2..].windows(2).map(of_pair).fold(0, u32::saturating_add)
 }
 
 /// The demangler cannot be interrupted, so it runs on a thread that can be left behind.
