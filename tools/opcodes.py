@@ -113,9 +113,8 @@ def verify(cubinspect: str, arch: str, library: str) -> None:
             for (function, mnemonic, _), count in Counter(disassemble(cubin)).items():
                 expected[function][class_of(mnemonic)] += count
             command = [cubinspect, "report", str(cubin), "--no-config", "--format", "json"]
-            for kernel in json.loads(subprocess.run(command, capture_output=True).stdout)[
-                "kernels"
-            ]:
+            report = json.loads(subprocess.run(command, capture_output=True).stdout)
+            for kernel in report["kernels"]:
                 agreed += (expected[kernel["name"]] & Counter(kernel["instruction_mix"])).total()
                 total += max(expected[kernel["name"]].total(), kernel["instructions"])
     print(f"{Path(library).name} {arch}: {agreed} of {total} agree ({agreed / total:.4%})")

@@ -75,10 +75,12 @@ fn agree(cubin: &Kernel, log: &Kernel) -> bool {
     }
     // Many logs state only the kernel's own frame, which is less than its stack.
     let stack_fits = cubin.stack_bytes.zip(log.stack_bytes).is_none_or(|(cubin, log)| log <= cubin);
+    // A log counts barriers before the link, which adds those of callees.
+    let barriers_fit =
+        same(cubin.barriers, log.barriers) || log.reported_by == Some(Reporter::Linker);
     same(cubin.registers, log.registers)
         && same(cubin.shared_bytes, log.shared_bytes)
-        // A log counts barriers before the link, which adds those of callees.
-&& (same(cubin.barriers, log.barriers) || log.reported_by == Some(Reporter::Linker))
+        && barriers_fit
         && stack_fits
 }
 
