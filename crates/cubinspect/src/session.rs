@@ -174,7 +174,7 @@ impl Session {
         paths: &[PathBuf],
         rows: &[cubinspect_analysis::Row],
     ) -> Option<Report> {
-        use cubinspect_model::{CodeDepth, KernelKind};
+        use cubinspect_model::KernelKind;
 
         let needs = self.settings.needs(false).and(Needs::code(CodeDepth::Detail));
         let mut options = self.options(needs);

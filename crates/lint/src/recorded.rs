@@ -9,12 +9,16 @@ use crate::subject::Subject;
 
 /// The worst that `check` says of any of `launches`, on `gpu` or else where it was recorded.
 /// A limit holds for every launch, however short.
+#[inline]
 pub(crate) fn worst(
     subject: &Subject,
     launches: &[ProfiledLaunch],
     gpu: Option<Capability>,
     check: &dyn Fn(&Subject) -> Verdict,
 ) -> Verdict {
+    if launches.is_empty() {
+        return check(subject);
+    }
     let mut worst = check(subject);
     for launch in launches {
         let standing = &Standing::recorded(subject.kernel, subject.given, gpu, Some(launch));

@@ -35,7 +35,12 @@ pub(crate) fn identity(readable: &str) -> String {
     };
     // It stands at the start of a line of its own, where `#` opens a comment.
     let safe = |(at, c): (usize, char)| if c.is_control() || at == 0 && c == '#' { '?' } else { c };
-    identity.trim().char_indices().map(safe).collect()
+    let identity = identity.trim();
+    let is_plain = identity.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte));
+    if is_plain && !identity.starts_with('#') {
+        return identity.to_owned();
+    }
+    identity.char_indices().map(safe).collect()
 }
 
 pub(crate) fn without_digest(identity: &str) -> &str {
@@ -68,7 +73,10 @@ pub(crate) fn without_file_hash(symbol: &str) -> &str {
         let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
         rest.get(length.parse().ok()?..)?.strip_prefix('_')
     };
-    unwrap().or_else(|| Some(symbol.rsplit_once("__intern__")?.0)).unwrap_or(symbol)
+    // Searching from the end is slow, and seldom needed.
+    let before_hash =
+        || Some(symbol.contains("__intern__").then(|| symbol.rsplit_once("__intern__"))??.0);
+    unwrap().or_else(before_hash).unwrap_or(symbol)
 }
 
 /// Drops the namespaces that hold a path's hash, a library's version or its architecture list.
@@ -153,7 +161,10 @@ pub(crate) fn without_middle(text: &str, most_bytes: usize) -> String {
 fn unqualified_arguments(text: &str) -> String {
     let (name, arguments) = text.split_at(text.find('<').unwrap_or(text.len()));
     let mut short = name.to_owned();
-    for part in arguments.split_inclusive("::") {
+    let ends = memchr::memmem::find_iter(arguments.as_bytes(), "::").map(|at| at + 2);
+    let mut start = 0;
+    for end in ends.chain([arguments.len()]) {
+        let part = &arguments[std::mem::replace(&mut start, end)..end];
         // What follows `Policy<…>::` is a member, and keeps its class.
         let scope = part.strip_suffix("::").filter(|scope| !scope.ends_with(['>', ')', '}']));
         short += scope.map_or(part, |scope| {

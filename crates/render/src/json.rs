@@ -59,10 +59,12 @@ pub fn report(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Res
     member(out, "labels", &report.labels)?;
     member(out, "summary", &report.summary())?;
     let module = |text: &mut Vec<u8>, module: &Module| {
-        compact(text, &ModuleRecord::new(module, |name| survey.filter().names(name)))
+        Ok(ModuleRecord::new(module, |name| survey.filter().names(name)).write_json(text)?)
     };
     list(out, "modules", &survey.facts().modules, module)?;
-    list(out, "kernels", &listing.sorted(report), |text, &row| compact(text, &report.record(row)))?;
+    list(out, "kernels", &listing.sorted(report), |text, &row| {
+        Ok(report.record(row).write_json(text)?)
+    })?;
     member(out, "profile", &survey.workload().map(|all| all.record(|id| survey.is_selected(id))))?;
     list(out, "findings", &report.findings, compact)?;
     list(out, "improvements", &report.improvements(), compact)?;

@@ -10,15 +10,18 @@ use cubinspect_model::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::quick;
+
 /// Declares a record. Its `facts` are the fields of the same name in the inner type. Its `head`
-/// and `tail` stand before and after them, and are filled in by hand.
+/// and `tail` stand before and after them, and are filled in by hand. After `=>` stands a
+/// quicker way to write a field.
 macro_rules! record {
     (
         $(#[$meta:meta])*
         $record:ident $(<$life:lifetime>)? for $inner:ident;
-        head { $($(#[$head_meta:meta])* $head:ident: $head_type:ty,)* }
-        facts { $($(#[$fact_meta:meta])* $fact:ident: $fact_type:ty,)* }
-        tail { $($(#[$tail_meta:meta])* $tail:ident: $tail_type:ty,)* }
+        head { $($(#[$head_meta:meta])* $head:ident: $head_type:ty $(=> $head_by:path)?,)* }
+        facts { $($(#[$fact_meta:meta])* $fact:ident: $fact_type:ty $(=> $fact_by:path)?,)* }
+        tail { $($(#[$tail_meta:meta])* $tail:ident: $tail_type:ty $(=> $tail_by:path)?,)* }
     ) => {
         #[derive(Debug, Serialize, Deserialize, JsonSchema)]
         $(#[$meta])*
@@ -29,6 +32,12 @@ macro_rules! record {
         }
 
         impl $(<$life>)? $record $(<$life>)? {
+            pub fn write_json(&self, json: &mut Vec<u8>) -> serde_json::Result<()> {
+                quick::object!(json, self: $record {
+                    $($head $(=> $head_by)?,)* $($fact $(=> $fact_by)?,)* $($tail $(=> $tail_by)?,)*
+                })
+            }
+
             fn with_facts(inner: &$inner) -> Self {
                 $record {
                     $($head: Default::default(),)*
@@ -52,22 +61,22 @@ record! {
     KernelRecord<'a> for Kernel;
     head {
         /// The symbol as it stands. Null in a log that gives none.
-        name: Option<Name>,
+        name: Option<Name> => quick::name,
         /// A short readable form.
         #[serde(skip_deserializing)]
-        display_name: &'a str,
+        display_name: &'a str => quick::string,
         /// The name that pairs it across builds.
         #[serde(skip_deserializing)]
-        id: &'a str,
+        id: &'a str => quick::string,
         /// Its template, without arguments.
         #[serde(skip_deserializing)]
-        family: &'a str,
+        family: &'a str => quick::string,
     }
     facts {
         arch: Option<Arch>,
         kind: KernelKind,
         /// Where it was found, containers included: `dist/x.whl!pkg/_C.so`.
-        artifact: Text,
+        artifact: Text => quick::text,
         module: ModuleId,
         /// Per thread. Null for PTX, whose registers are virtual.
         registers: Option<u32>,
@@ -119,7 +128,7 @@ record! {
         /// With separate compilation, the callee with the largest stack frame.
         stack_set_by: Option<Name>,
         /// Null before sm_70 and for logs.
-        instruction_mix: Option<Box<InstructionMix>>,
+        instruction_mix: Option<Box<InstructionMix>> => quick::mix,
         /// True if the body only traps or returns.
         empty: Option<bool>,
         /// Equal for kernels with the same machine code and constants.
@@ -153,7 +162,7 @@ record! {
         max_block_size: Option<u32>,
         /// Null without registers or a known architecture.
         #[serde(skip_deserializing)]
-        occupancy: Option<&'a Occupancy>,
+        occupancy: Option<&'a Occupancy> => quick::occupancy,
         /// One for each recorded shape, the most time first. Empty if it never ran; null without a
         /// profile, or where a launch may have been of this kernel or of another.
         #[serde(skip_deserializing)]
@@ -286,5 +295,44 @@ impl ModuleRecord {
 
     pub(crate) fn into_module(self) -> Module {
         self.into_facts()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cubinspect_model::{BlockSource, Limiter};
+
+    use super::*;
+
+    #[test]
+    fn a_row_is_what_serde_writes() {
+        let occupancy = Occupancy {
+            block_size: 1,
+            block_size_source: BlockSource::Best,
+            dynamic_shared_bytes: 2,
+            blocks_per_sm: 3,
+            warps_per_sm: 4,
+            fraction: 0.5,
+            limited_by: vec![Limiter::Warps],
+            arch: Arch::sm(90),
+        };
+        let named = |symbol| Kernel {
+            name: Name::new(symbol).into(),
+            instruction_mix: Some(Box::default()),
+            ..Kernel::default()
+        };
+        for kernel in [Kernel::default(), named("_Z1fv"), named("é\""), named("\\"), named("\x1f")]
+        {
+            let worked = Worked {
+                id: kernel.display_name(),
+                max_block_size: None,
+                occupancy: kernel.symbol().map(|_| &occupancy),
+                launches: None,
+                access_summary: None,
+            };
+            let (record, mut json) = (KernelRecord::new(&kernel, worked), Vec::new());
+            record.write_json(&mut json).unwrap();
+            assert_eq!(json, serde_json::to_vec(&record).unwrap());
+        }
     }
 }
