@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use cubinspect_analysis::compare::{CodeLimit, KernelTerms, Terms};
 use cubinspect_analysis::{Filter, Survey};
-use cubinspect_model::{Arch, Facts, Kernel, KernelName, PatternSet};
+use cubinspect_model::{Arch, Facts, Kernel, KernelName, PatternSet, Text};
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use crate::registry::RuleId;
@@ -16,12 +17,19 @@ pub struct Policy<'a> {
     pub(crate) settings: &'a Settings,
     /// Those of every section in order, and then the third parties'.
     patterns: PatternSet,
-    /// For each pattern of a section, that section.
-    owners: Vec<usize>,
+    /// For each pattern of a section, that section and the pattern's place in it.
+    owners: Vec<(usize, usize)>,
     /// The sections that have no pattern.
     general: Vec<usize>,
     matches: HashMap<KernelName, Vec<usize>>,
+    /// For each file and architecture, a number that it shares with those within the same sections.
+    places: HashMap<Text, HashMap<Archs, usize>>,
+    /// What all sections say of a name in such a place.
+    merged: HashMap<(KernelName, usize), KernelSettings>,
 }
+
+/// A kernel's architecture, and the target that it is judged for.
+type Archs = (Option<Arch>, Option<Arch>);
 
 /// A kernel or a module, as far as sections tell them apart.
 #[derive(Clone, Copy)]
@@ -58,7 +66,7 @@ impl<'a> Policy<'a> {
         let (mut patterns, mut owners, mut general) = (Vec::new(), Vec::new(), Vec::new());
         for (index, section) in settings.sections.iter().enumerate() {
             patterns.extend_from_slice(&section.patterns);
-            owners.resize(patterns.len(), index);
+            owners.extend((0..section.patterns.len()).map(|place| (index, place)));
             general.extend(section.patterns.is_empty().then_some(index));
         }
         patterns.extend_from_slice(&settings.third_party);
@@ -67,7 +75,42 @@ impl<'a> Policy<'a> {
         let patterns = PatternSet::new(patterns);
         let matches =
             names.into_par_iter().map(|name| (name.clone(), patterns.matching(name))).collect();
-        Policy { settings, patterns, owners, general, matches }
+        let (places, merged) = Default::default();
+        let mut policy = Policy { settings, patterns, owners, general, matches, places, merged };
+        if !settings.sections.iter().all(Section::is_unconditional) {
+            policy.merge_ahead(facts);
+        }
+        policy
+    }
+
+    /// A library has few names and fewer places, so this spares each kernel a pass over the sections.
+    fn merge_ahead(&mut self, facts: &Facts) {
+        let sections = &self.settings.sections;
+        let targets = self.settings.targets.iter().map(|gpu| Some(gpu.arch())).chain([None]);
+        let mut kinds = IndexSet::<Vec<bool>>::new();
+        let mut pairs = HashSet::default();
+        for kernel in &facts.kernels {
+            let of_file = self.places.entry(kernel.artifact.clone()).or_default();
+            for target in targets.clone() {
+                let kind = of_file.entry((kernel.arch, target)).or_insert_with(|| {
+                    let place = Whereabouts { target, ..kernel.into() };
+                    kinds.insert_full(sections.iter().map(|each| place.is_within(each)).collect()).0
+                });
+                pairs.insert((&kernel.name, *kind));
+            }
+        }
+        let merge = |(name, kind): (&KernelName, usize)| {
+            ((name.clone(), kind), self.merge(name, |section| kinds[kind][section]))
+        };
+        self.merged = pairs.into_par_iter().map(merge).collect();
+    }
+
+    fn merge(&self, name: &KernelName, is_within: impl Fn(usize) -> bool) -> KernelSettings {
+        let mut all = KernelSettings::default();
+        for &index in self.sections_naming(name).iter().filter(|&&index| is_within(index)) {
+            all.overlay(&self.settings.sections[index].settings);
+        }
+        all
     }
 
     /// Places each kernel of the facts that this was made for at its launch.
@@ -80,14 +123,12 @@ impl<'a> Policy<'a> {
     }
 
     pub(crate) fn at(&self, place: Whereabouts) -> KernelSettings {
-        let mut all = KernelSettings::default();
-        for &index in self.sections_naming(place.name).iter() {
-            let section = &self.settings.sections[index];
-            if place.is_within(section) {
-                all.overlay(&section.settings);
-            }
+        let kind =
+            self.places.get(place.artifact).and_then(|of| of.get(&(place.arch, place.target)));
+        match kind.and_then(|&kind| self.merged.get(&(place.name.clone(), kind))) {
+            Some(merged) => merged.clone(),
+            None => self.merge(place.name, |index| place.is_within(&self.settings.sections[index])),
         }
-        all
     }
 
     pub fn is_third_party(&self, name: &KernelName) -> bool {
@@ -96,11 +137,11 @@ impl<'a> Policy<'a> {
 
     /// For each pattern of a section that matches: the section, and the pattern's place in it.
     pub(crate) fn section_patterns(&self, name: &KernelName) -> Vec<(usize, usize)> {
-        let place = |&pattern: &usize| {
-            let section = *self.owners.get(pattern)?;
-            Some((section, pattern - self.owners.partition_point(|&owner| owner < section)))
-        };
-        self.matching(name).iter().filter_map(place).collect()
+        self.matching(name)
+            .iter()
+            .filter_map(|&pattern| self.owners.get(pattern))
+            .copied()
+            .collect()
     }
 
     fn matching(&self, name: &KernelName) -> Cow<'_, [usize]> {
@@ -113,7 +154,7 @@ impl<'a> Policy<'a> {
             return Cow::from(&self.general);
         }
         let mut sections = self.general.clone();
-        sections.extend(patterns.iter().filter_map(|&pattern| self.owners.get(pattern)));
+        sections.extend(patterns.iter().filter_map(|&pattern| Some(self.owners.get(pattern)?.0)));
         sections.sort_unstable();
         sections.dedup();
         sections.into()

@@ -97,7 +97,11 @@ impl KernelSettings {
         self.launch = later.launch.or(self.launch);
         later.budgets.iter().for_each(|(metric, limit)| self.budgets.set(metric, limit));
         self.tolerances = later.tolerances.or(self.tolerances);
-        self.allowed.extend(&later.allowed);
+        for rule in &later.allowed {
+            if !self.allowed.contains(rule) {
+                self.allowed.push(*rule);
+            }
+        }
         self.allows_unknown |= later.allows_unknown;
     }
 }

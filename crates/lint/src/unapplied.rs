@@ -3,7 +3,7 @@
 use cubinspect_analysis::compare::Tolerances;
 use cubinspect_analysis::{GivenLaunch, Survey, nearest_names};
 use cubinspect_model::{Arch, Caveats, Pattern, Unanswered};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::policy::{Policy, Whereabouts};
 use crate::registry::RuleId;
@@ -131,11 +131,15 @@ fn used_patterns(policy: &Policy, surveys: &[&Survey]) -> HashSet<(usize, usize)
     if settings.sections.iter().all(|section| section.patterns.is_empty()) {
         return used;
     }
+    let mut builds = HashMap::<_, Vec<Whereabouts>>::default();
     for kernel in surveys.iter().flat_map(|survey| &survey.facts().kernels) {
-        for pattern @ (section, _) in policy.section_patterns(&kernel.name) {
-            if !used.contains(&pattern)
-                && is_within(kernel.into(), &settings.sections[section], settings)
-            {
+        builds.entry(&kernel.name).or_default().push(kernel.into());
+    }
+    for (name, places) in builds {
+        for pattern @ (section, _) in policy.section_patterns(name) {
+            let holds =
+                |&place: &Whereabouts| is_within(place, &settings.sections[section], settings);
+            if !used.contains(&pattern) && places.iter().any(holds) {
                 used.insert(pattern);
             }
         }

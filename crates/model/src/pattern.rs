@@ -1,5 +1,6 @@
 //! Choosing kernels by name.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::fmt;
 use std::str::FromStr;
@@ -15,6 +16,8 @@ use crate::{KernelName, Name, Spelling};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pattern {
     text: String,
+    /// What stands between its stars.
+    parts: Vec<Box<str>>,
     pasted: Option<Spelling>,
 }
 
@@ -34,15 +37,20 @@ impl Pattern {
     }
 
     fn matches_text(&self, text: &str) -> bool {
-        if text.contains(&self.text) {
-            return true;
+        self.fits_whole(text.as_bytes()).is_some() || text.contains(&self.text)
+    }
+
+    fn fits_whole(&self, text: &[u8]) -> Option<()> {
+        let [first, middle @ .., last] = &self.parts[..] else { return None };
+        let mut rest = text.strip_prefix(first.as_bytes())?.strip_suffix(last.as_bytes())?;
+        for part in middle.iter().map(|part| part.as_bytes()) {
+            let start = match *part {
+                [only] => memchr::memchr(only, rest)?,
+                _ => memchr::memmem::find(rest, part)?,
+            };
+            rest = &rest[start + part.len()..];
         }
-        let Some((first, others)) = self.text.split_once('*') else { return false };
-        let (middle, last) = others.rsplit_once('*').unwrap_or(("", others));
-        let inner = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-        inner.is_some_and(|inner| {
-            middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1)).is_some()
-        })
+        Some(())
     }
 
     /// True if the pattern is this kernel's whole name.
@@ -65,7 +73,7 @@ impl From<&str> for Pattern {
             !text.starts_with('*') && (text.contains(['(', '<']) || text.starts_with("void "));
         let pasted =
             is_decorated.then(|| Spelling::of(text)).filter(|name| !name.function().is_empty());
-        Pattern { text: text.to_owned(), pasted }
+        Pattern { text: text.to_owned(), parts: text.split('*').map(Box::from).collect(), pasted }
     }
 }
 
@@ -89,19 +97,23 @@ pub struct PatternSet {
     patterns: Vec<Pattern>,
     /// A name must hold one of a pattern's literals to match it.
     literals: Option<AhoCorasick>,
-    /// For each literal, its pattern.
-    owners: Vec<usize>,
+    /// For each literal, its patterns.
+    owners: Vec<Vec<usize>>,
 }
 
 impl PatternSet {
     pub fn new(patterns: Vec<Pattern>) -> PatternSet {
-        let (mut literals, mut owners) = (Vec::new(), Vec::new());
+        let mut owners = BTreeMap::<&str, Vec<usize>>::new();
         for (index, pattern) in patterns.iter().enumerate() {
-            literals.extend(pattern.text.split('*').max_by_key(|part| part.len()));
-            literals.extend(pattern.pasted.as_ref().map(Spelling::function));
-            owners.resize(literals.len(), index);
+            let longest = pattern.parts.iter().map(|part| &**part).max_by_key(|part| part.len());
+            for literal in
+                longest.into_iter().chain(pattern.pasted.as_ref().map(Spelling::function))
+            {
+                owners.entry(literal).or_default().push(index);
+            }
         }
-        PatternSet { literals: AhoCorasick::new(literals).ok(), owners, patterns }
+        let literals = AhoCorasick::new(owners.keys()).ok();
+        PatternSet { literals, owners: owners.into_values().collect(), patterns }
     }
 
     /// The indexes of the patterns that match, in order.
@@ -110,8 +122,12 @@ impl PatternSet {
         match &self.literals {
             _ if self.patterns.is_empty() => {}
             Some(literals) => {
-                let found = spellings(name).flat_map(|text| literals.find_overlapping_iter(text));
-                candidates.extend(found.map(|found| self.owners[found.pattern().as_usize()]));
+                let mut is_new = vec![true; self.owners.len()];
+                for found in spellings(name).flat_map(|text| literals.find_overlapping_iter(text)) {
+                    if std::mem::take(&mut is_new[found.pattern().as_usize()]) {
+                        candidates.extend(&self.owners[found.pattern().as_usize()]);
+                    }
+                }
             }
             None => candidates.extend(0..self.patterns.len()),
         }
