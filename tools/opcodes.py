@@ -23,20 +23,12 @@ from disassembler import Marks, Target, code_sections, cubins, sm_of
 
 TABLE = Path(__file__).resolve().parent.parent / "crates/sass/src/opcodes.tsv"
 HEADER = "opcode\tmnemonic\tclass\ttargets\tpredicates\toperands"
-TARGETS = [70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 107, 110, 120, 121]
+TARGETS = [70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121, 107]
 # A target takes over the rows of an earlier one, for each opcode whose words read the same on both.
-RELATIVES = {
-    72: 70,
-    86: 80,
-    87: 80,
-    88: 86,
-    89: 86,
-    101: 100,
-    103: 100,
-    107: 103,
-    110: 100,
-    121: 120,
-}
+RELATIVES = {72: [70], 86: [80], 87: [80], 88: [86], 89: [86], 101: [100], 103: [100], 110: [100]}
+RELATIVES |= {107: [120, 103], 121: [120]}
+# The disassembler marks no registers of these, so they have no widths but their relatives'.
+UNMARKED = {107}
 
 # A mnemonic that matches none of these is "other".
 CLASSES = {
@@ -115,6 +107,11 @@ def skeleton(text: str) -> str:
     name, _, operands = text.partition(" ")
     number = r"\b(U?[RP])(\d+|Z|T)\b|\b0x\w+|(?<![\w.])\d[\d.]*(e[-+]\d+)?\b|INF|[QS]NAN"
     return name + re.sub(r"[-+!~| ]", "", re.sub(number, lambda m: m[1] or "", operands))
+
+
+def reads_alike(one: Target, other: Target, word: int) -> bool:
+    """A branch's target depends on where the word was put."""
+    return len({re.sub(r"-?0x\w+$", "", target.text(word)) for target in (one, other)}) == 1
 
 
 def flaws(text: str) -> int:
@@ -233,13 +230,13 @@ class Learner:
         self.target = target
         self.opcodes: dict[int, Opcode] = {}
 
-    def discover(self, own: set[int], others: list[int]) -> None:
+    def discover(self, own: set[int], others: set[int], expected: set[int]) -> None:
         """Finds the opcodes that exist, each with a few words that differ in their modifiers."""
         target = self.target
         blanks = [blank(key) | ALWAYS | SCHEDULE for key in range(1 << 13)]
         # A uniform conversion has no default format.
         blanks += [word | formats for word in blanks[1 << 12 :] for formats in FORMATS]
-        words = target.legal(some_of_each(own, 24) + others + blanks)
+        words = target.legal(some_of_each(own, 24) + some_of_each(others, 3) + blanks)
         # The forms of one operation differ in bits 9-11 and 91, and take the same modifiers.
         known = {key_of(word) for word in words}
         siblings = [
@@ -249,6 +246,14 @@ class Learner:
             if key not in known
         ]
         words += target.legal(siblings)
+        # An opcode that another target has deserves more tries.
+        missing, pool = expected - {key_of(word) for word in words}, some_of_each(own | others, 12)
+        words += target.legal(
+            word & ~blank(0x1FFF) | blank(key)
+            for word in pool
+            for key in range(word & 0x1FF, 1 << 13, 0x200)
+            if key in missing
+        )
         keys = {key_of(word) for word in words}
         fillers = [filler | ALWAYS | SCHEDULE for filler in FILLERS]
         words += target.legal(blank(key) | filler for filler in fillers for key in sorted(keys))
@@ -260,7 +265,7 @@ class Learner:
             seeds = [word for text, word in by_text.items() if flaws(text) == flaws(first)]
             name = mnemonic(target.text(seeds[0]))
             if not GRAPHICS.fullmatch(name) and not (flaws(first) and CHANNELS.fullmatch(name)):
-                self.opcodes[key] = Opcode(name, seeds[:12] + seeds[12:][-4:], flaws(first))
+                self.opcodes[key] = Opcode(name, seeds[:24] + seeds[24:][-4:], flaws(first))
 
     def adopt(self, relative: Target, rows: list[Row]) -> list[Row]:
         """Returns the relative's rows that hold here too. Their opcodes need no learning."""
@@ -268,7 +273,7 @@ class Learner:
         adopted = []
         for row in rows:
             opcode = self.opcodes.get(key := int(row[0], 16))
-            if opcode and all(relative.text(s) == self.target.text(s) for s in opcode.seeds):
+            if opcode and all(reads_alike(relative, self.target, seed) for seed in opcode.seeds):
                 adopted.append(row)
                 del self.opcodes[key]
         return adopted
@@ -397,6 +402,9 @@ class Learner:
             texts = " ".join(map(self.target.text, opcode.seeds))
             shown = [at for at in (16, 24, 32) if shows(texts, FIELDS[at])]
             operands = [f"{'w' if at == 16 else 'r'}{at}={width}" for at in shown]
+        elif self.target.sm in UNMARKED:
+            has_registers = re.search(r"\bR[\dZ]", " ".join(map(self.target.text, opcode.seeds)))
+            operands = ["w16=?", "r24=?", "r32=?"] if has_registers else []
         else:
             operands = [opcode.describe(operand) for operand in opcode.operands()]
         classes = (name for name, form in CLASSES.items() if re.fullmatch(form, opcode.mnemonic))
@@ -406,17 +414,19 @@ class Learner:
 
 def learn(sm: int, words: dict[int, set[int]], scratch: Path) -> list[Row]:
     learner = Learner(Target(sm, scratch))
-    others = [word for other in words.values() for word in some_of_each(other, 1)]
-    learner.discover(words.get(sm, set()), some_of_each(others, 3))
+    table = load()
+    expected = {int(row[0], 16) for row in table}
+    learner.discover(words.get(sm, set()), set().union(*words.values()), expected)
     adopted = []
-    if relative := RELATIVES.get(sm):
-        rows = [row for row, sms in load().items() if relative in sms]
-        adopted = learner.adopt(Target(relative, scratch), rows)
+    for relative in RELATIVES.get(sm, []):
+        rows = [row for row, sms in table.items() if relative in sms]
+        adopted += learner.adopt(Target(relative, scratch), rows)
     learner.set_registers()
-    learner.flip_bits()
-    learner.mix_modifiers()
-    learner.try_combinations()
-    learner.find_predicates()
+    if sm not in UNMARKED:
+        learner.flip_bits()
+        learner.mix_modifiers()
+        learner.try_combinations()
+        learner.find_predicates()
     return adopted + [learner.row(key) for key, each in learner.opcodes.items() if each.seeds]
 
 
