@@ -53,7 +53,6 @@ impl<'a> Liveness<'a> {
             liveness.calls[function as usize] = liveness.call_effect(function);
         }
         liveness.solve_callers_first();
-        liveness.begin_lives();
         Ok(liveness)
     }
 
@@ -64,7 +63,7 @@ impl<'a> Liveness<'a> {
 
     /// For each instruction, how many registers are live before it, live after it or written by
     /// it; 0 where no path leads.
-    pub fn counts(&mut self) -> Vec<u8> {
+    pub fn counts(&self) -> Vec<u8> {
         let mut counts = vec![0; self.program.section.words().len()];
         for block in self.flow.preorder.iter().map(|visit| visit.block) {
             let (indexes, live) = (self.flow.block(block).instructions.clone(), self.at_end(block));
@@ -76,7 +75,7 @@ impl<'a> Liveness<'a> {
     }
 
     /// The highest of [`Liveness::counts`], which is quicker.
-    pub fn peak(&mut self) -> u32 {
+    pub fn peak(&self) -> u32 {
         let mut peak = 0;
         for block in self.flow.preorder.iter().map(|visit| visit.block) {
             let (live, effect) = (self.at_end(block), &self.effects[block as usize]);
@@ -231,15 +230,6 @@ impl<'a> Liveness<'a> {
             }
         }
     }
-
-    /// A register that is first written under a guard seems to be needed from the kernel's start.
-    fn begin_lives(&mut self) {
-        for block in self.flow.preorder.iter().map(|visit| visit.block) {
-            let at = block as usize;
-            let unset = (self.needed_before(block) - self.set_before[at]) & self.effects[at].writes;
-            self.steps.begin_lives(self.flow.block(block).instructions.clone(), unset);
-        }
-    }
 }
 
 /// A call of which nothing is known but that it follows the ABI.
@@ -292,7 +282,7 @@ mod tests {
         let code = assemble(words);
         let section = Section::bare(&code, SM_90);
         let program = Program::new(&section).unwrap();
-        let mut liveness = Liveness::new(&program).unwrap();
+        let liveness = Liveness::new(&program).unwrap();
         let counts = liveness.counts();
         assert_eq!(Some(liveness.peak() as u8), counts.iter().copied().max());
         counts
@@ -316,21 +306,22 @@ mod tests {
     }
 
     #[test]
-    fn a_guarded_write_ends_a_life_only_if_it_covers_every_read() {
-        let between =
-            |middle: &[Word]| counts(&[&[mov(2, RZ), uses(RZ)], middle, &[exit()]].concat())[1];
+    fn a_guarded_write_needs_earlier_blocks_values_unless_it_covers_every_read() {
+        let start = [mov(2, RZ), uses(RZ), bra(3)];
+        let between = |middle: &[Word]| counts(&[&start, middle, &[exit()]].concat())[1];
         let (set, otherwise) = (when(0, mov(2, RZ)), when(8, mov(2, RZ)));
         assert_eq!(between(&[set, uses(2)]), 1);
         assert_eq!(between(&[set, when(0, uses(2))]), 0);
         assert_eq!(between(&[set, otherwise, uses(2)]), 0);
-        assert_eq!(between(&[set, otherwise, bra(5), uses(2)]), 0);
+        assert_eq!(between(&[set, otherwise, bra(6), uses(2)]), 0);
         assert_eq!(between(&[set, isetp(0), otherwise, uses(2)]), 1);
         assert_eq!(between(&[set, isetp(1), when(0, uses(2))]), 0);
     }
 
     #[test]
-    fn nothing_lives_before_its_first_write() {
-        assert_eq!(counts(&[uses(RZ), when(0, mov(2, RZ)), uses(2), exit()]), [0, 1, 1, 0]);
+    fn a_first_write_under_a_guard_holds_its_register_from_the_start_of_its_block() {
+        let code = [bra(1), uses(RZ), when(0, mov(2, RZ)), uses(2), exit()];
+        assert_eq!(counts(&code), [0, 1, 1, 1, 0]);
     }
 
     #[test]

@@ -73,30 +73,25 @@ impl Conditional {
         self.conditions[usize::from(register)] = condition;
     }
 
-    /// A guarded write ends a life only if the value is needed under that same guard. True if so.
+    /// A guarded write ends a life only if the value is needed under that same guard.
     #[inline]
-    fn write(&mut self, register: u8, condition: Condition, live: &mut RegisterSet) -> bool {
-        let ends_life = self.has(register, condition);
-        if ends_life {
+    fn write(&mut self, register: u8, condition: Condition, live: &mut RegisterSet) {
+        if self.has(register, condition) {
             live.remove(register);
             self.members.remove(register);
         } else if live.contains(register) {
             self.insert(register, condition ^ NEGATED);
         }
-        ends_life
     }
 
-    /// True if the register was not live.
     #[inline]
-    fn read(&mut self, register: u8, condition: Condition, live: &mut RegisterSet) -> bool {
-        let is_new = !live.contains(register);
-        if is_new {
+    fn read(&mut self, register: u8, condition: Condition, live: &mut RegisterSet) {
+        if !live.contains(register) {
             live.insert(register);
             self.insert(register, condition);
         } else if !self.has(register, condition) {
             self.members.remove(register);
         }
-        is_new
     }
 }
 
@@ -165,20 +160,6 @@ impl<'a> Steps<'a> {
         self.arguments.insert(call, arguments);
     }
 
-    /// Lets the first write of each of `unset` end its life, guarded or not: nothing came before.
-    pub(crate) fn begin_lives(&mut self, indexes: Range<u32>, mut unset: RegisterSet) {
-        for index in indexes {
-            if unset.is_empty() {
-                break;
-            }
-            let writes = self.operands(index).writes;
-            if !writes.is_empty() && (writes - unset).is_empty() {
-                self.steps[index as usize].is_guarded = false;
-            }
-            unset = unset - writes;
-        }
-    }
-
     pub(crate) fn effect(&mut self, indexes: Range<u32>) -> Effect {
         let mut effect = Effect::default();
         self.needed.members = RegisterSet::EMPTY;
@@ -206,38 +187,30 @@ impl<'a> Steps<'a> {
     }
 
     /// Tells `visit` each instruction's index, from the last, and how many registers are live
-    /// before it, live after it or written by it.
+    /// before it, live after it or written by it. A guarded write may leave the old value, so
+    /// its register is held from the start of the block.
     #[inline]
     pub(crate) fn count(
-        &mut self,
+        &self,
         indexes: Range<u32>,
         mut live: RegisterSet,
         mut visit: impl FnMut(u32, u32),
     ) {
-        self.needed.members = RegisterSet::EMPTY;
-        let mut has_guards = false;
         let mut count = live.len();
         for index in indexes.rev() {
             let step = self.steps[index as usize];
             if step.is_unusual {
-                has_guards = true;
-                let writes = self.operands(index).writes;
-                self.step_back(index, &mut live);
+                let Operands { reads, writes } = self.operands(index);
+                live = reads | if step.is_guarded { live } else { live - writes };
                 visit(index, (live | writes).len());
                 count = live.len();
                 continue;
             }
-            if step.is_guarded {
-                has_guards = true;
-                count = count.wrapping_add_signed(self.step_back(index, &mut live));
-            } else {
+            if !step.is_guarded {
                 count -= live.remove_run(step.write());
-                for run in step.reads() {
-                    count += live.insert_run(run);
-                }
-                if has_guards {
-                    self.drop_conditions(&step);
-                }
+            }
+            for run in step.reads() {
+                count += live.insert_run(run);
             }
             visit(index, count + live.count_missing(step.write()));
         }
@@ -251,30 +224,24 @@ impl<'a> Steps<'a> {
         }
     }
 
-    /// The slow way past a guarded or unusual instruction. Returns how `live` grew, if it is usual.
-    fn step_back(&mut self, index: u32, live: &mut RegisterSet) -> i32 {
+    /// The slow way past a guarded or unusual instruction.
+    fn step_back(&mut self, index: u32, live: &mut RegisterSet) {
         let step @ Step { condition, is_guarded, is_unusual, .. } = self.steps[index as usize];
-        let mut growth = 0;
         if !is_unusual {
-            for register in step.write().iter() {
-                growth -= i32::from(self.needed.write(register, condition, live));
-            }
+            step.write().iter().for_each(|register| self.needed.write(register, condition, live));
             for run in step.reads() {
-                for register in run.iter() {
-                    growth += i32::from(self.needed.read(register, condition, live));
-                }
+                run.iter().for_each(|register| self.needed.read(register, condition, live));
             }
-            return growth;
+            return;
         }
         let Operands { reads, writes } = self.operands(index);
         if is_guarded {
-            writes.iter().for_each(|register| _ = self.needed.write(register, condition, live));
-            reads.iter().for_each(|register| _ = self.needed.read(register, condition, live));
+            writes.iter().for_each(|register| self.needed.write(register, condition, live));
+            reads.iter().for_each(|register| self.needed.read(register, condition, live));
         } else {
             *live = (*live - writes) | reads;
             self.needed.members = self.needed.members - writes - reads;
         }
-        growth
     }
 
     /// Two opposite guards make one sure write.

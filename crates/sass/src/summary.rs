@@ -35,6 +35,12 @@ fn fill(facts: &mut CodeFacts, section: &Section, depth: CodeDepth) -> Result<()
     facts.register_caps = Some(caps.all.clone());
     let is_own = |header| program.flow.block(header).function == Some(0);
     facts.loop_count = Some(program.loops.all.iter().filter(|l| is_own(l.header)).count() as u32);
+    // How far one `setmaxnreg` can give way to a lower one that spills depends on what is live.
+    let spilling_cap = facts.worst_spill.as_ref().and_then(|spill| spill.register_cap);
+    let is_short = spilling_cap.is_some_and(|low| caps.all.iter().any(|cap| cap.registers > low));
+    if is_short && depth < CodeDepth::Pressure {
+        facts.peak_live_registers = Liveness::new(program).ok().map(|live| live.peak());
+    }
     if depth < CodeDepth::Costs {
         return Ok(());
     }
@@ -46,7 +52,7 @@ fn fill(facts: &mut CodeFacts, section: &Section, depth: CodeDepth) -> Result<()
         return Ok(());
     }
 
-    let mut liveness = Liveness::new(program)?;
+    let liveness = Liveness::new(program)?;
     let peak = liveness.peak();
     facts.peak_live_registers = Some(peak);
     if depth < CodeDepth::Accesses {
@@ -88,12 +94,17 @@ fn loop_spill_bytes(program: &Program, spills: &[Spill]) -> u64 {
 fn spill_sites(program: &Program, spills: &[Spill], caps: &Caps) -> Vec<CodeSpill> {
     let mut sites = Vec::new();
     let mut places = foldhash::HashMap::default();
+    let (mut last, mut at) = (None, 0);
     for &Spill { offset, store_bytes, load_bytes } in spills {
         let Some(block) = program.block_at(offset) else { continue };
         let loop_depth = program.loop_depth(block);
         let register_cap = caps.at(program, offset).map(|at| caps.all[at].registers);
         let place = program.section.line_id(offset).ok_or(program.loops.innermost(block));
-        let at = *places.entry((place, loop_depth, register_cap)).or_insert(sites.len());
+        let key = (place, loop_depth, register_cap);
+        // Most often it belongs with the one before.
+        if last.replace(key) != Some(key) {
+            at = *places.entry(key).or_insert(sites.len());
+        }
         if at == sites.len() {
             let (store_bytes, load_bytes, location) = (0, 0, None);
             sites.push(CodeSpill {
