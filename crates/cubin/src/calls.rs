@@ -1,5 +1,7 @@
 //! The call graph of `.nv.callgraph`, which links functions that have sections of their own.
 
+use std::collections::hash_map::Entry;
+
 use cubinspect_model::graph::{Condensed, Graph, GroupId, TooLarge};
 use foldhash::HashMap;
 
@@ -24,12 +26,12 @@ pub(crate) struct Calls {
     external: u32,
 }
 
-/// What a kernel calls, directly or not.
-#[derive(Default)]
-pub(crate) struct Callees {
-    /// Indexes into [`Contents::functions`].
-    pub(crate) functions: Vec<usize>,
-    pub(crate) has_external: bool,
+#[derive(Clone, Copy)]
+pub(crate) enum Callee {
+    /// An index into [`Contents::functions`].
+    Function(usize),
+    /// Another module's function, or one behind a pointer.
+    External,
 }
 
 impl Calls {
@@ -73,18 +75,46 @@ impl Calls {
         Calls { graph: graph.condense(count, is_callee), external }
     }
 
-    /// Equal for kernels that have the same callees.
-    pub(crate) fn group(&self, kernel: usize) -> Option<GroupId> {
-        self.graph.group(kernel as u32)
-    }
-
-    pub(crate) fn callees(&mut self, kernel: usize) -> Result<Callees, Error> {
-        let Some(group) = self.group(kernel) else { return Ok(Callees::default()) };
-        let too_large = |TooLarge| Error::Limit("500,000,000 steps through a call graph");
-        let nodes = self.graph.nodes(group).map_err(too_large)?;
-        let has_external = nodes.iter().any(|&node| node >= self.external);
-        let functions = nodes.into_iter().filter(|&node| node < self.external);
-        Ok(Callees { functions: functions.map(|node| node as usize).collect(), has_external })
+    /// What `add` makes of all that a kernel calls. `known` holds the results so far, so that
+    /// kernels share the walk down a chain, wherever they enter it.
+    pub(crate) fn fold<T: Clone + Default>(
+        &mut self,
+        kernel: usize,
+        known: &mut HashMap<GroupId, T>,
+        add: impl Fn(&mut T, Callee),
+    ) -> Result<T, Error> {
+        let Some(mut group) = self.graph.group(kernel as u32) else { return Ok(T::default()) };
+        let external = self.external;
+        let add_all = |sum: &mut T, nodes: &[u32]| {
+            for &node in nodes {
+                add(
+                    sum,
+                    if node < external {
+                        Callee::Function(node as usize)
+                    } else {
+                        Callee::External
+                    },
+                );
+            }
+        };
+        let mut links = Vec::new();
+        while let Some((next, _)) = self.graph.link(group).filter(|_| !known.contains_key(&group)) {
+            links.push(std::mem::replace(&mut group, next));
+        }
+        let mut sum = match known.entry(group) {
+            Entry::Occupied(sum) => sum.get().clone(),
+            Entry::Vacant(new) => {
+                let too_large = |TooLarge| Error::Limit("500,000,000 steps through a call graph");
+                let mut sum = T::default();
+                add_all(&mut sum, &self.graph.nodes(group).map_err(too_large)?);
+                new.insert(sum).clone()
+            }
+        };
+        for &link in links.iter().rev() {
+            add_all(&mut sum, self.graph.link(link).map_or(&[], |(_, nodes)| nodes));
+            known.insert(link, sum.clone());
+        }
+        Ok(sum)
     }
 }
 
@@ -104,8 +134,11 @@ mod tests {
             contents.symbols.push(Place { function: Some(at), ..Place::default() });
         }
         contents.symbols.push(Place { is_external: true, ..Place::default() });
-        let found = Calls::read(&mut contents).callees(0).unwrap();
-        (found.functions, found.has_external)
+        let add = |found: &mut (Vec<usize>, bool), callee| match callee {
+            Callee::Function(at) => found.0.push(at),
+            Callee::External => found.1 = true,
+        };
+        Calls::read(&mut contents).fold(0, &mut HashMap::default(), add).unwrap()
     }
 
     #[test]

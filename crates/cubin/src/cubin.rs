@@ -1,7 +1,7 @@
 //! From a cubin's bytes to its module and kernels.
 
 use std::collections::BTreeMap;
-use std::collections::hash_map::Entry;
+use std::rc::Rc;
 
 use cubinspect_model as model;
 use cubinspect_model::{
@@ -13,7 +13,7 @@ use goblin::elf::header::ET_REL;
 use goblin::elf::section_header::SHT_PROGBITS;
 use twox_hash::XxHash3_64;
 
-use crate::calls::{Callees, Calls};
+use crate::calls::{Callee, Calls};
 use crate::elf::{self, Sections};
 use crate::error::{CubinDamage, Error};
 use crate::functions::{Contents, Function};
@@ -87,15 +87,12 @@ pub fn read(bytes: &[u8], options: Options) -> Result<Unit, Error> {
 
     let mut kernels = Vec::with_capacity(cubin.functions.iter().filter(|f| f.is_kernel).count());
     let mut functions = Vec::new();
-    // Kernels that call the same functions share one walk through them.
     let mut known = foldhash::HashMap::default();
     for (index, function) in cubin.functions.iter().enumerate() {
         if function.is_kernel {
-            let callees = match known.entry(calls.group(index)) {
-                Entry::Occupied(callees) => callees.into_mut(),
-                Entry::Vacant(new) => new.insert(cubin.summarise(&calls.callees(index)?)),
-            };
-            kernels.push(cubin.kernel(index, callees)?);
+            let callees =
+                calls.fold(index, &mut known, |sum, callee| cubin.add_callee(sum, callee))?;
+            kernels.push(cubin.kernel(index, &callees)?);
         } else {
             functions.push(cubin.device_function(index));
         }
@@ -137,46 +134,43 @@ struct Cubin<'a> {
 }
 
 /// What a kernel's figures take from the functions that it calls. The lists hold their indexes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct CalleeFigures {
     is_any: bool,
     has_external: bool,
-    spills: Option<Spills>,
-    spilling: Vec<usize>,
+    spills: Spills,
+    has_unmarked_spills: bool,
+    /// Shared with the rest of a chain, while it adds none.
+    spilling: Rc<Vec<usize>>,
     /// Each that needs more registers than all before it. A callee comes before its callers.
-    by_registers: Vec<usize>,
+    by_registers: Rc<Vec<usize>>,
     largest_frame: Option<usize>,
 }
 
 impl Cubin<'_> {
-    fn summarise(&self, callees: &Callees) -> CalleeFigures {
-        let mut figures = CalleeFigures {
-            is_any: callees.has_external || !callees.functions.is_empty(),
-            has_external: callees.has_external,
-            spills: Some(Spills::default()),
-            ..CalleeFigures::default()
+    fn add_callee(&self, figures: &mut CalleeFigures, callee: Callee) {
+        figures.is_any = true;
+        let Callee::Function(at) = callee else {
+            figures.has_external = true;
+            return;
         };
-        for &at in &callees.functions {
-            let function = &self.functions[at];
-            figures.spills = figures.spills.zip(self.totals[at]).map(|(sum, own)| sum + own);
-            if self.marks[at].as_ref().is_some_and(|marks| !marks.is_empty())
-                && self.lines.of(function.section).is_some()
-            {
-                figures.spilling.push(at);
-            }
-            if figures
-                .by_registers
-                .last()
-                .is_none_or(|&last| self.functions[last].registers < function.registers)
-            {
-                figures.by_registers.push(at);
-            }
-            let largest = figures.largest_frame.and_then(|at| self.functions[at].frame_bytes);
-            if function.frame_bytes >= largest.or(Some(1)) {
-                figures.largest_frame = Some(at);
-            }
+        let function = &self.functions[at];
+        figures.spills = figures.spills + self.totals[at].unwrap_or_default();
+        figures.has_unmarked_spills |= self.totals[at].is_none();
+        if self.marks[at].as_ref().is_some_and(|marks| !marks.is_empty())
+            && self.lines.of(function.section).is_some()
+        {
+            Rc::make_mut(&mut figures.spilling).push(at);
         }
-        figures
+        // No GPU has more, and the list must stay short.
+        let registers = |at: usize| self.functions[at].registers.min(Some(256));
+        if figures.by_registers.last().is_none_or(|&last| registers(last) < registers(at)) {
+            Rc::make_mut(&mut figures.by_registers).push(at);
+        }
+        let largest = figures.largest_frame.and_then(|at| self.functions[at].frame_bytes);
+        if function.frame_bytes >= largest.or(Some(1)) {
+            figures.largest_frame = Some(at);
+        }
     }
 
     fn sm(&self) -> Capability {
@@ -224,12 +218,12 @@ impl Cubin<'_> {
         self.add_spills(&mut kernel, index, callees);
         self.add_heaviest_callees(&mut kernel, callees);
         if self.options.decode_code && function.code.len() <= MAX_DECODED_CODE_BYTES {
-            kernel.instruction_mix = cubinspect_sass::mix(function.code, self.sm()).map(Box::new);
-            kernel.empty = cubinspect_sass::is_empty(function.code, self.sm());
             let parts = std::iter::once(&function.code).chain(&function.constants);
             kernel.code_hash = Some(CodeHash(
                 parts.fold(0, |seed, part| XxHash3_64::oneshot_with_seed(seed, part)),
             ));
+            kernel.instruction_mix = cubinspect_sass::mix(function.code, self.sm()).map(Box::new);
+            kernel.empty = cubinspect_sass::is_empty(function.code, self.sm());
         }
         let code = MachineCode {
             function,
@@ -248,16 +242,15 @@ impl Cubin<'_> {
         };
         // In linked code, what stays external is the driver's: `vprintf`, `malloc`.
         let awaits_callees = callees.has_external && kernel.linked == Some(false);
-        let of_callees = within(true)
-            .filter(|_| !awaits_callees)
-            .and_then(|inner| Some(inner + callees.spills?));
+        let is_known = !awaits_callees && !callees.has_unmarked_spills;
+        let of_callees = within(true).filter(|_| is_known).map(|inner| inner + callees.spills);
         kernel.set_spills(within(false), of_callees);
 
         if kernel.location.is_none() {
             return;
         }
         let mut by_line = BTreeMap::<_, Spills>::new();
-        for &at in std::iter::once(&index).chain(&callees.spilling) {
+        for &at in std::iter::once(&index).chain(callees.spilling.iter()) {
             let Some(lines) = self.lines.of(self.functions[at].section) else { continue };
             for mark in self.marks[at].iter().flatten() {
                 if let Some(location) = lines.at(mark.offset) {

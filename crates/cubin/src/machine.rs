@@ -22,18 +22,24 @@ impl MachineCode<'_> {
         let section = || self.section(spills.as_deref());
         let own_fp64_instructions = mix.and_then(|mix| match mix[Class::Fp64] {
             0 => Some(0),
+            // A slow path is a subroutine, or ends in a conversion.
+            all if mix[Class::Conversion] == 0 && self.function.inner.is_empty() => Some(all),
             all => Some(all.saturating_sub(cubinspect_sass::slow_fp64(&section())?)),
         });
         // With the mix go the line of its FP64 and the cause of its stack, so that a saved report
         // gives the same findings. Shipped libraries have no lines, and few stacks.
         let has_fp64_line = own_fp64_instructions > Some(0) && self.lines.is_some();
-        if has_fp64_line || mix.is_some() && self.function.stack_bytes > Some(0) {
+        let only_spills = |mix: &InstructionMix| {
+            spills
+                .as_ref()
+                .is_some_and(|all| !all.is_empty() && all.len() as u64 == mix[Class::Local])
+        };
+        let has_other_stack =
+            self.function.stack_bytes > Some(0) && mix.is_some_and(|mix| !only_spills(mix));
+        if has_fp64_line || has_other_stack {
             depth = depth.max(CodeDepth::Costs);
         }
         let has_spills = spills.as_ref().is_some_and(|spills| !spills.is_empty());
-        // How far one `setmaxnreg` can give way to another depends on what is live under it.
-        let is_short = has_spills && self.function.sets_max_registers;
-        let depth = if is_short { depth.max(CodeDepth::Pressure) } else { depth };
         let mut facts = CodeFacts::default();
         if depth > CodeDepth::Spills || has_spills || self.function.sets_max_registers {
             facts = cubinspect_sass::summarize(&section(), depth);
@@ -51,6 +57,7 @@ impl MachineCode<'_> {
         Section {
             code: self.function.code,
             sm: self.sm,
+            registers: self.function.registers,
             subroutines: subroutines.collect(),
             jump_tables: jump_tables(&self.function.jump_tables),
             spills,

@@ -163,6 +163,13 @@ impl Condensed {
         self.group_of[node as usize]
     }
 
+    /// If a group leads to one other alone: that one, and the group's own nodes.
+    pub fn link(&self, id: GroupId) -> Option<(GroupId, &[u32])> {
+        let Group { nodes, below, .. } = &self.groups[id.0 as usize];
+        let &[only] = &below[..] else { return None };
+        Some((only, nodes))
+    }
+
     /// The nodes that matter in and below a group, callees before their callers.
     pub fn nodes(&mut self, root: GroupId) -> Result<Vec<u32>, TooLarge> {
         self.walks += 1;

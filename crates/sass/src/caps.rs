@@ -5,7 +5,7 @@ use cubinspect_model::RegisterCap;
 use crate::flow::BlockId;
 use crate::program::Program;
 use crate::table::Role;
-use crate::warpgroups::{WARPGROUPS, only_cap};
+use crate::warpgroups::{most_warpgroups, only_cap};
 use crate::word::Word;
 
 pub(crate) struct Caps {
@@ -42,6 +42,7 @@ impl Caps {
 
     /// The index of the cap in force at an offset.
     pub(crate) fn at(&self, program: &Program, offset: u32) -> Option<usize> {
+        self.all.first()?;
         let block = program.block_at(offset)?;
         let last = self.all.partition_point(|cap| cap.offset <= offset).checked_sub(1);
         let in_block = last.filter(|&at| self.all[at].offset >= program.flow.block(block).offset());
@@ -66,7 +67,7 @@ impl Caps {
     }
 
     fn add_warpgroups(&mut self, program: &Program) {
-        for warpgroup in 0..WARPGROUPS {
+        for warpgroup in 0..most_warpgroups(program.section.registers) {
             let Some(index) = only_cap(program, warpgroup) else { continue };
             if let Some(at) = self.at(program, index * Word::BYTES) {
                 self.all[at].warpgroups.push(warpgroup);

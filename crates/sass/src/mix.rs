@@ -17,9 +17,8 @@ const fn one(class: Class) -> Tally {
     1 << (4 * class as u32)
 }
 
-/// In the last four bits: a half-precision instruction whose first source is RZ, which the
-/// compiler uses to load a constant.
-const HALF_MOVE: Tally = 1 << 60;
+/// In the last four bits: `HFMA2`. With RZ as its first source, it loads a constant.
+const HALF_FMA: Tally = 1 << 60;
 
 /// For each opcode, one of its class. A target that is too new takes its predecessor's.
 fn tallies(sm: Capability) -> Option<&'static [Tally; OPCODES]> {
@@ -30,17 +29,25 @@ fn tallies(sm: Capability) -> Option<&'static [Tally; OPCODES]> {
         let table = Table::load(index);
         Box::new(std::array::from_fn(|opcode| {
             match table.form_of(opcode).or(table.form_of(opcode + OPCODES)) {
-                Some(form) if form.mnemonic == "HFMA2" => one(form.class) + HALF_MOVE,
+                Some(form) if form.mnemonic == "HFMA2" => one(form.class) + HALF_FMA,
                 form => one(form.map_or(Class::Other, |form| form.class)),
             }
         }))
     }))
 }
 
-#[inline]
-fn tally(tallies: &[Tally; OPCODES], word: Word) -> Tally {
-    let tally = tallies[word.bits(0, 12) as usize];
-    if word.register(24) == Word::ZERO_REGISTER { tally } else { tally & !HALF_MOVE }
+#[inline(always)]
+fn sum(tallies: &[Tally; OPCODES], run: &[[u8; 16]]) -> Tally {
+    let tally =
+        |word: &[u8; 16]| tallies[usize::from(u16::from_le_bytes([word[0], word[1]])) % OPCODES];
+    let sum: Tally = run.iter().map(tally).sum();
+    if sum < HALF_FMA {
+        return sum;
+    }
+    let has_no_source = |word: &[u8; 16]| Word::from(word).register(24) == Word::ZERO_REGISTER;
+    let moves: Tally =
+        run.iter().filter(|word| has_no_source(word)).map(|word| tally(word) / HALF_FMA).sum();
+    sum % HALF_FMA - moves * one(Class::Half) + moves * one(Class::Move)
 }
 
 /// `None` before sm_70, whose encoding is another.
@@ -51,20 +58,18 @@ pub fn mix(code: &[u8], sm: Capability) -> Option<InstructionMix> {
     // The counters stay in registers: four bits hold 15 instructions, and a byte 17 times that.
     for stretch in code.as_chunks().0.chunks(15 * 17) {
         let mut wide = [0; 2];
-        let mut add = |run: &[[u8; 16]]| {
-            let sum: Tally = run.iter().map(|word| tally(tallies, word.into())).sum();
+        let mut add = |sum: Tally| {
             wide = [wide[0] + (sum & LOW_HALVES), wide[1] + (sum >> 4 & LOW_HALVES)];
         };
         let (runs, rest) = stretch.as_chunks::<15>();
-        runs.iter().for_each(|run| add(run));
-        add(rest);
+        for run in runs {
+            add(sum(tallies, run));
+        }
+        add(sum(tallies, rest));
         let counts = wide.map(u64::to_le_bytes);
         for (at, (class, _)) in Class::ALL.into_iter().enumerate() {
             mix[class] += u64::from(counts[at % 2][at / 2]);
         }
-        let half_moves = u64::from(counts[1][7]);
-        mix[Class::Half] -= half_moves;
-        mix[Class::Move] += half_moves;
     }
     Some(mix)
 }

@@ -8,6 +8,8 @@ use crate::word::Word;
 pub struct Section<'a> {
     pub code: &'a [u8],
     pub sm: Capability,
+    /// What each thread starts with.
+    pub registers: Option<u32>,
     /// By offset.
     pub subroutines: Vec<Subroutine<'a>>,
     /// By offset.
@@ -53,6 +55,7 @@ impl<'a> Section<'a> {
         Section {
             code,
             sm,
+            registers: None,
             subroutines: Vec::new(),
             jump_tables: Vec::new(),
             spills: None,

@@ -81,12 +81,14 @@ pub fn slow_fp64(section: &Section) -> Option<u64> {
 }
 
 fn tests_angle(section: &Section) -> bool {
-    section.words().iter().any(|word| Word::from(word).bits(32, 32) == LARGE_ANGLE)
+    let is_test = |word: &[u8; 16]| word[4..8] == LARGE_ANGLE.to_le_bytes();
+    // A branch for each word would take longer than the comparison.
+    section.words().chunks(64).any(|run| run.iter().fold(false, |any, word| any | is_test(word)))
 }
 
 /// The routines that finish a division, root or reduction when its inlined part gives up.
 fn is_slow_routine(name: &[u8]) -> bool {
-    let name = String::from_utf8_lossy(name);
+    let name = str::from_utf8(name).unwrap_or_default();
     (name.starts_with("__cuda_") || name.starts_with("__internal_"))
         && ["slowpath", "mediumpath", "_f64_full"].iter().any(|part| name.contains(part))
 }

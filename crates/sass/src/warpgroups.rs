@@ -9,10 +9,15 @@ use crate::table::Role;
 use crate::word::{ALWAYS, Word};
 
 /// The most warpgroups of a block, and the threads of each.
-pub(crate) const WARPGROUPS: u32 = 8;
+const WARPGROUPS: u32 = 8;
 const THREADS: u32 = 128;
 /// Warps part ways early, so a longer search is given up.
 const MAX_STEPS: usize = 20_000;
+
+/// How many fit in an SM's 65,536 registers.
+pub(crate) fn most_warpgroups(registers: Option<u32>) -> u32 {
+    (65_536 / THREADS / registers.unwrap_or(1).max(1)).min(WARPGROUPS)
+}
 
 /// The index of the `setmaxnreg` that a warpgroup of a one-dimensional block meets on every path,
 /// if it meets no other before or after.
@@ -83,13 +88,15 @@ fn is_last(program: &Program, cap: u32) -> bool {
 /// The values that follow from the thread index alone.
 #[derive(Clone, Default, PartialEq)]
 struct Known {
-    registers: BTreeMap<u8, u32>,
+    /// A handful, each with its value.
+    registers: Vec<(u8, u32)>,
     predicates: [Option<bool>; 8],
 }
 
 impl Known {
     fn register(&self, register: u8) -> Option<u32> {
-        self.registers.get(&register).copied().or((register == Word::ZERO_REGISTER).then_some(0))
+        let known = self.registers.iter().find(|known| known.0 == register);
+        known.map(|known| known.1).or((register == Word::ZERO_REGISTER).then_some(0))
     }
 
     fn predicate(&self, field: u8) -> Option<bool> {
@@ -100,7 +107,7 @@ impl Known {
 
     fn shared_with(&self, other: &Known) -> Known {
         let mut shared = self.clone();
-        shared.registers.retain(|register, value| other.registers.get(register) == Some(value));
+        shared.registers.retain(|known| other.registers.contains(known));
         for (ours, theirs) in shared.predicates.iter_mut().zip(other.predicates) {
             ours.take_if(|ours| Some(*ours) != theirs);
         }
@@ -110,8 +117,9 @@ impl Known {
     /// `None` if the table does not know what the instruction writes.
     fn run(&mut self, program: &Program, word: Word, thread: u32) -> Option<()> {
         let (value, outcome) = (self.value(word, thread), self.comparison(word));
-        for register in program.table.operands(word)?.writes.iter() {
-            self.registers.remove(&register);
+        if !self.registers.is_empty() {
+            let writes = program.table.operands(word)?.writes;
+            self.registers.retain(|&(register, _)| !writes.contains(register));
         }
         let predicates = program.table.shortcuts().of(word).predicates;
         for predicate in predicates.written(word) {
@@ -124,7 +132,7 @@ impl Known {
             return Some(());
         }
         if let Some(value) = value.filter(|_| word.register(16) != Word::ZERO_REGISTER) {
-            self.registers.insert(word.register(16), value);
+            self.registers.push((word.register(16), value));
         }
         if outcome.is_some() {
             self.predicates[word.bits(81, 3) as usize] = outcome;

@@ -1,11 +1,18 @@
 //! Blocks, edges and functions. Instructions go by their index: their offset over 16.
 
+mod edges;
+mod leaders;
+mod transfer;
+
 use std::ops::Range;
 
 use cubinspect_model::CodeUnknown;
 
+use self::edges::Edges;
+use self::leaders::Leaders;
+use self::transfer::{Target, Transfer, index_at, notable};
 use crate::section::Section;
-use crate::table::{Role, Table};
+use crate::table::Table;
 use crate::word::Word;
 
 /// An index into [`Flow::blocks`].
@@ -50,55 +57,6 @@ pub struct Function {
     blocks: Range<usize>,
 }
 
-/// For each block, a list of others.
-#[derive(Default)]
-struct Edges {
-    starts: Vec<u32>,
-    ends: Vec<BlockId>,
-}
-
-impl Edges {
-    #[inline]
-    fn of(&self, block: BlockId) -> &[BlockId] {
-        let at = block as usize;
-        &self.ends[self.starts[at] as usize..self.starts[at + 1] as usize]
-    }
-
-    fn retain(&mut self, keep: impl Fn(BlockId, BlockId) -> bool) {
-        let mut kept = 0;
-        for from in 0..self.starts.len() - 1 {
-            let old = self.starts[from] as usize..self.starts[from + 1] as usize;
-            self.starts[from] = kept as u32;
-            for at in old {
-                self.ends[kept] = self.ends[at];
-                kept += usize::from(keep(from as u32, self.ends[at]));
-            }
-        }
-        self.ends.truncate(kept);
-        self.starts.pop();
-        self.starts.push(kept as u32);
-    }
-
-    fn reversed(&self) -> Edges {
-        let count = self.starts.len() - 1;
-        let mut starts = vec![0; count + 1];
-        for &to in &self.ends {
-            starts[to as usize] += 1;
-        }
-        for at in 0..count {
-            starts[at + 1] += starts[at];
-        }
-        let mut ends = vec![0; self.ends.len()];
-        for from in (0..count as u32).rev() {
-            for &to in self.of(from) {
-                starts[to as usize] -= 1;
-                ends[starts[to as usize] as usize] = from;
-            }
-        }
-        Edges { starts, ends }
-    }
-}
-
 /// A block, as the depth-first search came upon it.
 #[derive(Clone, Copy)]
 pub(crate) struct Visit {
@@ -115,7 +73,7 @@ pub struct Flow {
     pub functions: Vec<Function>,
     /// The functions, each before its callers unless they recurse.
     pub callees_first: Vec<u32>,
-    /// The instructions whose role is not [`Role::Plain`].
+    /// The instructions whose role is not [`Plain`](crate::Role::Plain).
     pub(crate) notable: Vec<u32>,
     pub(crate) preorder: Vec<Visit>,
     /// False if no edge leads back to its own or an earlier block, so that there is no loop.
@@ -317,129 +275,6 @@ impl Flow {
             }
         }
         self.callees_first = order;
-    }
-}
-
-fn notable(section: &Section, table: &Table) -> Vec<u32> {
-    let mut found = Vec::with_capacity(section.words().len() / 4);
-    // Which are notable is too irregular for a branch.
-    let mut batch = [0; 256];
-    for (first, words) in (0..).step_by(batch.len()).zip(section.words().chunks(batch.len())) {
-        let mut count = 0;
-        for (index, word) in (first..).zip(words) {
-            batch[count % 256] = index;
-            count += usize::from(table.role(word.into()) != Role::Plain);
-        }
-        found.extend_from_slice(&batch[..count]);
-    }
-    found
-}
-
-fn index_at(section: &Section, offset: u32) -> Option<u32> {
-    let is_instruction =
-        offset.is_multiple_of(Word::BYTES) && (offset as usize) < section.code.len();
-    is_instruction.then_some(offset / Word::BYTES)
-}
-
-/// An instruction that ends a block.
-struct Transfer {
-    index: u32,
-    target: Target,
-    falls_through: bool,
-}
-
-#[derive(Clone, Copy)]
-enum Target {
-    Jump(u32),
-    /// An index into [`Section::jump_tables`].
-    Table(u32),
-    Call(u32),
-    Outside,
-    Caller,
-    None,
-}
-
-impl Transfer {
-    fn decode(section: &Section, table: &Table, index: u32) -> Result<Option<Self>, CodeUnknown> {
-        let (word, offset) = (section.word(index), index * Word::BYTES);
-        let stray = CodeUnknown::StrayBranch { offset };
-        let relative = || {
-            let target = i64::from(offset + Word::BYTES) + word.displacement(section.sm.0 >= 90);
-            u32::try_from(target).ok().and_then(|target| index_at(section, target)).ok_or(stray)
-        };
-        let is_conditional = word.may_not_transfer();
-        let (target, falls_through) = match table.role(word) {
-            Role::Unknown => return Err(CodeUnknown::Opcode { opcode: word.opcode(), offset }),
-            Role::Branch => {
-                // The other forms test a uniform operand, or whether the warp has diverged.
-                let is_plain = word.opcode() == 0x947 && word.bits(32, 2) < 2;
-                (Target::Jump(relative()?), is_conditional || !is_plain)
-            }
-            Role::IndirectBranch => {
-                let at = section.jump_tables.binary_search_by_key(&offset, |table| table.offset);
-                let at = at.map_err(|_| CodeUnknown::IndirectBranch { offset })?;
-                let targets = &section.jump_tables[at].targets;
-                if targets.iter().any(|&target| index_at(section, target).is_none()) {
-                    return Err(stray);
-                }
-                (Target::Table(at as u32), is_conditional)
-            }
-            Role::Call => {
-                let target = relative()?;
-                // Ampere and Ada leave a long loop by a call that never returns.
-                let is_jump = section.sm.major() == 8
-                    && is_conditional
-                    && section.subroutine_at(target * Word::BYTES).is_none();
-                (if is_jump { Target::Jump(target) } else { Target::Call(target) }, true)
-            }
-            Role::OutsideCall => (Target::Outside, true),
-            Role::Return => (Target::Caller, is_conditional),
-            Role::Exit => (Target::None, is_conditional),
-            _ => return Ok(None),
-        };
-        Ok(Some(Transfer { index, target, falls_through }))
-    }
-}
-
-/// A bit for each instruction that starts a block, and one for the section's end.
-#[derive(Default)]
-struct Leaders {
-    bits: Vec<u64>,
-    /// For each word of `bits`, how many are set before it.
-    before: Vec<u32>,
-}
-
-impl Leaders {
-    fn new(instructions: u32) -> Leaders {
-        Leaders { bits: vec![0; instructions as usize / 64 + 1], before: Vec::new() }
-    }
-
-    fn insert(&mut self, index: u32) {
-        self.bits[index as usize / 64] |= 1 << (index % 64);
-    }
-
-    /// Readies [`Leaders::block_of`], and returns how many there are.
-    fn rank(&mut self) -> u32 {
-        let mut count = 0;
-        self.before.reserve(self.bits.len());
-        for word in &self.bits {
-            self.before.push(count);
-            count += word.count_ones();
-        }
-        count
-    }
-
-    #[inline]
-    fn block_of(&self, index: u32) -> BlockId {
-        let at = index as usize / 64;
-        self.before[at] + (self.bits[at] << (63 - index % 64)).count_ones() - 1
-    }
-
-    fn iter(&self) -> impl Iterator<Item = u32> {
-        (0..).step_by(64).zip(&self.bits).flat_map(|(first, &word)| {
-            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
-            rests.take_while(|&rest| rest != 0).map(move |rest| first + rest.trailing_zeros())
-        })
     }
 }
 
