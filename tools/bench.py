@@ -151,7 +151,8 @@ class Bench(NamedTuple):
         against("one cubin", [cubin], "cuobjdump", [CUOBJDUMP, "-res-usage", cubin], 200)
 
     def code(self) -> None:
-        """Instructions a second on one core. The peer is slow, so it reads every 150th cubin."""
+        """Instructions a second on one core. The peer is slow, so it reads every 150th cubin,
+        and its start-up is taken off."""
         install("cu13", "torch")
         path = library("libtorch_cuda.so")
         ours = self.ours("report", "--code", "--arch=sm_90", "--jobs=1", "--format=json", path)
@@ -164,11 +165,11 @@ class Bench(NamedTuple):
         with tempfile.TemporaryDirectory() as folder:
             unpack: Command = [CUOBJDUMP, "-xelf", "sm_90.cubin", path]
             subprocess.run(unpack, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-            cubins = sorted(Path(folder).iterdir(), key=lambda cubin: cubin.stat().st_size)[
-                100::150
-            ]
+            cubins = sorted(Path(folder).iterdir(), key=os.path.getsize)[100::150]
             peer: Command = [CUOBJDUMP.with_name("nvdisasm"), "-c", "-lrm", "count"]
-            seconds = sum(measure([*peer, cubin]).cpu_seconds for cubin in cubins)
+            start_up = measure([*peer, min(Path(folder).iterdir(), key=os.path.getsize)])
+            costs = [measure([*peer, cubin]) for cubin in cubins]
+            seconds = sum(cost.cpu_seconds - start_up.cpu_seconds for cost in costs)
             peer_rate = instructions(self.ours("report", "--format=json", *cubins)) / seconds
         header("`report --code`, instructions a second", "`nvdisasm -lrm count`", "Speed-up")
         row(f"{rate:,.0f}", f"{peer_rate:,.0f}", f"{rate / peer_rate:,.0f}×")

@@ -52,11 +52,21 @@ impl<'a> Costs<'a> {
         let mut groups = Vec::<Group>::new();
         let mut places = foldhash::HashMap::default();
         let mut last = 0;
+        // Without lines, a block's FP64 is one site. These are its end, and its group.
+        let (mut fp64_end, mut fp64_group) = (0, 0);
         for &index in &program.flow.notable {
+            if index < fp64_end && program.table.role(program.section.word(index)) == Role::Fp64 {
+                groups[fp64_group].count += 1;
+                continue;
+            }
             let Some(site) = finder.site(index) else { continue };
             // Most often it belongs with the one before.
             if groups.get(last).is_none_or(|group| group.site != site) {
                 last = *places.entry(site).or_insert(groups.len());
+            }
+            if site.kind == CostKind::Fp64 && program.section.lines.is_none() {
+                let block = program.flow.block(program.flow.block_of(index));
+                (fp64_end, fp64_group) = (block.instructions.end, last);
             }
             match groups.get_mut(last) {
                 Some(group) => group.count += 1,
@@ -67,8 +77,9 @@ impl<'a> Costs<'a> {
             }
         }
         // `printf` and its like take their arguments in a buffer that the kernel never reads.
-        if !finder.reads_local_memory() {
-            groups.retain(|group| group.site.kind != CostKind::LocalArray);
+        let is_array = |group: &Group| group.site.kind == CostKind::LocalArray;
+        if groups.iter().any(is_array) && !finder.reads_local_memory() {
+            groups.retain(|group| !is_array(group));
         }
         groups
             .sort_by_key(|group| (group.site.slow_path, Reverse((group.loop_depth, group.count))));
@@ -183,7 +194,9 @@ impl<'a, 's> Finder<'a, 's> {
         let Program { section, table, flow, loops, .. } = self.program;
         let word = section.word(index);
         let role = table.role(word);
-        if matches!(role, Role::Branch | Role::Exit | Role::Return) {
+        let is_fixed =
+            matches!(role, Role::LocalLoad | Role::LocalStore) && !self.is_indexed(index);
+        if is_fixed || matches!(role, Role::Branch | Role::Exit | Role::Return) {
             return None;
         }
         let block = flow.block_of(index);
@@ -198,9 +211,7 @@ impl<'a, 's> Finder<'a, 's> {
             Role::IntegerToFloat if self.starts_division(index, block) => {
                 (CostKind::Division, Detail::Operands("32-bit integer"))
             }
-            Role::LocalLoad | Role::LocalStore if self.is_indexed(index) => {
-                (CostKind::LocalArray, Detail::None)
-            }
+            Role::LocalLoad | Role::LocalStore => (CostKind::LocalArray, Detail::None),
             Role::Call | Role::OutsideCall => {
                 slow_path = self.slow_paths.holds_call(self.program, block);
                 self.call(block)?

@@ -214,10 +214,10 @@ impl Flow {
 
     /// Gives each block to the first function that reaches it.
     fn search(&mut self, entries: &[BlockId]) {
-        struct Frame {
+        struct Frame<'a> {
             block: BlockId,
             place: u32,
-            next_edge: usize,
+            ways_on: std::slice::Iter<'a, BlockId>,
         }
         for (function, &entry) in (0..).zip(entries) {
             self.blocks[entry as usize].function = Some(function);
@@ -225,34 +225,43 @@ impl Flow {
         self.preorder.reserve(self.blocks.len());
         self.postorder.reserve(self.blocks.len());
         let mut stack = Vec::with_capacity(self.blocks.len());
+        let mut has_stray_edge = false;
         for (function, &entry) in (0..).zip(entries) {
             let (start, place) = (self.postorder.len(), self.preorder.len() as u32);
             self.preorder.push(Visit { block: entry, parent: place });
-            stack.push(Frame { block: entry, place, next_edge: 0 });
+            stack.push(Frame { block: entry, place, ways_on: self.successors.of(entry).iter() });
             while let Some(frame) = stack.last_mut() {
-                let Some(&block) = self.successors.of(frame.block).get(frame.next_edge) else {
+                let Some(&block) = frame.ways_on.next() else {
                     self.postorder.push(frame.block);
                     stack.pop();
                     continue;
                 };
-                frame.next_edge += 1;
-                if self.blocks[block as usize].function.is_none() {
-                    self.blocks[block as usize].function = Some(function);
+                let owner = &mut self.blocks[block as usize].function;
+                has_stray_edge |= owner.is_some_and(|owner| owner != function);
+                if owner.is_none() {
+                    *owner = Some(function);
                     let place = self.preorder.len() as u32;
                     self.preorder.push(Visit { block, parent: frame.place });
-                    stack.push(Frame { block, place, next_edge: 0 });
+                    stack.push(Frame { block, place, ways_on: self.successors.of(block).iter() });
                 }
             }
             self.functions.push(Function { entry, blocks: start..self.postorder.len() });
         }
         // A call that never returns would fall into the next function.
         let function = |block: BlockId| self.blocks[block as usize].function;
-        self.successors
-            .retain(|from, to| function(from).is_some() && function(from) == function(to));
+        let is_stray = |block| function(block).is_none() && !self.successors.of(block).is_empty();
+        if has_stray_edge || (0..self.blocks.len() as u32).any(is_stray) {
+            self.successors
+                .retain(|from, to| function(from).is_some() && function(from) == function(to));
+        }
         self.predecessors = self.successors.reversed();
     }
 
     fn order_functions(&mut self) {
+        if self.functions.len() == 1 {
+            self.callees_first = vec![0];
+            return;
+        }
         let mut is_seen = vec![false; self.functions.len()];
         let mut order = Vec::with_capacity(self.functions.len());
         let mut stack = Vec::new();
