@@ -134,6 +134,16 @@ fn a_baseline_survives_an_editor_and_names_a_merge_conflict() {
         .stderr_has("base:10: a merge conflict");
 }
 
+#[test]
+fn a_name_that_looks_like_a_merge_conflict_reads_back() {
+    let folder = Folder::new();
+    let log = fixture_text("bin/zoo.cu13.sm_90.log").replace("plain", "<<<<<<<k");
+    let line = "check build.log --baseline base";
+    folder.write("build.log", log).run(&format!("{line} --update-baseline")).exits(0);
+    assert!(folder.read("base").contains("\n<<<<<<<k | "));
+    folder.run(line).exits(0);
+}
+
 /// These files stand for what users have stored, and are never written again.
 #[test]
 fn files_of_version_1_still_open() {

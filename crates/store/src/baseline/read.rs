@@ -82,7 +82,9 @@ struct Reader {
 
 impl Reader {
     fn read_line(&mut self, line: &str) -> Result<(), Fault> {
-        if ["<<<<<<<", "=======", ">>>>>>>", "|||||||"].iter().any(|mark| line.starts_with(mark)) {
+        // A kernel's name may open in the same way.
+        let marks = ["<<<<<<<", "=======", ">>>>>>>", "|||||||"];
+        if marks.iter().any(|mark| line.starts_with(mark)) && !line.contains(" | ") {
             return Err(Fault::Conflict);
         }
         let heading = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']'));
