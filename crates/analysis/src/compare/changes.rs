@@ -131,6 +131,7 @@ pub(super) struct Draft<'a> {
     pub(super) subject: Row<'a>,
     pub(super) id: &'a str,
     pub(super) basis: Basis,
+    pub(super) is_whole_family: bool,
     pub(super) shifts: Shifts,
     pub(super) is_exempt: bool,
 }
@@ -173,7 +174,8 @@ impl Draft<'_> {
         }
         let has_news = is_trade_off || !edits.is_empty();
         reasons.append(&mut edits);
-        reasons.extend(both.and_then(|(old, new)| provenance(old, new, basis)));
+        reasons
+            .extend(both.and_then(|(old, new)| provenance(old, new, basis, self.is_whole_family)));
         let status = match (first, old, new) {
             (Some((true, _)), ..) if !self.is_exempt => Status::Worse,
             (_, None, Some(_)) => Status::Added,
@@ -233,7 +235,7 @@ fn harmless_moves(old: Row, new: Row) -> Vec<String> {
 }
 
 /// What the reader must know of how the two were paired.
-fn provenance(old: Row, new: Row, basis: Basis) -> Option<String> {
+fn provenance(old: Row, new: Row, basis: Basis, is_whole_family: bool) -> Option<String> {
     let (was, now) = (old.kernel, new.kernel);
     match basis {
         Basis::Renamed => Some(format!("it was named {}", was.display_name())),
@@ -242,6 +244,10 @@ fn provenance(old: Row, new: Row, basis: Basis) -> Option<String> {
         }
         Basis::Moved => Some(format!("it was in {}", was.artifact)),
         Basis::Namesake => Some("against the nearest kernel of this name".to_owned()),
+        Basis::Family if !is_whole_family => Some(
+            "it could not be paired, so it is held to the worst of its family's nearest instances"
+                .to_owned(),
+        ),
         Basis::Family => Some(format!(
             "its instances could not be paired, so {} is compared as a whole family",
             now.name.family()

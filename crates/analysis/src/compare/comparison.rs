@@ -264,6 +264,13 @@ mod tests {
     }
 
     #[test]
+    fn a_new_instance_is_not_held_to_one_that_has_its_pair() {
+        let old = ["a sm_90 k<f32,P> 20 0", "a sm_90 k<f64,P> 90 64", "a sm_90 k<i8,P> 9 0"];
+        let kept = ["a sm_90 k<f32,Q> 20 0", "a sm_90 k<f64,Q> 90 64"];
+        assert!(causes(&old, &[kept[0], kept[1], "a sm_90 k<f32,Q,Down> 80 16"]).is_empty());
+    }
+
+    #[test]
     fn fewer_copies_of_an_instance_are_no_lost_architecture() {
         let old = ["a sm_90 k<1> 8 0", "a sm_90 k<1> 8 0", "a sm_90 k<2> 9 0"];
         assert!(causes(&old, &["a sm_90 k<1,true> 8 0", "a sm_90 k<2,true> 9 0"]).is_empty());

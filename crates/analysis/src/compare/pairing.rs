@@ -19,11 +19,19 @@ pub(super) struct Pair {
     pub(super) basis: Basis,
 }
 
+/// New instances that could not be paired, and the old ones that they may be.
+#[derive(Debug)]
+pub(super) struct Doubt {
+    pub(super) old: Vec<KernelId>,
+    pub(super) new: Vec<KernelId>,
+    /// False if `old` holds only those that are most like them.
+    pub(super) is_whole_family: bool,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Pairing {
     pub(super) pairs: Vec<Pair>,
-    /// Instances that could not be paired, against all that their family was.
-    pub(super) families: Vec<Both>,
+    pub(super) families: Vec<Doubt>,
     /// Old kernels that are gone for their architecture, each with a build that is left.
     pub(super) lost: Vec<Pair>,
     pub(super) removed: Vec<(KernelId, Basis)>,
@@ -311,32 +319,35 @@ impl<'b> Matcher<'_, 'b> {
         }
     }
 
-    /// Each instance in doubt, with the old ones that it is equally like, or else all its family.
-    fn whole_families(&self) -> Vec<Both> {
+    /// Each instance in doubt, with the unpaired old ones that it is equally like, or else all its
+    /// family. Where those have pairs it may well be new, and must not be held to them.
+    fn whole_families(&self) -> Vec<Doubt> {
         let key = |entry: &Entry<'b>| (family(entry), entry.slot);
         let mut doubtful = self.orphans();
         doubtful.new.retain(|id| !self.strangers.contains(id));
         let groups = self.matched(&doubtful, key);
         if groups.is_empty() {
-            return groups;
+            return Vec::new();
         }
         let name = |id: KernelId| (family(self.sides.now(id)), self.sides.now(id).identity());
         let ties: HashMap<_, _> = self.ties.iter().map(|(&new, olds)| (name(new), olds)).collect();
         let (members, mut families) = (self.grouped(&self.everyone(), key), Vec::new());
         for group in groups {
-            let mut whole = Both {
+            let mut whole = Doubt {
+                is_whole_family: true,
                 old: members[&key(self.sides.was(group.old[0]))].old.clone(),
                 new: Vec::new(),
             };
             for new in group.new {
                 let tied = ties.get(&name(new)).into_iter().copied().flatten().copied();
                 let old: Vec<_> = tied
+                    .filter(|&old| self.old.is_free[old.index()])
                     .filter(|&old| self.sides.was(old).slot == self.sides.now(new).slot)
                     .collect();
                 if old.is_empty() {
                     whole.new.push(new)
                 } else {
-                    families.push(Both { old, new: vec![new] })
+                    families.push(Doubt { old, new: vec![new], is_whole_family: false })
                 }
             }
             families.extend((!whole.new.is_empty()).then_some(whole));

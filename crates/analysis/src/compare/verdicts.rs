@@ -5,9 +5,9 @@ use cubinspect_model::{Arch, Kernel, KernelId, Missing, Variant};
 use foldhash::{HashMap, HashSet};
 
 use super::changes::{Basis, Change, Draft};
-use super::pairing::{Pair, Pairing};
+use super::pairing::{Doubt, Pair, Pairing};
 use super::shifts::{self, Aspect, Shift, Shifts};
-use super::side::{Both, Entry, FileKey, Sides, Stem};
+use super::side::{Entry, FileKey, Sides, Stem};
 use super::targets::stranded;
 use super::terms::Terms;
 use crate::{Row, Survey};
@@ -102,6 +102,7 @@ impl<'a> Judge<'a> {
             subject: now.row,
             id: self.new.stable_id(now.row.id),
             basis,
+            is_whole_family: false,
             shifts: Shifts::default(),
             is_exempt: now.terms.is_exempt,
         }
@@ -234,6 +235,7 @@ impl<'a> Judge<'a> {
             subject: was.row,
             id: self.old.stable_id(was.row.id),
             basis,
+            is_whole_family: false,
             shifts: Shifts {
                 moved: Vec::from_iter(is_library_gone.then(gone)),
                 ..Shifts::default()
@@ -244,7 +246,7 @@ impl<'a> Judge<'a> {
 
     /// Holds each unpaired instance to the worst that its family was in each figure. Returns those
     /// that are worse.
-    fn family(&mut self, family: &Both) -> Vec<KernelId> {
+    fn family(&mut self, family: &Doubt) -> Vec<KernelId> {
         let olds = || family.old.iter().map(|&id| self.sides.was(id).row);
         let worst = |metric: &Metric| {
             let sign = if metric.is_more_worse { 1.0 } else { -1.0 };
@@ -278,7 +280,12 @@ impl<'a> Judge<'a> {
             self.remember(now.row.id, family.old.clone(), Basis::Family, &all);
             if standard.is_some() && self.new.is_selected(now.row.id) {
                 worse.push(now.row.id);
-                self.record(Draft { shifts: all, ..self.draft(standard, now, Basis::Family) });
+                let draft = self.draft(standard, now, Basis::Family);
+                self.record(Draft {
+                    shifts: all,
+                    is_whole_family: family.is_whole_family,
+                    ..draft
+                });
             }
         }
         worse

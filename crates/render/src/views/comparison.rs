@@ -251,7 +251,7 @@ pub(super) fn comings_and_goings(
     let whole: IndexSet<_> =
         comparison.changes.iter().filter(|c| c.basis == Basis::Family).map(|c| &c.family).collect();
     add(
-        "compared as whole families, since their instances could not be paired:".to_owned(),
+        "compared by family, since their instances could not be paired:".to_owned(),
         listed(whole, top.unwrap_or(LISTED / 2)),
     );
     page.list(items);
