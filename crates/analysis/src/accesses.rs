@@ -47,7 +47,7 @@ fn summarize(program: &dyn AddressProgram, block: Option<Dim3>) -> AccessSummary
         AccessSummary { block, has_rows: program.has_rows(), ..AccessSummary::default() };
     let (mut unjudged, mut wasteful) = (IndexMap::new(), IndexMap::<_, Waste>::new());
     for access in program.accesses(block) {
-        if let Some(cause) = access.unknown {
+        if let Some(cause) = access.unknown.filter(|_| access.when_made.is_none()) {
             let none = Unjudged { cause, space: Some(access.space), count: 0, harmless: 0 };
             let entry = unjudged.entry((cause as u8, access.space)).or_insert(none);
             entry.count += 1;
@@ -68,7 +68,7 @@ fn summarize(program: &dyn AddressProgram, block: Option<Dim3>) -> AccessSummary
             worst: access.clone(),
         });
         waste.count += 1;
-        waste.excess += access.transactions.unwrap_or(0.0) - access.ideal.unwrap_or(0.0);
+        waste.excess += access.cost().map_or(0.0, |cost| cost.transactions - cost.ideal);
         if access.ratio() > waste.worst.ratio() {
             waste.worst = access;
         }
@@ -92,12 +92,13 @@ fn summarize(program: &dyn AddressProgram, block: Option<Dim3>) -> AccessSummary
 
 /// `32-way bank conflict`, or `32 sectors where 4 would do`.
 pub fn fault(access: &Access) -> String {
-    let mean = |value: Option<f64>| (value.unwrap_or(0.0) * 100.0).round() / 100.0;
-    match access.ways {
-        Some(ways) => format!("{ways}-way bank conflict"),
-        None => {
-            format!("{} sectors where {} would do", mean(access.transactions), mean(access.ideal))
+    let mean = |value: f64| (value * 100.0).round() / 100.0;
+    match (access.ways, access.cost()) {
+        (Some(ways), _) => format!("{ways}-way bank conflict"),
+        (None, Some(cost)) => {
+            format!("{} sectors where {} would do", mean(cost.transactions), mean(cost.ideal))
         }
+        (None, None) => "an unknown cost".to_owned(),
     }
 }
 

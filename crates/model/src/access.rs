@@ -29,6 +29,8 @@ pub enum AccessUnknown {
     Varies,
     /// Which lanes take part is only known at run time.
     Lanes,
+    /// The cost of a request is known, but not what share of them a predicate turns off.
+    Skipped,
     /// The pattern is known, but not where in a sector or a word it starts.
     Alignment,
     /// With this block, no warp makes it but at the edge of the data.
@@ -53,6 +55,7 @@ impl fmt::Display for AccessUnknown {
             AccessUnknown::Data => "the address depends on loaded data",
             AccessUnknown::Varies => "the pattern changes between blocks or passes",
             AccessUnknown::Lanes => "the active lanes are decided at run time",
+            AccessUnknown::Skipped => "a predicate turns an unknown share of its requests off",
             AccessUnknown::Alignment => "the alignment is decided at run time",
             AccessUnknown::Unreached => {
                 "only reached at the edge of the data, or by another block shape"
@@ -75,6 +78,13 @@ pub struct Padding {
     pub bytes: u32,
 }
 
+/// Means for one warp's request.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AccessCost {
+    pub transactions: f64,
+    pub ideal: f64,
+}
+
 /// One instruction's load or store. `cp.async` is one of each.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Access {
@@ -89,6 +99,8 @@ pub struct Access {
     pub ideal: Option<f64>,
     /// Why both are null.
     pub unknown: Option<AccessUnknown>,
+    /// If the cause is `skipped`, what they would be if no request were.
+    pub when_made: Option<AccessCost>,
     /// True for a bank conflict, or an uncoalesced access. It may be false though the cost is unknown.
     pub wasteful: Option<bool>,
     /// For shared memory, the most words that one bank serves in turn, in the worst request.
@@ -101,9 +113,15 @@ pub struct Access {
 }
 
 impl Access {
+    /// What tells whether it is wasteful.
+    pub fn cost(&self) -> Option<AccessCost> {
+        let mean = self.transactions.zip(self.ideal);
+        mean.map(|(transactions, ideal)| AccessCost { transactions, ideal }).or(self.when_made)
+    }
+
     /// Transactions over the ideal; 1 if unknown.
     pub fn ratio(&self) -> f64 {
-        self.transactions.zip(self.ideal).map_or(1.0, |(transactions, ideal)| transactions / ideal)
+        self.cost().map_or(1.0, |cost| cost.transactions / cost.ideal)
     }
 
     pub fn kind(&self) -> &'static str {
@@ -144,7 +162,7 @@ pub struct AccessSummary {
     pub block: Option<Dim3>,
     /// True if the kernel reads `threadIdx.y` or `threadIdx.z`.
     pub has_rows: bool,
-    /// The accesses whose cost is known.
+    /// The accesses whose cost is known, at least for the requests that are made.
     pub judged: u32,
     /// The others, the most common cause first.
     pub unjudged: Vec<Unjudged>,

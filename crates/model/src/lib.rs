@@ -60,8 +60,8 @@ mod spelling;
 pub mod units;
 
 pub use access::{
-    Access, AccessSummary, AccessUnknown, AddressProgram, Addresses, Padding, Space, Unjudged,
-    Waste,
+    Access, AccessCost, AccessSummary, AccessUnknown, AddressProgram, Addresses, Padding, Space,
+    Unjudged, Waste,
 };
 pub use arch::{Arch, Capability, Variant};
 pub use banks::Banks;

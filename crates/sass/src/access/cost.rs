@@ -6,7 +6,7 @@ use super::value::{ALL, Lanes, Mask, lanes_of};
 pub(super) const SECTOR_BYTES: u32 = 32;
 pub(super) const BANK_BYTES: u32 = 4;
 /// What the 32 banks deliver at once.
-pub(super) const LINE_BYTES: u32 = 128;
+const LINE_BYTES: u32 = 128;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Cost {
@@ -88,6 +88,14 @@ fn wide_load(addresses: &Lanes, lanes: Mask, bytes: u32) -> Option<Cost> {
         most = most.max(apart.ways);
     }
     Some(with_ideal(transactions, most, lanes, bytes, LINE_BYTES))
+}
+
+/// True if the lanes read whole sectors, each in one phase and no byte twice.
+pub(super) fn fills_sectors(bytes: u32, addresses: &Lanes, lanes: Mask) -> bool {
+    let each =
+        phases(lanes, phase_size(bytes)).map(|at| count_distinct(addresses, at, SECTOR_BYTES));
+    each.sum::<u32>() * SECTOR_BYTES == lanes.count_ones() * bytes
+        && count_distinct(addresses, lanes, bytes) == lanes.count_ones()
 }
 
 /// True if each quarter of the warp fills one line.

@@ -14,6 +14,8 @@ use super::value::{ALL, Doubt, Mask, Number, Origin, Symbol, Trend, Truth, Value
 const POINTER_ZEROS: u8 = 8;
 /// The bits of `threadIdx.x` above the lane.
 const WARP_BITS: u32 = 0x3e0;
+/// The names of special registers start past those of constants.
+const SPECIAL_NAMES: u64 = 1 << 24;
 
 /// One execution of an access by one warp.
 #[derive(Clone, Copy)]
@@ -28,6 +30,8 @@ pub(super) struct Request {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Presence {
     Exact,
+    /// These, or none in a share of the requests that is not known.
+    Skipped,
     /// Those whose index is under a parameter.
     UnderSize,
     /// At least one of them.
@@ -47,6 +51,11 @@ pub(super) struct Warp<'a> {
 
 fn named(name: u64, bits: u32, origin: Origin) -> Symbol {
     Symbol { id: scrambled(name + 1), bits, origin, ..Symbol::default() }
+}
+
+fn block_index(register: u8) -> Symbol {
+    let name = SPECIAL_NAMES | u64::from(register);
+    Symbol { trend: Trend::Rising, ..named(name, ALL >> 1, Origin::INDEX) }
 }
 
 impl Warp<'_> {
@@ -94,8 +103,18 @@ impl Warp<'_> {
         }
     }
 
+    /// True for the block's part in `blockIdx * blockDim + threadIdx`. A thread for each element is
+    /// how the smallest arrays are launched too, where the last block is much of the grid.
+    fn is_thread_index(&self, symbol: Symbol) -> bool {
+        let Some(Dim3(sizes)) = self.block else {
+            return symbol.origin == Origin::INDEX | Origin::SHAPE;
+        };
+        let is_along =
+            |(register, size)| size > 1 && block_index(register).times(size).id == symbol.id;
+        symbol.origin == Origin::INDEX && (0x25..).zip(sizes).any(is_along)
+    }
+
     fn special(&mut self, register: u8) -> Number {
-        let name = 1 << 24 | u64::from(register);
         let first = self.first_thread;
         let mut each = |value: &dyn Fn(u32) -> u32| {
             self.algebra.concrete(std::array::from_fn(|lane| value(lane as u32)))
@@ -105,13 +124,12 @@ impl Warp<'_> {
             (0x21, Some(Dim3([x, _, _]))) => each(&|lane| (first + lane) % x),
             (0x22, Some(Dim3([x, y, _]))) => each(&|lane| (first + lane) / x % y),
             (0x23, Some(Dim3([x, y, _]))) => each(&|lane| (first + lane) / x / y),
-            (0x21, None) if !self.slice.has_rows => {
-                Number { symbol: named(name, WARP_BITS, Origin::SHAPE), ..each(&|lane| lane) }
-            }
+            (0x21, None) if !self.slice.has_rows => Number {
+                symbol: named(SPECIAL_NAMES, WARP_BITS, Origin::SHAPE),
+                ..each(&|lane| lane)
+            },
             (0x21..=0x23, None) => Number::lost(Origin::SHAPE),
-            (0x25..=0x27, _) => {
-                Number::of(Symbol { trend: Trend::Rising, ..named(name, ALL >> 1, Origin::INDEX) })
-            }
+            (0x25..=0x27, _) => Number::of(block_index(register)),
             // The masks of lanes: equal, less, at most, greater, at least.
             (0x38, _) => each(&|lane| 1 << lane),
             (0x39, _) => each(&|lane| !(ALL << lane)),
@@ -181,7 +199,12 @@ impl Warp<'_> {
                 let has_literal =
                     matches!(first, Source::Literal(_)) || matches!(second, Source::Literal(_));
                 let numbers = [first, second].map(|source| self.number(state, source));
-                self.algebra.compare(test, signed, numbers, has_literal)
+                let mut truth = self.algebra.compare(test, signed, numbers, has_literal);
+                let is_size = truth.origin.has(Origin::PARAMETER);
+                if is_size && numbers.iter().any(|number| self.is_thread_index(number.symbol)) {
+                    truth.origin = truth.origin | Origin::SKIPS;
+                }
+                truth
             }
             Kind::CompareUpper { test, signed } => {
                 let (numbers, lower) = (
@@ -236,16 +259,22 @@ impl Warp<'_> {
         let guard =
             if is_shared && !guard.doubt.splits() { guard.strict() } else { state.trusted(guard) };
         let (yes, maybe) = (guard.yes & state.lanes, guard.maybe & state.lanes);
-        let lanes = yes | maybe;
+        let (lanes, skips) = (yes | maybe, guard.origin.has(Origin::SKIPS));
         let doubt = match state.course {
             Course::Edge => Some(AccessUnknown::Lanes),
             _ if state.is_apart => Some(AccessUnknown::Lanes),
             _ => state.splits.origin().map(Origin::of_lanes),
         };
         let presence = match (maybe, guard.doubt, doubt) {
-            _ if lanes == 0 => Presence::Exact,
+            _ if lanes == 0 && !skips => Presence::Exact,
+            _ if lanes == 0 => Presence::Skipped,
             (1.., Doubt::Flag, _) if yes != 0 => Presence::Unknown(AccessUnknown::Lanes),
+            (0, _, None) | (_, Doubt::Flag, None) if skips => Presence::Skipped,
             (0, _, None) | (_, Doubt::Flag, None) => Presence::Exact,
+            (_, Doubt::Uniform, None) if yes == 0 && guard.origin != Origin::SHAPE => {
+                Presence::Skipped
+            }
+            (0, ..) | (_, Doubt::Flag, _) if skips => Presence::Unknown(AccessUnknown::Lanes),
             (0, ..) | (_, Doubt::Flag, _) if state.is_only_under_size() => Presence::UnderSize,
             (0, _, Some(cause)) | (_, Doubt::Flag, Some(cause)) if lanes == state.lanes => {
                 Presence::Some(cause)

@@ -332,7 +332,7 @@ impl<'a> Lowering<'a> {
         let mut sources = [ZERO; 3];
         let kind = match fields.name {
             _ if fields.writes_uniform => Kind::Opaque(Origin::INSTRUCTION),
-            "VOTE" => Kind::Opaque(Origin::DATA),
+            "VOTE" | "B2R" => Kind::Opaque(Origin::DATA),
             "FSETP" | "FSEL" | "DSETP" | "HSETP2" | "I2F" | "I2FP" | "F2I" | "F2F" | "MUFU"
             | "IMAD" | "FLO" => {
                 let has_predicate =

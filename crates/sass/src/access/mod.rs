@@ -6,13 +6,17 @@
 //! walks through that, and its requests are tallied.
 
 mod algebra;
+mod bits;
 mod cost;
 mod execute;
 mod fields;
 mod lower;
+mod merge;
 mod op;
+mod pattern;
 mod predicates;
 mod prune;
+mod rows;
 mod sites;
 mod slice;
 mod state;

@@ -1,6 +1,7 @@
 //! Comparisons, and the choices that rest on them.
 
-use super::algebra::{Algebra, apply, depends, origin_of};
+use super::algebra::{Algebra, origin_of};
+use super::bits::{apply, depends};
 use super::op::Test;
 use super::value::{ALL, Doubt, Mask, Number, Origin, Trend, Truth, from_lowest, mask_where};
 
@@ -35,7 +36,7 @@ impl Algebra {
             self.compare_symbols(test, [a, b], has_literal)
         };
         match !(a.known & b.known) {
-            0 => truth,
+            0 => Truth { origin: truth.origin | origin.skips(), ..truth },
             lost => Truth {
                 yes: truth.yes & !lost,
                 maybe: truth.maybe | lost,
@@ -113,6 +114,10 @@ impl Algebra {
             }
             None => Doubt::Uniform,
         };
+        // A loop may have few passes.
+        if usual_sign.is_some() && origin.has(Origin::PASS) {
+            truth.origin = origin | Origin::SKIPS;
+        }
         truth
     }
 
@@ -164,6 +169,11 @@ impl Algebra {
 
     /// `a` where `truth` holds and `b` elsewhere, as seen by the `active` lanes.
     pub(super) fn select(&mut self, truth: Truth, active: Mask, a: Number, b: Number) -> Number {
+        let chosen = self.choose(truth, active, a, b);
+        Number { lost_to: chosen.lost_to | truth.origin.skips(), ..chosen }
+    }
+
+    fn choose(&mut self, truth: Truth, active: Mask, a: Number, b: Number) -> Number {
         let (yes, maybe) = (truth.yes & active, truth.maybe & active);
         if yes == active || a == b {
             return a;
@@ -181,7 +191,7 @@ impl Algebra {
         Number {
             known: decided.known & !maybe,
             lost_to: decided.lost_to | truth.origin,
-            row_starts: 0,
+            rows: 0,
             ..decided
         }
     }
@@ -190,13 +200,17 @@ impl Algebra {
 /// Combines predicates by a truth table.
 pub(super) fn logic(table: u8, inputs: [Truth; 3]) -> Truth {
     let (known, unknown) = (inputs.map(|input| input.yes), inputs.map(|input| input.maybe));
+    let skips = (inputs[0].origin | inputs[1].origin | inputs[2].origin).skips();
     if unknown == [0; 3] {
-        return Truth::known(apply(table, known));
+        return Truth { origin: skips, ..Truth::known(apply(table, known)) };
     }
     let matters = [0, 1, 2].map(|at| depends(table, at, known, unknown) & unknown[at]);
     let maybe = matters[0] | matters[1] | matters[2];
     let yes = apply(table, known) & !maybe;
     let open = || (0..3).filter(|&at| matters[at] != 0).map(|at| inputs[at]);
+    if maybe == 0 {
+        return Truth { origin: skips, ..Truth::known(yes) };
+    }
     let origin = open().fold(Origin::NONE, |origin, input| origin | input.origin);
     let is_even = |mask: Mask| mask & maybe == 0 || mask & maybe == maybe;
     let is_alike = known.iter().chain(&unknown).all(|&mask| is_even(mask));
@@ -226,7 +240,7 @@ pub(super) fn logic(table: u8, inputs: [Truth; 3]) -> Truth {
     };
     let deciding = (0..3).filter(remains).map(|at| inputs[at].origin).reduce(|a, b| a | b);
     let origin = deciding.filter(|_| doubt == Doubt::Flag).unwrap_or(origin);
-    if maybe == 0 { Truth::known(yes) } else { Truth { yes, maybe, doubt, origin } }
+    Truth { yes, maybe, doubt, origin: origin | skips }
 }
 
 fn weaker(a: Doubt, b: Doubt) -> Doubt {
@@ -244,13 +258,19 @@ pub(super) fn either_truth(a: Truth, b: Truth) -> Truth {
     }
     let maybe = a.maybe | b.maybe | (a.yes ^ b.yes);
     let origin = a.origin | b.origin;
+    if maybe == 0 {
+        return Truth { origin, ..a };
+    }
     let is_even = |truth: Truth| {
         truth.maybe == maybe || truth.maybe == 0 && [0, maybe].contains(&(truth.yes & maybe))
     };
     let splits =
         [a, b].into_iter().any(|truth| !is_even(truth) || truth.maybe != 0 && truth.doubt.splits());
     let (usual, other) = (a.usual(), b.usual());
-    let doubt = if usual.maybe == 0 && usual == other && [0, maybe].contains(&(usual.yes & maybe)) {
+    let doubt = if usual.maybe | other.maybe == 0
+        && usual.yes == other.yes
+        && [0, maybe].contains(&(usual.yes & maybe))
+    {
         Doubt::Bounds { usually: usual.yes & maybe != 0, splits }
     } else if a.maybe == b.maybe && a.yes == b.yes {
         weaker(a.doubt, b.doubt)

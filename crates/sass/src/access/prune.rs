@@ -40,22 +40,28 @@ impl Needs {
     }
 
     /// Returns the operation if it is needed, without its guard if only guarded code reads it.
-    fn step(&mut self, mut op: Op) -> Option<Op> {
-        if op.kind != Kind::Access {
+    #[inline]
+    fn step(&mut self, op: &Op) -> Option<Op> {
+        let writes = !matches!(op.kind, Kind::Access);
+        if writes {
             self.versions[usize::from(op.to)] = 0;
             if !self.slots.contains(op.to) {
                 return None;
             }
         }
-        let condition = self.condition(&op);
-        if op.kind != Kind::Access
-            && (condition == 0 || self.conditions[usize::from(op.to)] == condition)
-        {
-            self.slots.remove(op.to);
-            op.guard = NOWHERE;
+        let (mut op, condition) = (*op, self.condition(op));
+        if writes {
+            let needed = &mut self.conditions[usize::from(op.to)];
+            if condition == 0 || *needed == condition {
+                self.slots.remove(op.to);
+                op.guard = NOWHERE;
+            } else if *needed >> 1 <= self.entered {
+                // The old value only stays where the guard fails.
+                *needed = condition ^ 1;
+            }
         }
         // Other lanes' values are read whatever their guard is.
-        let condition = if op.kind == Kind::Broadcast { 0 } else { condition };
+        let condition = if matches!(op.kind, Kind::Broadcast) { 0 } else { condition };
         op.sources
             .iter()
             .filter_map(|source| source.slot())
@@ -86,46 +92,63 @@ pub(super) fn prune(slice: &mut Slice) {
         entered: 0,
     };
     let mut at_starts = vec![SlotSet::default(); slice.stages.len()];
-    let mut kept = Vec::new();
-    let mut ends = vec![0; slice.stages.len()];
-    // The needs of these are read before they are worked out.
-    let mut is_reentered = vec![false; slice.stages.len()];
-    for (from, stage) in (0..).zip(&slice.stages) {
-        stage
-            .end
-            .targets()
-            .filter(|&to| to <= from)
-            .for_each(|to| is_reentered[to as usize] = true);
-    }
+    // For each stage, backwards: the operations that its last visit kept.
+    let (mut kept, mut ranges) = (Vec::new(), vec![0..0; slice.stages.len()]);
+    // When each stage's needs last grew, and when it was last visited.
+    let (mut grown, mut visited) = (vec![0; slice.stages.len()], vec![0; slice.stages.len()]);
+    let mut time = 0;
     for round in 0.. {
         if round == MAX_ROUNDS {
             at_starts.fill(SlotSet::below(NOWHERE));
+            visited.fill(0);
         }
-        let mut is_settled = true;
-        kept.clear();
+        let started = time;
         for (at, stage) in slice.stages.iter().enumerate().rev() {
+            if visited[at] > 0 && stage.end.targets().all(|to| grown[to as usize] < visited[at]) {
+                continue;
+            }
+            time += 1;
+            visited[at] = time;
             needs.enter(stage, &at_starts);
-            kept.extend(slice.ops_of(stage).iter().rev().filter_map(|&op| needs.step(op)));
-            ends[at] = kept.len() as u32;
+            let start = kept.len();
+            kept.extend(slice.ops_of(stage).iter().rev().filter_map(|op| needs.step(op)));
+            if kept.len() - start == ranges[at].len() {
+                kept.copy_within(start.., ranges[at].start);
+                kept.truncate(start);
+            } else {
+                ranges[at] = start..kept.len();
+            }
             needs.slots.add(&at_starts[at]);
-            is_settled &= !is_reentered[at] || needs.slots == at_starts[at];
-            at_starts[at] = needs.slots;
+            if needs.slots != at_starts[at] {
+                (at_starts[at], grown[at]) = (needs.slots, time);
+            }
         }
-        if is_settled {
+        if time == started {
             break;
         }
     }
-    kept.reverse();
-    kept.shrink_to_fit();
-    let count = kept.len() as u32;
-    for (at, stage) in slice.stages.iter_mut().enumerate() {
-        stage.ops = count - ends[at]..count - ends.get(at + 1).unwrap_or(&0);
+    slice.ops = Vec::with_capacity(ranges.iter().map(|range| range.len()).sum());
+    for (stage, range) in slice.stages.iter_mut().zip(ranges) {
+        let start = slice.ops.len() as u32;
+        slice.ops.extend(kept[range].iter().rev());
+        stage.ops = start..slice.ops.len() as u32;
     }
-    slice.ops = kept;
-    renumber(slice);
+    let places = renumber(slice);
+    list_live(slice, &at_starts, &places);
 }
 
-fn renumber(slice: &mut Slice) {
+fn list_live(slice: &mut Slice, at_starts: &[SlotSet], places: &[Slot; SLOTS]) {
+    for (stage, needed) in slice.stages.iter_mut().zip(at_starts) {
+        let start = slice.live.len() as u32;
+        let live = needed.iter().map(|slot| places[usize::from(slot)]);
+        slice.live.extend(live.filter(|&place| place != NOWHERE));
+        stage.live = start..slice.live.len() as u32;
+    }
+    slice.live.shrink_to_fit();
+}
+
+/// Returns each slot's new number.
+fn renumber(slice: &mut Slice) -> [Slot; SLOTS] {
     let mut places = [NOWHERE; SLOTS];
     let mut place = |slot: &mut Slot| {
         let place = &mut places[usize::from(*slot)];
@@ -152,4 +175,5 @@ fn renumber(slice: &mut Slice) {
             place(&mut op.guard);
         }
     }
+    places
 }

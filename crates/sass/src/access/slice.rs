@@ -23,6 +23,8 @@ pub(super) type StageId = u32;
 #[derive(Debug)]
 pub(super) struct Stage {
     pub(super) ops: Range<u32>,
+    /// Into [`Slice::live`].
+    pub(super) live: Range<u32>,
     pub(super) end: End,
     pub(super) innermost: Option<LoopId>,
     /// True if lanes that took different ways wait for each other in it.
@@ -69,6 +71,8 @@ pub(super) struct Slice {
     pub(super) stages: Vec<Stage>,
     pub(super) cycles: Vec<Cycle>,
     pub(super) ops: Vec<Op>,
+    /// The slots that are still to be read at the start of each stage.
+    pub(super) live: Vec<Slot>,
     pub(super) sites: Vec<Site>,
     /// For each slot, whether the lanes share it.
     pub(super) is_uniform: Vec<bool>,
@@ -108,6 +112,7 @@ impl Slice {
             stages,
             cycles: cycles.collect(),
             ops,
+            live: Vec::new(),
             sites,
             is_uniform: Vec::new(),
             shape_offset,
@@ -115,6 +120,11 @@ impl Slice {
         };
         super::prune::prune(&mut slice);
         Ok(slice)
+    }
+
+    pub(super) fn live_at(&self, stage: StageId) -> &[Slot] {
+        let live = &self.stages[stage as usize].live;
+        &self.live[live.start as usize..live.end as usize]
     }
 
     pub(super) fn ops_of(&self, stage: &Stage) -> &[Op] {
@@ -168,7 +178,7 @@ impl Builder<'_> {
         }
         let end = if traps { End::Trap } else { self.end(id) };
         let ops = start..self.lowering.ops.len() as u32;
-        Ok(Stage { ops, end, innermost: program.loops.innermost(id), reconverges })
+        Ok(Stage { ops, live: 0..0, end, innermost: program.loops.innermost(id), reconverges })
     }
 
     fn end(&mut self, id: BlockId) -> End {
@@ -339,7 +349,10 @@ impl SlotSet {
     pub(super) fn iter(self) -> impl Iterator<Item = Slot> {
         let words = (0..NOWHERE).step_by(64).zip(self.0).filter(|(_, word)| *word != 0);
         words.flat_map(|(first, word)| {
-            (0..64).filter(move |at| word >> at & 1 == 1).map(move |at| first + at)
+            let rests = std::iter::successors(Some(word), |rest| {
+                Some(rest & (rest - 1)).filter(|&rest| rest != 0)
+            });
+            rests.map(move |rest| first + rest.trailing_zeros() as Slot)
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Some lanes of a warp at one point of the code, and how two such groups join.
 
 use super::algebra::Algebra;
+use super::op::Slot;
 use super::predicates::{either_truth, logic};
 use super::value::{Mask, Number, Origin, Truth, Value};
 
@@ -76,8 +77,14 @@ impl State {
         self.course == Course::Usual && !self.is_apart && self.splits.all() == self.splits.by_size
     }
 
-    /// Takes in lanes that reach the same point by another way.
-    pub(super) fn join(&mut self, mut other: State, algebra: &mut Algebra, is_uniform: &[bool]) {
+    /// Takes in lanes that reach the same point by another way. Only the `live` slots matter.
+    pub(super) fn join(
+        &mut self,
+        mut other: State,
+        algebra: &mut Algebra,
+        live: &[Slot],
+        is_uniform: &[bool],
+    ) {
         if other.course < self.course {
             std::mem::swap(self, &mut other);
         }
@@ -86,11 +93,13 @@ impl State {
         let are_alternatives = self.lanes == other.lanes && !are_mingled;
         let (is_rare, both) = (other.course > self.course, self.lanes & other.lanes);
         let origin = ours.origin | theirs.origin;
-        for ((value, &new), &is_uniform) in
-            self.values.iter_mut().zip(&other.values).zip(is_uniform)
-        {
+        for slot in live.iter().map(|&slot| usize::from(slot)) {
+            let value = &mut self.values[slot];
+            if *value == other.values[slot] {
+                continue;
+            }
+            let (new, is_uniform) = (other.values[slot], is_uniform[slot]);
             *value = match (*value, new) {
-                _ if *value == new => continue,
                 (Value::Number(a), Value::Number(b)) if are_alternatives || is_uniform => {
                     Value::Number(if is_rare { a } else { algebra.either(a, b, Origin::NONE) })
                 }
@@ -120,10 +129,11 @@ impl State {
     }
 
     /// Makes this state, at the start of a pass, cover the next one's too. False if it did so already.
-    pub(super) fn widen(&mut self, next: &State, algebra: &mut Algebra) -> bool {
+    pub(super) fn widen(&mut self, next: &State, algebra: &mut Algebra, live: &[Slot]) -> bool {
         let mut grew = next.is_apart && !self.is_apart;
         self.is_apart |= next.is_apart;
-        for (value, &after) in self.values.iter_mut().zip(&next.values) {
+        for slot in live.iter().map(|&slot| usize::from(slot)) {
+            let (value, after) = (&mut self.values[slot], next.values[slot]);
             *value = match (*value, after) {
                 _ if *value == after => continue,
                 (Value::Number(before), Value::Number(after)) => {

@@ -38,6 +38,15 @@ impl Origin {
     pub(super) const SHAPE: Origin = Origin(4);
     pub(super) const DATA: Origin = Origin(8);
     pub(super) const INSTRUCTION: Origin = Origin(16);
+    /// Goes with `INDEX` for a loop's pass.
+    pub(super) const PASS: Origin = Origin(32);
+    /// A check of bounds that a large share of requests may fail. It stays with what is made of
+    /// the check's usual outcome.
+    pub(super) const SKIPS: Origin = Origin(64);
+
+    pub(super) fn skips(self) -> Origin {
+        Origin(self.0 & Origin::SKIPS.0)
+    }
 
     pub(super) fn has(self, any: Origin) -> bool {
         self.0 & any.0 != 0
@@ -182,15 +191,15 @@ pub(super) struct Number {
     pub(super) lost_to: Origin,
     /// A loop's count of passes, which lanes only differ in where the data ends within the warp.
     pub(super) is_count: bool,
-    /// For a lost number whose lanes lie in rows of unknown pitch, the lanes that start a row. The
-    /// other fields then hold within each row.
-    pub(super) row_starts: Mask,
+    /// For a lost number whose lanes lie in rows of unknown pitch, the steps that are equal in the
+    /// lanes of one row. The other fields then hold within each row.
+    pub(super) rows: u32,
 }
 
 impl Number {
     pub(super) fn literal(offset: u32) -> Number {
         let (symbol, lost_to) = (Symbol::default(), Origin::NONE);
-        Number { symbol, offset, steps: 0, known: ALL, lost_to, is_count: false, row_starts: 0 }
+        Number { symbol, offset, steps: 0, known: ALL, lost_to, is_count: false, rows: 0 }
     }
 
     pub(super) fn of(symbol: Symbol) -> Number {
@@ -223,19 +232,15 @@ impl Number {
 
     /// The number as one of its rows sees it.
     pub(super) fn in_row(self) -> Option<Number> {
-        (self.known == ALL || self.row_starts != 0).then_some(Number {
-            known: ALL,
-            row_starts: 0,
-            ..self
-        })
+        (self.known == ALL || self.rows != 0).then_some(Number { known: ALL, rows: 0, ..self })
     }
 
     /// True if `other` says no less, but for which unknown it holds.
     pub(super) fn covers(self, other: Number) -> bool {
         if self.is_lost() {
-            let is_alike = (self.row_starts, self.symbol.assumed_zeros())
-                == (other.row_starts, other.symbol.assumed_zeros());
-            return (!self.is_count || other.is_count) && (self.row_starts == 0 || is_alike);
+            let is_alike = (self.rows, self.symbol.assumed_zeros())
+                == (other.rows, other.symbol.assumed_zeros());
+            return (!self.is_count || other.is_count) && (self.rows == 0 || is_alike);
         }
         let (ours, theirs) = (self.symbol, other.symbol);
         self.known == other.known
@@ -308,8 +313,10 @@ impl Truth {
     /// What it is away from the edge of the data.
     pub(super) fn usual(self) -> Truth {
         match self.doubt {
-            Doubt::Bounds { usually: true, .. } => Truth::known(self.yes | self.maybe),
-            Doubt::Bounds { usually: false, .. } => Truth::known(self.yes),
+            Doubt::Bounds { usually, .. } => {
+                let yes = if usually { self.yes | self.maybe } else { self.yes };
+                Truth { origin: self.origin.skips(), ..Truth::known(yes) }
+            }
             _ => self,
         }
     }

@@ -116,9 +116,11 @@ impl<'a, 'b> Walk<'a, 'b> {
             next = self.pass(id, state)?;
         }
 
+        let live = self.warp.slice.live_at(self.header(id));
         let (mut is_first, mut has_parted) = (true, false);
         while let Some(after) = next {
-            let mut grew = entry.widen(&after, self.warp.algebra) | std::mem::take(&mut is_first);
+            let mut grew =
+                entry.widen(&after, self.warp.algebra, live) | std::mem::take(&mut is_first);
             let mut splits = after.splits;
             if after.lanes != entry.lanes {
                 splits.add(Splits {
@@ -275,8 +277,11 @@ impl<'a, 'b> Walk<'a, 'b> {
         {
             state.course = state.course.min(left.course);
         }
+        let Warp { slice, algebra, .. } = self.warp;
         match self.waiting.iter_mut().find(|each| each.stage == stage) {
-            Some(first) => first.state.join(state, self.warp.algebra, &self.warp.slice.is_uniform),
+            Some(first) => {
+                first.state.join(state, algebra, slice.live_at(stage), &slice.is_uniform)
+            }
             None => self.waiting.push(Waiting { stage, state }),
         }
     }
