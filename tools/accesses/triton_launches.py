@@ -1,4 +1,4 @@
-"""triton_launches.py 0|1 FOLDER: runs everyday Triton kernels, and saves their cubins."""
+"""triton_launches.py 0|1|2 FOLDER: runs everyday Triton kernels, and saves their cubins."""
 
 import sys
 from pathlib import Path
@@ -82,6 +82,65 @@ def attend(x: tl.tensor, y: tl.tensor, n: tl.tensor) -> None:
     tl.store(x + tl.program_id(0) * 4096 + at, total.to(tl.float16))
 
 
+@triton.jit
+def masked_product(a: tl.tensor, c: tl.tensor, m: tl.tensor, n: tl.tensor, k: tl.tensor) -> None:
+    across = tl.cdiv(n, 64)
+    rows = tl.program_id(0) // across * 128 + tl.arange(0, 128)
+    columns = tl.program_id(0) % across * 64 + tl.arange(0, 64)
+    inner = tl.arange(0, 64)
+    left = a + (rows % m)[:, None] * k + inner[None, :]
+    right = a + inner[:, None] * n + (columns % n)[None, :]
+    total = tl.zeros((128, 64), tl.float32)
+    for first in range(0, k, 64):
+        tile = tl.load(left, inner[None, :] < k - first, 0)
+        total = tl.dot(tile, tl.load(right, inner[:, None] < k - first, 0), total)
+        left += 64
+        right += 64 * n
+    is_inside = (rows < m)[:, None] & (columns < n)[None, :]
+    tl.store(c + rows[:, None] * n + columns[None, :], total.to(tl.float16), is_inside)
+
+
+@triton.jit
+def gate(x: tl.tensor, y: tl.tensor, n: tl.tensor) -> None:
+    at = tl.program_id(0) * 512 + tl.arange(0, 512)
+    value = tl.load(x + 2 * at, at < n)
+    tl.store(y + at, value * tl.sigmoid(value) * tl.load(x + 2 * at + 1, at < n), at < n)
+
+
+@triton.jit
+def rotate(x: tl.tensor, y: tl.tensor, pitch: tl.tensor) -> None:
+    at = tl.program_id(0) * pitch + tl.arange(0, 32)[:, None] * 128 + tl.arange(0, 64)[None, :]
+    angle = tl.load(y + tl.program_id(0) * 64 + tl.arange(0, 64))[None, :]
+    low, high = tl.load(x + at), tl.load(x + at + 64)
+    tl.store(x + at, low * tl.cos(angle) - high * tl.sin(angle))
+    tl.store(x + at + 64, low * tl.sin(angle) + high * tl.cos(angle))
+
+
+@triton.jit
+def column_sums(x: tl.tensor, y: tl.tensor, m: tl.tensor, n: tl.tensor) -> None:
+    columns = tl.program_id(0) * 128 + tl.arange(0, 128)
+    total = tl.zeros((32, 128), tl.float32)
+    for first in range(0, m, 32):
+        rows = first + tl.arange(0, 32)
+        is_inside = (rows < m)[:, None] & (columns < n)[None, :]
+        total += tl.load(x + rows[:, None] * n + columns[None, :], is_inside, 0)
+    tl.store(y + columns, tl.sum(total, 0), columns < n)
+
+
+@triton.jit
+def turn(x: tl.tensor, y: tl.tensor, m: tl.tensor, n: tl.tensor) -> None:
+    rows = tl.program_id(0) * 32 + tl.arange(0, 32)[:, None]
+    columns = tl.program_id(1) * 128 + tl.arange(0, 128)[None, :]
+    is_inside = (rows < m) & (columns < n)
+    tl.store(y + columns * m + rows, tl.load(x + rows * n + columns, is_inside), is_inside)
+
+
+@triton.jit
+def order(x: tl.tensor, y: tl.tensor) -> None:
+    at = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+    tl.store(y + at, tl.sort(tl.load(x + at)))
+
+
 x, y = (torch.rand(4096, 4096, device="cuda") for _ in range(2))
 if sys.argv[1] == "0":
     kernels = [
@@ -91,11 +150,20 @@ if sys.argv[1] == "0":
         product[(4, 4)](x.half(), y.half(), 4096, 128),
         small_product[(4, 4)](x, y, 4096),
     ]
-else:
+elif sys.argv[1] == "1":
     kernels = [
         normalize[(256,)](x, y, 4096),
         columns[(256,)](x, y),
         attend[(16,)](x.half(), y.half(), 8192),
+    ]
+else:
+    kernels = [
+        masked_product[(16 * 16,)](x.half(), y.half(), 2000, 1024, 512),
+        gate[(1954,)](x, y, 1_000_003),
+        rotate[(512,)](x, y, 4096),
+        column_sums[(6,)](x, y, 200, 768),
+        turn[(63, 24)](x, y, 2000, 3008),
+        order[(64,)](x, y),
     ]
 for kernel in kernels:
     Path(sys.argv[2], f"{kernel.name}.cubin").write_bytes(kernel.asm["cubin"])
