@@ -47,7 +47,7 @@ fn summarize(program: &dyn AddressProgram, block: Option<Dim3>) -> AccessSummary
         AccessSummary { block, has_rows: program.has_rows(), ..AccessSummary::default() };
     let (mut unjudged, mut wasteful) = (IndexMap::new(), IndexMap::<_, Waste>::new());
     for access in program.accesses(block) {
-        if let Some(cause) = access.unknown.filter(|_| access.when_made.is_none()) {
+        if let Some(cause) = access.unknown.filter(|_| access.nominal.is_none()) {
             let none = Unjudged { cause, space: Some(access.space), count: 0, harmless: 0 };
             let entry = unjudged.entry((cause as u8, access.space)).or_insert(none);
             entry.count += 1;

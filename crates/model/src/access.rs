@@ -31,6 +31,8 @@ pub enum AccessUnknown {
     Lanes,
     /// The cost of a request is known, but not what share of them a predicate turns off.
     Skipped,
+    /// Rows may have any length, which decides how they lie in sectors and end in warps.
+    Ragged,
     /// The pattern is known, but not where in a sector or a word it starts.
     Alignment,
     /// With this block, no warp makes it but at the edge of the data.
@@ -56,6 +58,7 @@ impl fmt::Display for AccessUnknown {
             AccessUnknown::Varies => "the pattern changes between blocks or passes",
             AccessUnknown::Lanes => "the active lanes are decided at run time",
             AccessUnknown::Skipped => "a predicate turns an unknown share of its requests off",
+            AccessUnknown::Ragged => "its rows may have any length",
             AccessUnknown::Alignment => "the alignment is decided at run time",
             AccessUnknown::Unreached => {
                 "only reached at the edge of the data, or by another block shape"
@@ -99,8 +102,8 @@ pub struct Access {
     pub ideal: Option<f64>,
     /// Why both are null.
     pub unknown: Option<AccessUnknown>,
-    /// If the cause is `skipped`, what they would be if no request were.
-    pub when_made: Option<AccessCost>,
+    /// For the causes `skipped` and `ragged`: both, for requests that are whole and aligned.
+    pub nominal: Option<AccessCost>,
     /// True for a bank conflict, or an uncoalesced access. It may be false though the cost is unknown.
     pub wasteful: Option<bool>,
     /// For shared memory, the most words that one bank serves in turn, in the worst request.
@@ -116,7 +119,7 @@ impl Access {
     /// What tells whether it is wasteful.
     pub fn cost(&self) -> Option<AccessCost> {
         let mean = self.transactions.zip(self.ideal);
-        mean.map(|(transactions, ideal)| AccessCost { transactions, ideal }).or(self.when_made)
+        mean.map(|(transactions, ideal)| AccessCost { transactions, ideal }).or(self.nominal)
     }
 
     /// Transactions over the ideal; 1 if unknown.
@@ -162,7 +165,7 @@ pub struct AccessSummary {
     pub block: Option<Dim3>,
     /// True if the kernel reads `threadIdx.y` or `threadIdx.z`.
     pub has_rows: bool,
-    /// The accesses whose cost is known, at least for the requests that are made.
+    /// The accesses whose cost is known, or at least their nominal one.
     pub judged: u32,
     /// The others, the most common cause first.
     pub unjudged: Vec<Unjudged>,

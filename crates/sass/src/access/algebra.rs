@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::rows::ROW_ZEROS;
+use super::rows::{ROW_ZEROS, Uses};
 use super::value::{ALL, Lanes, Number, Origin, Symbol, Trend};
 
 /// Lanes that lie closer than this share their upper halves.
@@ -15,8 +15,7 @@ pub(super) struct Algebra {
     /// The steps that others become when they are multiplied by a factor.
     scaled: HashMap<(u32, u32), u32>,
     symbols: u64,
-    /// The ids of the parameters that are used as the pitch of rows.
-    pub(super) pitches: Vec<u64>,
+    pub(super) uses: Uses,
 }
 
 /// SplitMix64's finalizer: sums of ids must not meet by accident.
@@ -37,7 +36,7 @@ impl Algebra {
             places: HashMap::default(),
             scaled: HashMap::default(),
             symbols: 1 << 32,
-            pitches: Vec::new(),
+            uses: Uses::default(),
         }
     }
 
@@ -142,7 +141,7 @@ impl Algebra {
         if a.symbol.pointers > 0 && b.symbol.pointers > 0 {
             for (tile, step) in [(a.symbol, b.symbol), (b.symbol, a.symbol)] {
                 if tile.origin.has(Origin::INDEX) && tile.assumed_zeros() >= ROW_ZEROS {
-                    self.note_pitch(step);
+                    self.uses.note_pitch(step);
                 }
             }
         }
@@ -186,7 +185,7 @@ impl Algebra {
                 steps
             }
         };
-        let symbol = self.scale_symbol(a.symbol, factor);
+        let symbol = self.uses.scale(a.symbol, factor);
         Number { symbol, offset: a.offset.wrapping_mul(factor), steps, ..a }
     }
 
@@ -218,14 +217,19 @@ impl Algebra {
                 None => Number::lost(origin_of(&[a, b])),
             };
         }
+        let mut origin = a.origin() | b.origin();
         for (index, pitch) in [(a, b), (b, a)] {
-            if index.origin().has(Origin::INDEX) {
-                self.note_pitch(pitch.symbol);
+            if index.origin() != Origin::PARAMETER {
+                origin = origin | self.uses.note_pitch(pitch.symbol);
             }
         }
         let zeros = |number: Number| (number.symbol.bits | number.offset).trailing_zeros();
-        let origin = a.origin() | b.origin();
         let mut symbol = self.symbol(ALL.unbounded_shl(zeros(a) + zeros(b)), origin);
+        if !symbol.is_zero() {
+            // Equal products are equal, in this walk and the next.
+            let [a, b] = [a, b].map(|each| scrambled(each.symbol.id ^ u64::from(each.offset) << 1));
+            symbol.id = scrambled(a.wrapping_mul(b));
+        }
         symbol.trend = a.symbol.trend.and(b.symbol.trend);
         if a.origin() == Origin::PARAMETER || b.origin() == Origin::PARAMETER {
             symbol.assumed_zeros = ROW_ZEROS;

@@ -122,16 +122,25 @@ impl Algebra {
 
         let (mut open, mut differs) = (0, 0);
         for lane in 0..lane_count {
+            let inputs = in_lane(lane);
+            let matters = [
+                depends(table, 0, inputs, unknown),
+                depends(table, 1, inputs, unknown),
+                depends(table, 2, inputs, unknown),
+            ];
             for at in 0..3 {
-                let matters = depends(table, at, in_lane(lane), unknown);
-                open |= matters & unknown[at];
-                differs |= matters & parts[at].varying | parts[at].known[lane] ^ parts[at].known[0];
+                open |= matters[at] & unknown[at];
+                differs |= matters[at] & parts[at].varying | inputs[at] ^ parts[at].known[0];
             }
         }
         if open & differs != 0 {
             return Number::lost(origin_of(&sources));
         }
-        let known = self.concrete(std::array::from_fn(|lane| apply(table, in_lane(lane)) & !open));
+        let result = |lane| apply(table, in_lane(lane)) & !open;
+        let known = match lane_count {
+            1 => Number::literal(result(0)),
+            _ => self.concrete(std::array::from_fn(result)),
+        };
         let mut symbol = self.symbol(open, origin_of(&sources));
         if open >> 30 != 0 {
             symbol.trend =
@@ -182,6 +191,7 @@ struct Bits {
 }
 
 /// Looks each bit of the inputs up in a truth table.
+#[inline(always)]
 pub(super) fn apply(table: u8, [a, b, c]: [u32; 3]) -> u32 {
     let row = |index: u8| u32::from(table >> index & 1).wrapping_neg();
     let pick = |by: u32, set: u32, clear: u32| by & set | !by & clear;
@@ -190,6 +200,7 @@ pub(super) fn apply(table: u8, [a, b, c]: [u32; 3]) -> u32 {
 }
 
 /// The bits at which input `at` can change the result, whatever the `unknown` bits are.
+#[inline(always)]
 pub(super) fn depends(table: u8, at: usize, known: [u32; 3], unknown: [u32; 3]) -> u32 {
     let (first, second) = ((at + 1) % 3, (at + 2) % 3);
     let mut matters = 0;

@@ -59,7 +59,21 @@ fn block_index(register: u8) -> Symbol {
 }
 
 impl Warp<'_> {
+    /// Most sources are plain, and a call would cost more than they do.
+    #[inline(always)]
     pub(super) fn number(&mut self, state: &State, source: Source) -> Number {
+        if let Source::Literal(value) = source {
+            return Number::literal(value);
+        }
+        if let Source::Slot(slot, Sign::Plain) = source
+            && let Value::Number(number) = state.values[usize::from(slot)]
+        {
+            return number;
+        }
+        self.any_number(state, source)
+    }
+
+    fn any_number(&mut self, state: &State, source: Source) -> Number {
         let (number, sign) = match source {
             Source::Literal(value) => return Number::literal(value),
             Source::Constant { bank, offset, sign } => (self.constant(bank, offset), sign),
@@ -145,7 +159,7 @@ impl Warp<'_> {
     pub(super) fn execute(&mut self, state: &mut State, op: &Op) {
         let sign = if op.is_guard_inverted { Sign::Inverted } else { Sign::Plain };
         let guard = (op.guard != NOWHERE).then(|| self.truth(state, Source::Slot(op.guard, sign)));
-        if op.kind == Kind::Access {
+        if matches!(op.kind, Kind::Access) {
             return self.request(state, op, guard.unwrap_or(Truth::known(ALL)));
         }
         let mut value = self.evaluate(state, op);
@@ -173,6 +187,7 @@ impl Warp<'_> {
         }
     }
 
+    #[inline(always)]
     fn evaluate(&mut self, state: &State, op: &Op) -> Value {
         let [first, second, third] = op.sources;
         let truth = match op.kind {
@@ -218,9 +233,10 @@ impl Warp<'_> {
         Value::Truth(truth)
     }
 
+    #[inline(always)]
     fn compute(&mut self, state: &State, op: &Op) -> Number {
         let (a, b) = (self.number(state, op.sources[0]), self.number(state, op.sources[1]));
-        if op.kind == Kind::Select {
+        if matches!(op.kind, Kind::Select) {
             let truth = state.trusted(self.truth(state, op.sources[2]));
             return self.algebra.select(truth, state.lanes, a, b);
         }

@@ -41,7 +41,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn emit(&mut self, kind: Kind, to: Slot, sources: [Source; 3]) {
-        if to != NOWHERE || kind == Kind::Access {
+        if to != NOWHERE || matches!(kind, Kind::Access) {
             let guard = self.guard.slot().unwrap_or(NOWHERE);
             let is_guard_inverted = matches!(self.guard, Source::Slot(_, Sign::Inverted));
             self.ops.push(Op { kind, to, guard, is_guard_inverted, sources });

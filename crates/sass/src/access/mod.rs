@@ -41,6 +41,8 @@ use crate::program::Program;
 const MAX_THREADS: u32 = 1024;
 /// Enough for a tree over the largest block, or a pass over a tile's rows.
 const MAX_PASSES: u32 = 64;
+/// One walk shows nearly all that is to be learnt of the parameters.
+const MAX_RESTARTS: u32 = 2;
 /// A warp may run this many operations for each of the slice, and [`SPARE_FUEL`] more.
 const FUEL_PER_OP: usize = 32;
 const SPARE_FUEL: usize = 20_000;
@@ -70,10 +72,13 @@ impl AddressProgram for Slice {
             first_thread: 0,
             requests: Vec::new(),
         };
-        let mut max_passes = MAX_PASSES;
+        let (mut max_passes, mut restarts) = (MAX_PASSES, 0);
         while warp.first_thread < threads && !tally.is_settled() {
             let lanes = ALL >> 32u32.saturating_sub(threads - warp.first_thread);
-            if Walk::run(&mut warp, lanes, max_passes, fuel).is_ok() {
+            let walked = Walk::run(&mut warp, lanes, max_passes, fuel);
+            if std::mem::take(&mut warp.algebra.uses.is_outdated) && restarts < MAX_RESTARTS {
+                (restarts, warp.first_thread, tally) = (restarts + 1, 0, Tally::new(&self.sites));
+            } else if walked.is_ok() {
                 tally.add(&warp.requests, warp.algebra);
                 warp.first_thread += 32;
             } else if max_passes > 1 {

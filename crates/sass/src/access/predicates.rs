@@ -48,6 +48,9 @@ impl Algebra {
 
     fn compare_symbols(&mut self, test: Test, [a, b]: [Number; 2], has_literal: bool) -> Truth {
         let gap = self.subtract(a, b);
+        if gap.steps != 0 && !test.is_equality() {
+            self.uses.note_size(if a.steps == 0 { a.symbol } else { b.symbol });
+        }
         let (lanes, origin) = (self.lanes(gap), gap.symbol.origin);
         let below = !from_lowest(gap.symbol.bits);
         let mut truth = Truth::undecided(Doubt::Uniform, origin);
@@ -204,7 +207,11 @@ pub(super) fn logic(table: u8, inputs: [Truth; 3]) -> Truth {
     if unknown == [0; 3] {
         return Truth { origin: skips, ..Truth::known(apply(table, known)) };
     }
-    let matters = [0, 1, 2].map(|at| depends(table, at, known, unknown) & unknown[at]);
+    let matters = [
+        depends(table, 0, known, unknown) & unknown[0],
+        depends(table, 1, known, unknown) & unknown[1],
+        depends(table, 2, known, unknown) & unknown[2],
+    ];
     let maybe = matters[0] | matters[1] | matters[2];
     let yes = apply(table, known) & !maybe;
     let open = || (0..3).filter(|&at| matters[at] != 0).map(|at| inputs[at]);
@@ -215,6 +222,12 @@ pub(super) fn logic(table: u8, inputs: [Truth; 3]) -> Truth {
     let is_even = |mask: Mask| mask & maybe == 0 || mask & maybe == maybe;
     let is_alike = known.iter().chain(&unknown).all(|&mask| is_even(mask));
     let splits = !is_alike || open().any(|input| input.doubt.splits());
+
+    if !open().any(|input| matches!(input.doubt, Doubt::Bounds { .. } | Doubt::Size { .. })) {
+        let weakest = open().fold(Doubt::Flag, |doubt, input| weaker(doubt, input.doubt));
+        let doubt = if is_alike { weakest } else { Doubt::Split };
+        return Truth { yes, maybe, doubt, origin: origin | skips };
+    }
 
     let usual = inputs.map(|input| match input.doubt {
         Doubt::Size { usually } => {

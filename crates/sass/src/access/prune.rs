@@ -168,7 +168,7 @@ fn renumber(slice: &mut Slice) -> [Slot; SLOTS] {
         }
     }
     for op in &mut slice.ops {
-        if op.kind != Kind::Access {
+        if !matches!(op.kind, Kind::Access) {
             place(&mut op.to);
         }
         if op.guard != NOWHERE {

@@ -7,6 +7,7 @@ use super::algebra::Algebra;
 use super::execute::{Presence, Request};
 use super::pattern::{Pattern, Verdict, judge_copy, stride};
 use super::sites::{Path, Site};
+use super::value::Origin;
 
 /// A global access is uncoalesced from this many times the fewest sectors.
 const UNCOALESCED_RATIO: u64 = 2;
@@ -22,8 +23,8 @@ struct Total {
     unknown: Option<AccessUnknown>,
     /// False while no request can be wasteful, whichever of its lanes take part.
     may_waste: bool,
-    /// True if a predicate turns an unknown share of the requests off.
-    is_skipped: bool,
+    /// Why the sums, though known, may not be those of a launch.
+    only_nominal: Option<AccessUnknown>,
 }
 
 pub(super) struct Tally<'a> {
@@ -62,11 +63,13 @@ impl<'a> Tally<'a> {
             }
             // The profiler counts a request even if its predicate is off in all lanes.
             self.totals[site].requests += 1;
-            self.totals[site].is_skipped |= request.presence == Presence::Skipped;
+            let before = &requests[at.saturating_sub(1)];
+            if let Some(cause) = self.only_nominal(before, request) {
+                self.totals[site].only_nominal.get_or_insert(cause);
+            }
             if request.lanes == 0 {
                 continue;
             }
-            let before = &requests[at.saturating_sub(1)];
             let verdict = self.judge(before, request, requests.get(at + 1), algebra);
             let is_harmless = match verdict {
                 Ok(verdict) => verdict.cost.transactions == verdict.cost.ideal,
@@ -78,6 +81,19 @@ impl<'a> Tally<'a> {
                 Ok(verdict) => total.add(verdict),
                 Err(cause) => _ = total.unknown.get_or_insert(cause),
             }
+        }
+    }
+
+    fn only_nominal(&self, before: &Request, request: &Request) -> Option<AccessUnknown> {
+        let is_ragged = |Request { address, lanes, .. }: &Request| {
+            let is_spread = address.steps | address.rows != 0 && lanes.count_ones() > 1;
+            is_spread && address.symbol.origin.has(Origin::RAGGED)
+        };
+        match self.path(request)? {
+            _ if request.presence == Presence::Skipped => Some(AccessUnknown::Skipped),
+            Path::Global if is_ragged(request) => Some(AccessUnknown::Ragged),
+            Path::Copy { .. } if is_ragged(before) => Some(AccessUnknown::Ragged),
+            _ => None,
         }
     }
 
@@ -167,7 +183,8 @@ impl<'a> Tally<'a> {
                 transactions: mean(total.transactions),
                 ideal: mean(total.ideal),
             });
-            let (cost, when_made) = if total.is_skipped { (None, cost) } else { (cost, None) };
+            let (cost, nominal) =
+                if total.only_nominal.is_some() { (None, cost) } else { (cost, None) };
             let wasteful = match worst {
                 Some(worst) => Some(total.is_wasteful(site, worst)),
                 None => {
@@ -181,8 +198,8 @@ impl<'a> Tally<'a> {
                 bytes: site.bytes,
                 transactions: cost.map(|cost| cost.transactions),
                 ideal: cost.map(|cost| cost.ideal),
-                unknown: unknown.or(when_made.map(|_| AccessUnknown::Skipped)),
-                when_made,
+                unknown: unknown.or(total.only_nominal),
+                nominal,
                 wasteful,
                 ways: worst
                     .filter(|_| site.path != Some(Path::Global))

@@ -43,6 +43,8 @@ impl Origin {
     /// A check of bounds that a large share of requests may fail. It stays with what is made of
     /// the check's usual outcome.
     pub(super) const SKIPS: Origin = Origin(64);
+    /// A pitch that is also a size which lanes are checked against: rows may have any length.
+    pub(super) const RAGGED: Origin = Origin(128);
 
     pub(super) fn skips(self) -> Origin {
         Origin(self.0 & Origin::SKIPS.0)
