@@ -1,10 +1,15 @@
-// CUB's device-wide algorithms, on a size that leaves a partial tile: -DVARIANT=0 to 2.
+// CUB's device-wide algorithms, on a size that leaves a partial tile: -DVARIANT=0 to 3.
 #include <cub/cub.cuh>
+#include <thrust/iterator/counting_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
 
 __global__ void fill(unsigned* to) {
   unsigned at = blockIdx.x * blockDim.x + threadIdx.x;
   to[at] = at * 2654435761u;
 }
+struct Start {
+  __host__ __device__ int operator()(int segment) const { return segment * 5001; }
+};
 struct IsOdd {
   __device__ bool operator()(unsigned value) const { return value >> 9 & 1; }
 };
@@ -30,7 +35,7 @@ int main() {
   cub::DeviceReduce::Max(scratch, bytes, (long long*)in, (long long*)out, n);
   cub::DeviceRunLengthEncode::Encode(scratch, bytes, in, out, out + n, count, n);
   cub::DeviceAdjacentDifference::SubtractLeftCopy(scratch, bytes, in, out, n, cuda::std::minus<unsigned>());
-#else
+#elif VARIANT == 2
   cub::DeviceSelect::Unique(scratch, bytes, in, out, count, n);
   cub::DeviceReduce::ArgMin(scratch, bytes, (float*)in, (float*)out, (long long*)count, n);
   cub::DeviceReduce::Min(scratch, bytes, (unsigned char*)in, (unsigned char*)out, n);
@@ -38,6 +43,14 @@ int main() {
   cub::DeviceScan::ExclusiveSumByKey(scratch, bytes, in, in + (1 << 22), out, n);
   cub::DeviceRadixSort::SortPairs(scratch, bytes, (short*)in, (short*)out, in, out + (1 << 22), 3000);
   cub::DeviceAdjacentDifference::SubtractRightCopy(scratch, bytes, (double*)in, (double*)out, n, cuda::std::minus<double>());
+#else
+  auto starts = thrust::make_transform_iterator(thrust::make_counting_iterator(0), Start());
+  cub::DeviceSegmentedReduce::Sum(scratch, bytes, (float*)in, (float*)out, 500, starts, starts + 1);
+  cub::DeviceSelect::Flagged(scratch, bytes, in, (bool*)in, out, count, n);
+  cub::DeviceScan::ExclusiveSum(scratch, bytes, (long long*)in, (long long*)out, n);
+  cub::DeviceReduce::Sum(scratch, bytes, (double*)in, (double*)out, 70'001);
+  cub::DeviceReduce::ReduceByKey(scratch, bytes, in, out, (float*)in, (float*)out + n, count, cuda::std::plus<>(), n);
+  cub::DeviceTransform::Transform(in, out, n, cuda::std::negate<unsigned>());
 #endif
   return cudaDeviceSynchronize();
 }

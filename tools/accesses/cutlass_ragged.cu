@@ -1,4 +1,4 @@
-// CUTLASS on sizes that are no multiple of its tiles, with short main loops: -DVARIANT=0 to 4.
+// CUTLASS on sizes that are no multiple of its tiles, with short main loops: -DVARIANT=0 to 6.
 #include <cutlass/gemm/device/gemm.h>
 #if VARIANT == 4
 #include <cutlass/conv/device/implicit_gemm_convolution.h>
@@ -16,13 +16,15 @@ using Tensor = gemm::device::Gemm<T, A, T, B, T, Row, float, arch::OpClassTensor
 int main() {
   char* memory;
   cudaMalloc(&memory, 1 << 28), cudaMemset(memory, 0, 1 << 28);
-#if VARIANT < 4
+#if VARIANT != 4
   using Gemm = std::tuple_element_t<VARIANT, std::tuple<
       Tensor<half_t, Row, Row, arch::Sm75, GemmShape<128, 128, 32>, GemmShape<64, 64, 32>, GemmShape<16, 8, 8>>,
       Tensor<float, Row, Column, arch::Sm80, GemmShape<128, 128, 16>, GemmShape<64, 64, 16>, GemmShape<16, 8, 8>>,
       Tensor<bfloat16_t, Column, Column, arch::Sm80, GemmShape<64, 64, 64>, GemmShape<32, 32, 64>, GemmShape<16, 8, 16>>,
-      gemm::device::Gemm<float, Column, float, Row, float, Column>>>;
-  int m = 4000, n = 2048, k = 768;
+      gemm::device::Gemm<float, Column, float, Row, float, Column>, void,
+      Tensor<half_t, Row, Column, arch::Sm80, GemmShape<128, 64, 32>, GemmShape<64, 32, 32>, GemmShape<16, 8, 16>>,
+      Tensor<half_t, Column, Row, arch::Sm75, GemmShape<256, 128, 32>, GemmShape<64, 64, 32>, GemmShape<16, 8, 8>>>>;
+  int m = VARIANT < 4 ? 4000 : 3000, n = VARIANT < 4 ? 2048 : 1280, k = VARIANT < 4 ? 768 : 1280;
   auto* in = (Gemm::ElementA*)memory;
   auto* out = (Gemm::ElementC*)(memory + (1 << 27));
   auto c = Gemm::LayoutC::packed({m, n});

@@ -1,4 +1,4 @@
-"""triton_launches.py 0|1|2 FOLDER: runs everyday Triton kernels, and saves their cubins."""
+"""triton_launches.py 0|1|2|3 FOLDER: runs everyday Triton kernels, and saves their cubins."""
 
 import sys
 from pathlib import Path
@@ -141,6 +141,42 @@ def order(x: tl.tensor, y: tl.tensor) -> None:
     tl.store(y + at, tl.sort(tl.load(x + at)))
 
 
+@triton.jit
+def scaled_rows(x: tl.tensor, y: tl.tensor, pitch: tl.tensor) -> None:
+    at = (tl.program_id(0) * 16 + tl.arange(0, 16))[:, None] * pitch + tl.arange(0, 128)[None, :]
+    tile = tl.load(x + at)
+    scale = tl.max(tl.abs(tile), 0)[None, :] + tl.max(tile, 1)[:, None]
+    tl.store(y + at, (tile / scale).to(tl.int8))
+
+
+@triton.jit
+def log_sum(x: tl.tensor, y: tl.tensor, n: tl.tensor) -> None:
+    total = tl.zeros((2048,), tl.float32)
+    for first in range(0, n, 2048):
+        at = first + tl.arange(0, 2048)
+        total += tl.exp(tl.load(x + tl.program_id(0) * n + at, at < n, -1e9))
+    tl.store(y + tl.program_id(0), tl.log(tl.sum(total, 0)))
+
+
+@triton.jit
+def attend_earlier(x: tl.tensor, y: tl.tensor, pitch: tl.tensor) -> None:
+    rows, inner = tl.program_id(0) * 64 + tl.arange(0, 64), tl.arange(0, 128)[None, :]
+    queries = tl.load(x + rows[:, None] * pitch + inner)
+    total = tl.zeros((64, 128), tl.float32)
+    for first in range(0, tl.program_id(0) * 64 + 64, 32):
+        earlier = first + tl.arange(0, 32)
+        scores = tl.dot(queries, tl.trans(tl.load(x + earlier[:, None] * pitch + inner)))
+        weights = tl.where(rows[:, None] >= earlier[None, :], tl.exp(scores), 0).to(tl.float16)
+        total = tl.dot(weights, tl.load(y + earlier[:, None] * pitch + inner), total)
+    tl.store(y + (rows[:, None] + 2048) * pitch + inner, total.to(tl.float16))
+
+
+@triton.jit
+def running_sum(x: tl.tensor, y: tl.tensor) -> None:
+    at = tl.program_id(0) * 4096 + tl.arange(0, 4096)
+    tl.store(y + at, tl.flip(tl.cumsum(tl.load(x + at), 0), 0))
+
+
 x, y = (torch.rand(4096, 4096, device="cuda") for _ in range(2))
 if sys.argv[1] == "0":
     kernels = [
@@ -156,7 +192,7 @@ elif sys.argv[1] == "1":
         columns[(256,)](x, y),
         attend[(16,)](x.half(), y.half(), 8192),
     ]
-else:
+elif sys.argv[1] == "2":
     kernels = [
         masked_product[(16 * 16,)](x.half(), y.half(), 2000, 1024, 512),
         gate[(1954,)](x, y, 1_000_003),
@@ -164,6 +200,13 @@ else:
         column_sums[(6,)](x, y, 200, 768),
         turn[(63, 24)](x, y, 2000, 3008),
         order[(64,)](x, y),
+    ]
+else:
+    kernels = [
+        scaled_rows[(64,)](x, y.to(torch.int8), 768),
+        log_sum[(64,)](x, y, 50257),
+        attend_earlier[(16,)](x.half(), y.half(), 1024),
+        running_sum[(64,)](x, y),
     ]
 for kernel in kernels:
     Path(sys.argv[2], f"{kernel.name}.cubin").write_bytes(kernel.asm["cubin"])
