@@ -25,7 +25,7 @@ pub enum AccessUnknown {
     Parameter,
     /// The address depends on loaded data.
     Data,
-    /// The pattern changes from block to block, or from pass to pass.
+    /// The pattern changes between warps, blocks or passes, in a way that is not known.
     Varies,
     /// Which lanes take part is only known at run time.
     Lanes,
@@ -55,7 +55,7 @@ impl fmt::Display for AccessUnknown {
             AccessUnknown::BlockShape => "the block's shape is not known",
             AccessUnknown::Parameter => "the address depends on a parameter",
             AccessUnknown::Data => "the address depends on loaded data",
-            AccessUnknown::Varies => "the pattern changes between blocks or passes",
+            AccessUnknown::Varies => "the pattern changes between warps, blocks or passes",
             AccessUnknown::Lanes => "the active lanes are decided at run time",
             AccessUnknown::Skipped => "a predicate turns an unknown share of its requests off",
             AccessUnknown::Ragged => "its rows may have any length",

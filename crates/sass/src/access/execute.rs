@@ -24,6 +24,8 @@ pub(super) struct Request {
     pub(super) address: Number,
     pub(super) lanes: Mask,
     pub(super) presence: Presence,
+    /// False if it may be made more or less often than the access's other requests.
+    pub(super) is_even: bool,
 }
 
 /// How sure the lanes of a request are.
@@ -173,6 +175,14 @@ impl Warp<'_> {
             value = Value::Number(Number::of(self.algebra.symbol(ALL, number.origin())));
         }
         state.values[usize::from(op.to)] = value;
+        let is_from = |slot| state.from_thread.contains(slot);
+        let is_from_thread = matches!(op.kind, Kind::Special(0 | 0x21..=0x23) | Kind::Lost(_))
+            || op.sources.iter().any(|&source| state.is_from_thread(source))
+            || op.guard != NOWHERE && (is_from(op.guard) || is_from(op.to));
+        match is_from_thread {
+            true => state.from_thread.insert(op.to),
+            false => state.from_thread.remove(op.to),
+        }
     }
 
     fn choose(&mut self, state: &State, guard: Truth, new: Value, old: Value) -> Value {
@@ -282,8 +292,10 @@ impl Warp<'_> {
             _ => state.splits.origin().map(Origin::of_lanes),
         };
         let presence = match (maybe, guard.doubt, doubt) {
-            _ if lanes == 0 && !skips => Presence::Exact,
-            _ if lanes == 0 => Presence::Skipped,
+            _ if lanes == 0 && skips => Presence::Skipped,
+            (_, _, None) if lanes == 0 => Presence::Exact,
+            _ if lanes == 0 && state.is_only_under_size() => Presence::UnderSize,
+            (_, _, Some(cause)) if lanes == 0 => Presence::Some(cause),
             (1.., Doubt::Flag, _) if yes != 0 => Presence::Unknown(AccessUnknown::Lanes),
             (0, _, None) | (_, Doubt::Flag, None) if skips => Presence::Skipped,
             (0, _, None) | (_, Doubt::Flag, None) => Presence::Exact,
@@ -298,7 +310,8 @@ impl Warp<'_> {
             (0, _, Some(cause)) => Presence::Unknown(cause),
             _ => Presence::Unknown(guard.origin.of_lanes()),
         };
-        self.requests.push(Request { site: op.to, address, lanes, presence });
+        let is_even = state.choices == 0 && state.course != Course::Edge;
+        self.requests.push(Request { site: op.to, address, lanes, presence, is_even });
     }
 }
 

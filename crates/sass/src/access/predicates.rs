@@ -105,6 +105,8 @@ impl Algebra {
         };
         let is_plain_size =
             has_size && !origin.has(Origin::INDEX | Origin::DATA | Origin::INSTRUCTION);
+        // A register that holds a number may hold another in the next warp or pass.
+        let is_fixed = has_literal || test.is_equality() && !a.is_concrete() && !b.is_concrete();
         truth.doubt = match usual_sign {
             Some(sign) => Doubt::Bounds { usually: test.holds(sign), splits },
             None if splits && is_plain_size && !test.is_equality() => {
@@ -112,9 +114,7 @@ impl Algebra {
                 Doubt::Size { usually: test.holds(if rises { -1 } else { 1 }) }
             }
             None if splits => Doubt::Split,
-            None if origin == Origin::PARAMETER && (has_literal || test.is_equality()) => {
-                Doubt::Flag
-            }
+            None if origin == Origin::PARAMETER && is_fixed => Doubt::Flag,
             None => Doubt::Uniform,
         };
         // A loop may have few passes.

@@ -1,8 +1,9 @@
 //! Some lanes of a warp at one point of the code, and how two such groups join.
 
 use super::algebra::Algebra;
-use super::op::Slot;
+use super::op::{Slot, Source};
 use super::predicates::{either_truth, logic};
+use super::slice::SlotSet;
 use super::value::{Mask, Number, Origin, Truth, Value};
 
 /// Which warps come this way.
@@ -58,6 +59,10 @@ pub(super) struct State {
     /// With `splits`, at most these.
     pub(super) lanes: Mask,
     pub(super) splits: Splits,
+    /// The undecided branches, a bit each, that other warps or passes may take the other way.
+    pub(super) choices: u64,
+    /// The slots that are made from the thread's index.
+    pub(super) from_thread: SlotSet,
     pub(super) course: Course,
     /// The lanes came by different ways, and nothing has made them wait for each other yet.
     pub(super) is_apart: bool,
@@ -66,11 +71,23 @@ pub(super) struct State {
 impl State {
     pub(super) fn new(slots: usize, lanes: Mask) -> State {
         let values = vec![Value::Number(Number::lost(Origin::NONE)); slots];
-        State { values, lanes, splits: Splits::default(), course: Course::Usual, is_apart: false }
+        State {
+            values,
+            lanes,
+            splits: Splits::default(),
+            choices: 0,
+            from_thread: SlotSet::default(),
+            course: Course::Usual,
+            is_apart: false,
+        }
     }
 
     pub(super) fn trusted(&self, truth: Truth) -> Truth {
         if self.course == Course::Usual { truth.usual() } else { truth.strict() }
+    }
+
+    pub(super) fn is_from_thread(&self, source: Source) -> bool {
+        source.slot().is_some_and(|slot| self.from_thread.contains(slot))
     }
 
     pub(super) fn is_only_under_size(&self) -> bool {
@@ -126,12 +143,16 @@ impl State {
         self.is_apart |= other.is_apart && !is_rare || !are_alternatives;
         self.lanes |= other.lanes;
         self.splits.add(theirs);
+        self.choices |= other.choices;
+        self.from_thread.add(&other.from_thread);
     }
 
     /// Makes this state, at the start of a pass, cover the next one's too. False if it did so already.
     pub(super) fn widen(&mut self, next: &State, algebra: &mut Algebra, live: &[Slot]) -> bool {
         let mut grew = next.is_apart && !self.is_apart;
         self.is_apart |= next.is_apart;
+        self.choices |= next.choices;
+        self.from_thread.add(&next.from_thread);
         for slot in live.iter().map(|&slot| usize::from(slot)) {
             let (value, after) = (&mut self.values[slot], next.values[slot]);
             *value = match (*value, after) {

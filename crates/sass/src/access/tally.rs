@@ -25,6 +25,11 @@ struct Total {
     may_waste: bool,
     /// Why the sums, though known, may not be those of a launch.
     only_nominal: Option<AccessUnknown>,
+    /// The transactions and the ideal of the first request, and whether another has others.
+    first: Option<[u32; 2]>,
+    differs: bool,
+    /// True if some requests may be made more often than others.
+    is_uneven: bool,
 }
 
 pub(super) struct Tally<'a> {
@@ -67,7 +72,10 @@ impl<'a> Tally<'a> {
             if let Some(cause) = self.only_nominal(before, request) {
                 self.totals[site].only_nominal.get_or_insert(cause);
             }
+            let is_sure = matches!(request.presence, Presence::Exact | Presence::Skipped);
+            self.totals[site].is_uneven |= !(request.is_even && is_sure);
             if request.lanes == 0 {
+                self.totals[site].compare([0, 0]);
                 continue;
             }
             let verdict = self.judge(before, request, requests.get(at + 1), algebra);
@@ -175,8 +183,7 @@ impl<'a> Tally<'a> {
         let is_shared = |site: &&Site| site.path != Some(Path::Global);
         let widest = self.sites.iter().filter(is_shared).map(|site| u32::from(site.bytes)).max();
         let accesses = self.sites.iter().zip(self.totals).filter_map(|(site, total)| {
-            let unknown =
-                total.unknown.or(total.worst.is_none().then_some(AccessUnknown::Unreached));
+            let unknown = total.cause();
             let worst = total.worst.filter(|_| unknown.is_none());
             let mean = |sum: u64| sum as f64 / total.requests as f64;
             let cost = worst.map(|_| AccessCost {
@@ -228,7 +235,18 @@ impl Total {
         self.transactions >= UNCOALESCED_RATIO * self.ideal && !are_neighbours
     }
 
+    fn compare(&mut self, cost: [u32; 2]) {
+        self.differs |= *self.first.get_or_insert(cost) != cost;
+    }
+
+    fn cause(&self) -> Option<AccessUnknown> {
+        let unreached = self.worst.is_none().then_some(AccessUnknown::Unreached);
+        let varies = (self.differs && self.is_uneven).then_some(AccessUnknown::Varies);
+        self.unknown.or(unreached).or(varies)
+    }
+
     fn add(&mut self, mut verdict: Verdict) {
+        self.compare([verdict.cost.transactions, verdict.cost.ideal]);
         self.transactions += u64::from(verdict.cost.transactions);
         self.ideal += u64::from(verdict.cost.ideal);
         let waste = |verdict: &Verdict| verdict.cost.transactions - verdict.cost.ideal;

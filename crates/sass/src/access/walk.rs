@@ -5,6 +5,7 @@
 //! otherwise it runs on a state that covers every pass.
 
 use super::execute::{Presence, Warp};
+use super::op::Source;
 use super::slice::{End, StageId};
 use super::state::{Course, Splits, State};
 use super::value::{Doubt, Mask, Origin, Truth};
@@ -32,6 +33,8 @@ struct Running {
     has_undecided_exit: bool,
     /// Its lanes stride through an array until their index reaches a size.
     is_strided: bool,
+    /// True from its second pass on, while they are counted one by one.
+    is_repeating: bool,
 }
 
 pub(super) struct Walk<'a, 'b> {
@@ -44,6 +47,8 @@ pub(super) struct Walk<'a, 'b> {
     running: Vec<Running>,
     /// The splits of lanes that have left the kernel.
     gone: u64,
+    /// And their choices.
+    gone_choices: u64,
 }
 
 impl<'a, 'b> Walk<'a, 'b> {
@@ -56,7 +61,8 @@ impl<'a, 'b> Walk<'a, 'b> {
         warp.requests.clear();
         let waiting =
             vec![Waiting { stage: 0, state: State::new(warp.slice.is_uniform.len(), lanes) }];
-        Walk { warp, max_passes, fuel, waiting, running: Vec::new(), gone: 0 }.drain(None)
+        Walk { warp, max_passes, fuel, waiting, running: Vec::new(), gone: 0, gone_choices: 0 }
+            .drain(None)
     }
 
     fn loops_around(&self, stage: StageId) -> impl Iterator<Item = LoopId> {
@@ -107,14 +113,17 @@ impl<'a, 'b> Walk<'a, 'b> {
             course: entry.course,
             has_undecided_exit: false,
             is_strided: false,
+            is_repeating: false,
         });
         let first_request = self.warp.requests.len();
         let mut next = self.pass(id, entry.clone())?;
         for _ in 1..self.max_passes {
             let is_decided = self.running.last().is_some_and(|running| !running.has_undecided_exit);
             let Some(state) = next.take_if(|_| is_decided) else { break };
+            self.set_repeating(true);
             next = self.pass(id, state)?;
         }
+        self.set_repeating(false);
 
         let live = self.warp.slice.live_at(self.header(id));
         let (mut is_first, mut has_parted) = (true, false);
@@ -141,12 +150,19 @@ impl<'a, 'b> Walk<'a, 'b> {
             next = self.pass(id, entry.clone())?;
         }
         if self.running.pop().is_some_and(|running| running.is_strided) {
-            let requests = self.warp.requests[first_request..].iter_mut();
-            requests
-                .filter(|each| each.presence == Presence::UnderSize)
-                .for_each(|each| each.presence = Presence::Exact);
+            for request in &mut self.warp.requests[first_request..] {
+                if request.presence == Presence::UnderSize {
+                    request.presence = Presence::Exact;
+                }
+            }
         }
         Ok(())
+    }
+
+    fn set_repeating(&mut self, is_repeating: bool) {
+        if let Some(running) = self.running.last_mut() {
+            running.is_repeating = is_repeating;
+        }
     }
 
     /// Returns the lanes that go round again.
@@ -160,6 +176,18 @@ impl<'a, 'b> Walk<'a, 'b> {
         self.waiting.iter().fold(self.gone, |all, each| all | each.state.splits.all())
     }
 
+    fn choices_elsewhere(&self) -> u64 {
+        self.waiting.iter().fold(self.gone_choices, |all, each| all | each.state.choices)
+    }
+
+    /// Before an undecided branch on `source`, unless all warps and passes take it alike.
+    fn note_choice(&self, state: &mut State, source: Source) {
+        if state.is_from_thread(source) || self.running.iter().any(|each| each.is_repeating) {
+            state.choices |=
+                1 << (self.choices_elsewhere() | state.choices).trailing_ones().min(63);
+        }
+    }
+
     fn run_stage(&mut self, id: StageId, mut state: State) -> Result<(), TooLong> {
         let slice = self.warp.slice;
         let stage = &slice.stages[id as usize];
@@ -167,6 +195,9 @@ impl<'a, 'b> Walk<'a, 'b> {
         let work = 1 + stage.ops.len() + ways * (self.waiting.len() + state.values.len() / 16);
         self.fuel = self.fuel.checked_sub(work).ok_or(TooLong)?;
         state.splits.keep(self.splits_elsewhere());
+        if state.choices != 0 {
+            state.choices &= self.choices_elsewhere();
+        }
         state.is_apart &= !stage.reconverges;
         for op in slice.ops_of(stage) {
             self.warp.execute(&mut state, op);
@@ -177,9 +208,15 @@ impl<'a, 'b> Walk<'a, 'b> {
         match &stage.end {
             &End::Branch { condition, taken, otherwise } => {
                 let truth = self.warp.truth(&state, condition);
+                let is_open =
+                    !matches!(state.trusted(truth).doubt, Doubt::Flag | Doubt::Size { .. });
+                if truth.maybe & state.lanes != 0 && is_open {
+                    self.note_choice(&mut state, condition);
+                }
                 self.branch(state, truth, [taken, otherwise]);
             }
             End::Table { index, targets } => {
+                self.note_choice(&mut state, *index);
                 let index = self.warp.number(&state, *index);
                 if !index.is_uniform() {
                     let bit = self.free_split(&state);
@@ -270,6 +307,7 @@ impl<'a, 'b> Walk<'a, 'b> {
     fn send(&mut self, target: Option<StageId>, mut state: State) {
         let Some(stage) = target else {
             self.gone |= state.splits.all();
+            self.gone_choices |= state.choices;
             return;
         };
         // Whichever way a loop ends, what follows it is as usual as what came before.
