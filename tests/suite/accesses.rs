@@ -9,6 +9,8 @@ use crate::harness::{Folder, find, flagged, items, json, run, table};
 const EVERYDAY: &str = "@code/everyday.sm_90.fatbin";
 const PADDED: &str = "@accesses/padded.fatbin";
 const STRIDES: &str = "@accesses/strides.fatbin";
+const SAMPLES: &str = "@accesses/samples.fatbin";
+const TILES: &str = "@accesses/tiles.fatbin";
 const STENCIL: &str = "-k stencil --block-size 32x8";
 
 struct Counted {
@@ -40,9 +42,15 @@ fn accesses(line: &str) -> BTreeMap<String, Vec<Value>> {
     items(&shown["kernels"]).iter().map(each).collect()
 }
 
+fn threads(block: &str) -> u32 {
+    block.split('x').map(|extent| extent.parse::<u32>().unwrap()).product()
+}
+
 /// Returns the share that is known.
 fn check_against_counters(set: &str, gives_shape: bool) -> f64 {
-    let (rows, mut by_block, mut known) = (counters(set), BTreeMap::new(), 0);
+    let (mut rows, mut by_block, mut known) = (counters(set), BTreeMap::new(), 0);
+    // With no shape, the answers are for whole warps.
+    rows.retain(|row| gives_shape || threads(&row.block).is_multiple_of(32));
     for row in &rows {
         let flag = if gives_shape { format!("--block-size {}", row.block) } else { String::new() };
         let line = format!("@accesses/{set}.fatbin -k * --all {flag}");
@@ -61,7 +69,7 @@ fn check_against_counters(set: &str, gives_shape: bool) -> f64 {
 
 #[test]
 fn what_is_known_is_what_the_profiler_counted() {
-    for set in ["strides", "divergent", "textbook"] {
+    for set in ["strides", "divergent", "textbook", "samples", "tiles"] {
         assert!(check_against_counters(set, true) >= 0.75, "{set}");
         assert!(check_against_counters(set, false) > 0.25, "{set}");
     }
@@ -103,10 +111,46 @@ fn what_the_code_cannot_tell_is_unknown_with_its_cause() {
         (STRIDES, "transpose_plain", "block-shape"),
         (divergent, "shifted", "alignment"),
         (divergent, "first_few", "lanes"),
+        (divergent, "sum_modulo", "skipped"),
+        (TILES, "pipeline", "skipped"),
+        (TILES, "odd_rows", "ragged"),
+        (TILES, "first_warps", "varies"),
+        (TILES, "until_small", "varies"),
     ] {
         let found = accesses(&format!("{file} -k {kernel} --block-size 128"));
-        assert!(found[kernel].iter().any(|each| each["unknown"] == cause), "{kernel}");
+        assert!(found.values().flatten().any(|each| each["unknown"] == cause), "{kernel}");
     }
+}
+
+#[test]
+fn rows_with_a_pitch_are_known_for_vectors_alone() {
+    let causes = |line: String| -> BTreeSet<_> {
+        accesses(&line).values().flatten().map(|each| each["unknown"].to_string()).collect()
+    };
+    assert_eq!(causes(format!("{TILES} -k turn_vectors --block-size 256")), ["null".into()].into());
+    let scalars = causes(format!("{STRIDES} -k product_rows --block-size 16x16"));
+    assert!(scalars.contains("\"parameter\""));
+}
+
+#[test]
+fn an_access_with_no_sure_mean_still_has_its_verdict() {
+    let line = format!("{SAMPLES} -k matrix_vector --block-size 128");
+    let found = accesses(&line).into_values().next().unwrap();
+    let ragged = find(&json!(found), "unknown", "ragged").clone();
+    assert_eq!(ragged["transactions"], Value::Null);
+    // Each lane reads half of a `half2`.
+    assert_eq!(ragged["nominal"], json!({"transactions": 4.0, "ideal": 2.0}));
+    assert_eq!(ragged["wasteful"], true);
+    run(&format!("show {line}")).stdout_has("32 global loads");
+}
+
+#[test]
+fn one_row_can_be_given_where_a_bare_count_will_not_do() {
+    let check = |block| {
+        run(&format!("check {TILES} -k group_sums -D uncoalesced-access --block-size {block}"))
+    };
+    check("256").exits(2).stderr_has("256x1");
+    check("256x1").exits(1).stdout_has("8 sectors where 4 would do");
 }
 
 #[test]

@@ -31,7 +31,7 @@ impl<'a> Row<'a> {
     fn block_shape(&self, has_rows: bool) -> Option<Dim3> {
         let stated = match self.launch().block {
             Some((block, BlockSource::Given))
-                if has_rows && block == Dim3::linear(block.count()) =>
+                if has_rows && !self.launch().has_axes && block == Dim3::linear(block.count()) =>
             {
                 None
             }

@@ -26,5 +26,5 @@ pub mod tuning;
 pub mod workload;
 
 pub use selection::{Filter, nearest_names};
-pub use standing::{GivenLaunch, Launch, Row, Standing};
+pub use standing::{GivenBlock, GivenLaunch, Launch, Row, Standing};
 pub use survey::{Answer, Survey};

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use cubinspect_gpu::{Demand, Limits, WARP};
 use cubinspect_model::metric::{Launched, Metric, Reading};
+use cubinspect_model::units::AXIS_MARKS;
 use cubinspect_model::{
     AccessSummary, BlockSource, Capability, Dim3, Kernel, KernelId, Limiter, Missing, Module,
     Occupancy, ProfiledLaunch, Rounded, Totals,
@@ -13,14 +14,36 @@ use cubinspect_model::{
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct GivenLaunch {
     pub block: Option<Dim3>,
+    /// True if `block` was written with its axes, as `256x1` is. A bare count stands for any shape.
+    pub has_axes: bool,
     pub dynamic_shared_bytes: Option<u64>,
 }
 
+/// A block as a flag or the configuration writes it.
+#[derive(Clone, Copy, Debug)]
+pub struct GivenBlock {
+    pub shape: Dim3,
+    pub has_axes: bool,
+}
+
+impl std::str::FromStr for GivenBlock {
+    type Err = <Dim3 as std::str::FromStr>::Err;
+
+    fn from_str(text: &str) -> Result<GivenBlock, Self::Err> {
+        Ok(GivenBlock { shape: text.parse()?, has_axes: text.contains(AXIS_MARKS) })
+    }
+}
+
 impl GivenLaunch {
+    pub fn set_block(&mut self, block: GivenBlock) {
+        (self.block, self.has_axes) = (Some(block.shape), block.has_axes);
+    }
+
     #[must_use]
     pub fn or(self, other: GivenLaunch) -> GivenLaunch {
         GivenLaunch {
             block: self.block.or(other.block),
+            has_axes: if self.block.is_some() { self.has_axes } else { other.has_axes },
             dynamic_shared_bytes: self.dynamic_shared_bytes.or(other.dynamic_shared_bytes),
         }
     }
@@ -31,6 +54,8 @@ impl GivenLaunch {
 pub struct Launch {
     /// `None` if nothing says, so that the best block is taken.
     pub block: Option<(Dim3, BlockSource)>,
+    /// Of a block that is given.
+    pub(crate) has_axes: bool,
     pub dynamic_shared_bytes: u64,
 }
 
@@ -45,6 +70,7 @@ impl Launch {
         let recorded = kernel.launch.map(|launch| launch.dynamic_shared_bytes);
         Launch {
             block: sources.into_iter().find_map(|(block, source)| Some((block?, source))),
+            has_axes: given.has_axes,
             dynamic_shared_bytes: given.or(profiled).dynamic_shared_bytes.or(recorded).unwrap_or(0),
         }
     }
@@ -103,6 +129,7 @@ fn as_given(kernel: &Kernel, launch: &ProfiledLaunch, limits: Option<&Limits>) -
     };
     GivenLaunch {
         block: launch.block,
+        has_axes: true,
         dynamic_shared_bytes: dynamic().or(launch.dynamic_shared_bytes),
     }
 }

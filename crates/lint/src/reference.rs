@@ -114,8 +114,8 @@ impl Reference {
         let mut facts = Facts::default();
         baseline.files.iter().for_each(|file| add_file(&mut facts, file));
         let survey = Survey::new(facts, filter, |id, _| GivenLaunch {
-            block: None,
             dynamic_shared_bytes: Some(records[id.index()].dynamic_shared_bytes),
+            ..GivenLaunch::default()
         });
         let accepted = survey
             .facts()

@@ -93,7 +93,7 @@ impl Missing {
                 "it takes a cubin for sm_70 or later, or a report saved with this rule on and the same block size"
             }
             (Missing::BlockShape, _) => {
-                "give it with --block-size or `block-size`, as in 256 or 32x8, or pass a profile"
+                "give it with --block-size or `block-size`, as in 256x1 or 32x8, or pass a profile"
             }
             (Missing::Instructions, _) => {
                 "instructions are decoded from sm_70 on: narrow the run with --arch"

@@ -56,10 +56,13 @@ pub fn parse_growth(text: &str) -> Result<f64, ValueError> {
     }
 }
 
+/// What parts the extents of a shape.
+pub const AXIS_MARKS: [char; 3] = ['x', 'X', '×'];
+
 /// Reads `256`, `16x16` or `8x8x4`.
 pub fn parse_shape(text: &str) -> Result<[u64; 3], ValueError> {
     let mut shape = [1; 3];
-    for (axis, part) in text.split(['x', 'X', '×']).enumerate() {
+    for (axis, part) in text.split(AXIS_MARKS).enumerate() {
         match (shape.get_mut(axis), part.trim().replace('_', "").parse()) {
             (Some(extent), Ok(value @ 1..)) => *extent = value,
             _ => return Err(ValueError::new(text, "a shape; write it as 256, 16x16 or 8x8x4")),

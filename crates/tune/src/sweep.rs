@@ -72,8 +72,11 @@ pub fn tune(job: Job, ptxas: &Ptxas, progress: &dyn Progress) -> Result<Tuning, 
         }
     }
 
-    let given =
-        GivenLaunch { block: Some(block), dynamic_shared_bytes: Some(launch.dynamic_shared_bytes) };
+    let given = GivenLaunch {
+        block: Some(block),
+        dynamic_shared_bytes: Some(launch.dynamic_shared_bytes),
+        ..GivenLaunch::default()
+    };
     let stand = |kernel: &Kernel| Standing::new(kernel, given, None);
     let mut tuning = Tuning::new(job.ptx, job.arch, threads, &trials, stand).ok_or_else(|| {
         refuse(

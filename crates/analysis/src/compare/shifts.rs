@@ -81,7 +81,7 @@ pub(super) fn between(old: Row, new: Row, terms: KernelTerms, gpu: Option<Capabi
     let [ran_before, runs_now] = [old, new].map(|row| row.launches.and_then(<[_]>::first));
     let launched = if ran_before.is_some() == runs_now.is_some() { old } else { new };
     let dynamic_shared_bytes = Some(launched.launch().dynamic_shared_bytes);
-    let given = GivenLaunch { block: terms.block, dynamic_shared_bytes };
+    let given = GivenLaunch { block: terms.block, dynamic_shared_bytes, ..GivenLaunch::default() };
     // Baselines and older reports do not state virtual resources, which are then taken as unchanged.
     let is_unstated = was.virtual_resources.is_none() && now.virtual_resources > Some(0);
     let filled =

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use cubinspect_analysis::{Filter, GivenLaunch};
+use cubinspect_analysis::{Filter, GivenBlock, GivenLaunch};
 use cubinspect_gpu::Gpu;
 use cubinspect_lint::{KernelSettings, Level, RuleId, Section};
 use cubinspect_model::units::parse_bytes;
-use cubinspect_model::{Arch, ArchFilter, Dim3, Pattern};
+use cubinspect_model::{Arch, ArchFilter, Pattern};
 
 use super::budget_flags::BudgetFlags;
 use super::output::Destination;
@@ -115,7 +115,7 @@ fn find_config() -> Option<PathBuf> {
 pub(crate) struct Launch {
     /// Threads per block: 256 or 16x16 [default: the kernel's declared bound, else the best]
     #[arg(long, value_name = "SHAPE")]
-    pub(crate) block_size: Option<Dim3>,
+    pub(crate) block_size: Option<GivenBlock>,
 
     /// Dynamic shared memory per block: 49152 or 48KiB
     #[arg(long, value_name = "BYTES", value_parser = parse_bytes)]
@@ -124,8 +124,11 @@ pub(crate) struct Launch {
 
 impl Asks for Launch {
     fn add_to(&self, request: &mut Request) {
-        let launch =
-            GivenLaunch { block: self.block_size, dynamic_shared_bytes: self.dynamic_shared };
+        let mut launch =
+            GivenLaunch { dynamic_shared_bytes: self.dynamic_shared, ..GivenLaunch::default() };
+        if let Some(block) = self.block_size {
+            launch.set_block(block);
+        }
         add_section(request, &[], KernelSettings { launch, ..KernelSettings::default() });
     }
 }

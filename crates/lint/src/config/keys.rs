@@ -65,8 +65,7 @@ pub(super) const KERNEL: &[Key] = &[
     key!("name", true, |draft, text| draft.section.patterns.push(text.into())),
     key!("arch", true, |draft, text| draft.section.archs.0.push(text.parse()?)),
     key!("path", true, |draft, text| draft.paths.push(text.to_owned())),
-    key!("block-size", false, |draft, text| draft.section.settings.launch.block =
-        Some(text.parse()?)),
+    key!("block-size", false, |draft, text| draft.section.settings.launch.set_block(text.parse()?)),
     key!("dynamic-shared", false, |draft, text| draft
         .section
         .settings

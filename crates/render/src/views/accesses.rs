@@ -65,7 +65,7 @@ pub(super) fn accesses(page: &mut Page, view: &CodeView, summary: &AccessSummary
         }
         if cause == AccessUnknown::BlockShape {
             text += if summary.has_rows {
-                ": give it, as in --block-size 32x8"
+                ": give it, as in --block-size 32x8 or 256x1"
             } else {
                 ": give it with --block-size"
             };

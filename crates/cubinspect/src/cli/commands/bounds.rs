@@ -56,7 +56,8 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
 }
 
 fn from_numbers(args: &Args, question: Question) -> Result<Exit> {
-    let block = args.launch.block_size.context("give the threads per block with --block-size")?;
+    let block =
+        args.launch.block_size.context("give the threads per block with --block-size")?.shape;
     let mut all = Vec::new();
     for arch in args.input.arch.iter().copied().chain(args.gpu.iter().map(Gpu::arch)) {
         let limits = Limits::required(arch)?;

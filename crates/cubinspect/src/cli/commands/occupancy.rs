@@ -75,7 +75,8 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
         ..Demand::default()
     };
     let limits = Limits::required(arch)?;
-    let answer = calculate(limits, demand, dynamic, args.launch.block_size)?;
+    let answer =
+        calculate(limits, demand, dynamic, args.launch.block_size.map(|block| block.shape))?;
     args.output.print(&answer, || views::calculation(&answer))
 }
 
