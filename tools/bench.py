@@ -179,13 +179,13 @@ class Bench(NamedTuple):
         install("torch")
         path = library("libtorch_cuda.so")
         rules = ["--arch=sm_90", "--warn=bank-conflict", "--warn=uncoalesced-access"]
+        # Not every kernel can run in such a block.
+        block = ["--block-size=128", "--allow=block-size-limit", "--allow=register-pool"]
         commands = {
             "`check`": self.ours("check", path),
             "`check --arch sm_90`": self.ours("check", "--arch=sm_90", path),
             "with both rules": self.ours("check", *rules, path),
-            "and blocks of 128": self.ours(
-                "check", *rules, "--block-size=128", "--allow=block-size-limit", path
-            ),
+            "and blocks of 128": self.ours("check", *rules, *block, path),
         }
         costs = {
             name: min(measure(command) for _ in range(self.runs))

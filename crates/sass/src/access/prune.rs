@@ -21,6 +21,16 @@ struct Needs {
 }
 
 impl Needs {
+    fn new() -> Needs {
+        Needs {
+            slots: SlotSet::default(),
+            conditions: [0; SLOTS],
+            versions: [0; SLOTS],
+            clock: 0,
+            entered: 0,
+        }
+    }
+
     fn read(&mut self, slot: Slot, condition: Condition) {
         let known = &mut self.conditions[usize::from(slot)];
         *known = if self.slots.contains(slot) && *known != condition { 0 } else { condition };
@@ -84,13 +94,7 @@ impl Needs {
 }
 
 pub(super) fn prune(slice: &mut Slice) {
-    let mut needs = Needs {
-        slots: SlotSet::default(),
-        conditions: [0; SLOTS],
-        versions: [0; SLOTS],
-        clock: 0,
-        entered: 0,
-    };
+    let mut needs = Needs::new();
     let mut at_starts = vec![SlotSet::default(); slice.stages.len()];
     // For each stage, backwards: the operations that its last visit kept.
     let (mut kept, mut ranges) = (Vec::new(), vec![0..0; slice.stages.len()]);
@@ -176,4 +180,27 @@ fn renumber(slice: &mut Slice) -> [Slot; SLOTS] {
         }
     }
     places
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn writes_under_a_guard_and_its_opposite_need_no_older_value() {
+        let write = |is_guard_inverted| Op {
+            kind: Kind::Move,
+            to: 4,
+            guard: op::PREDICATES,
+            is_guard_inverted,
+            sources: [Source::ZERO; 3],
+        };
+        for (earlier, is_needed) in [(false, false), (true, true)] {
+            let mut needs = Needs::new();
+            needs.read(4, 0);
+            needs.step(&write(true));
+            needs.step(&write(earlier));
+            assert_eq!(needs.slots.contains(4), is_needed);
+        }
+    }
 }
