@@ -1,4 +1,4 @@
-// CUB's device-wide algorithms, on a size that leaves a partial tile: -DVARIANT=0 to 3.
+// CUB's device-wide algorithms, on a size that leaves a partial tile: -DVARIANT=0 to 4.
 #include <cub/cub.cuh>
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
@@ -43,7 +43,7 @@ int main() {
   cub::DeviceScan::ExclusiveSumByKey(scratch, bytes, in, in + (1 << 22), out, n);
   cub::DeviceRadixSort::SortPairs(scratch, bytes, (short*)in, (short*)out, in, out + (1 << 22), 3000);
   cub::DeviceAdjacentDifference::SubtractRightCopy(scratch, bytes, (double*)in, (double*)out, n, cuda::std::minus<double>());
-#else
+#elif VARIANT == 3
   auto starts = thrust::make_transform_iterator(thrust::make_counting_iterator(0), Start());
   cub::DeviceSegmentedReduce::Sum(scratch, bytes, (float*)in, (float*)out, 500, starts, starts + 1);
   cub::DeviceSelect::Flagged(scratch, bytes, in, (bool*)in, out, count, n);
@@ -51,6 +51,13 @@ int main() {
   cub::DeviceReduce::Sum(scratch, bytes, (double*)in, (double*)out, 70'001);
   cub::DeviceReduce::ReduceByKey(scratch, bytes, in, out, (float*)in, (float*)out + n, count, cuda::std::plus<>(), n);
   cub::DeviceTransform::Transform(in, out, n, cuda::std::negate<unsigned>());
+#else
+  cub::DeviceScan::InclusiveSum(scratch, bytes, (unsigned char*)in, (unsigned char*)out, n);
+  cub::DeviceScan::InclusiveSumByKey(scratch, bytes, (short*)in, (double*)in, (double*)out, n);
+  cub::DeviceReduce::Sum(scratch, bytes, (short*)in, (int*)out, n);
+  cub::DeviceReduce::Max(scratch, bytes, (float*)in, (float*)out, 2'500);
+  cub::DeviceRunLengthEncode::NonTrivialRuns(scratch, bytes, in, out, out + n, count, n);
+  cub::DeviceAdjacentDifference::SubtractLeftCopy(scratch, bytes, (short*)in, (short*)out, n, cuda::std::minus<short>());
 #endif
   return cudaDeviceSynchronize();
 }

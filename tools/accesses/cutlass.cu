@@ -1,4 +1,4 @@
-// One of CUTLASS's matrix products: -DVARIANT=0 to 5.
+// One of CUTLASS's matrix products: -DVARIANT=0 to 6.
 #include <cutlass/gemm/device/gemm.h>
 
 using namespace cutlass;
@@ -9,7 +9,8 @@ using Tensor = gemm::device::Gemm<T, A, T, B, Out, Row, Sum, arch::OpClassTensor
 template <typename T, typename A, typename B> using Plain = gemm::device::Gemm<T, A, T, B, T, Row>;
 using Gemm = std::tuple_element_t<VARIANT, std::tuple<
     Tensor<half_t, Row, Column>, Plain<float, Row, Row>, Tensor<double, Column, Row, double, double>,
-    Tensor<half_t, Column, Row, float>, Plain<double, Column, Column>, Tensor<int8_t, Row, Column, int8_t, int>>>;
+    Tensor<half_t, Column, Row, float>, Plain<double, Column, Column>, Tensor<int8_t, Row, Column, int8_t, int>,
+    Tensor<bfloat16_t, Row, Row>>>;
 
 int main() {
   void* memory;

@@ -1,4 +1,4 @@
-"""triton_launches.py 0|1|2|3 FOLDER: runs everyday Triton kernels, and saves their cubins."""
+"""triton_launches.py 0|1|2|3|4 FOLDER: runs everyday Triton kernels, and saves their cubins."""
 
 import sys
 from pathlib import Path
@@ -177,6 +177,31 @@ def running_sum(x: tl.tensor, y: tl.tensor) -> None:
     tl.store(y + at, tl.flip(tl.cumsum(tl.load(x + at), 0), 0))
 
 
+@triton.jit
+def widened_product(a: tl.tensor, c: tl.tensor) -> None:
+    rows, inner = tl.program_id(0) * 64 + tl.arange(0, 64), tl.arange(0, 64)
+    total = tl.zeros((64, 64), tl.float32)
+    for first in range(0, 1024, 64):
+        weights = tl.load(a + (first + inner[:, None]) * 64 + inner).to(tl.float16)
+        total = tl.dot(tl.load(c + rows[:, None] * 1024 + first + inner), weights, total)
+    tl.store(c + (rows[:, None] + 2048) * 1024 + inner, total.to(tl.float16))
+
+
+@triton.jit
+def largest(x: tl.tensor, y: tl.tensor, pitch: tl.tensor) -> None:
+    rows = tl.program_id(0) * 16 + tl.arange(0, 16)
+    tile = tl.load(x + rows[:, None] * pitch + tl.arange(0, 256))
+    tl.store(y + rows, tl.argmax(tile, 1).to(tl.float32))
+    tl.store(y + 8192 + tl.program_id(0) * 256 + tl.arange(0, 256), tl.max(tile, 0))
+
+
+@triton.jit
+def pairs(x: tl.tensor, y: tl.tensor) -> None:
+    at = tl.program_id(0) * 2048 + tl.arange(0, 2048)
+    even, odd = tl.load(x + 2 * at), tl.load(x + 2 * at + 1)
+    tl.store(y + tl.program_id(0) * 4096 + tl.arange(0, 4096), tl.interleave(odd, even))
+
+
 x, y = (torch.rand(4096, 4096, device="cuda") for _ in range(2))
 if sys.argv[1] == "0":
     kernels = [
@@ -201,12 +226,18 @@ elif sys.argv[1] == "2":
         turn[(63, 24)](x, y, 2000, 3008),
         order[(64,)](x, y),
     ]
-else:
+elif sys.argv[1] == "3":
     kernels = [
         scaled_rows[(64,)](x, y.to(torch.int8), 768),
         log_sum[(64,)](x, y, 50257),
         attend_earlier[(16,)](x.half(), y.half(), 1024),
         running_sum[(64,)](x, y),
+    ]
+else:
+    kernels = [
+        widened_product[(16,)](x.to(torch.int8), y.half()),
+        largest[(64,)](x, y, 4096),
+        pairs[(64,)](x, y),
     ]
 for kernel in kernels:
     Path(sys.argv[2], f"{kernel.name}.cubin").write_bytes(kernel.asm["cubin"])
