@@ -8,7 +8,7 @@ installs its inputs, gigabytes of pinned wheels, under $CUDA_LAB (default ~/.cac
 """
 
 import argparse
-import json
+import csv
 import os
 import re
 import statistics
@@ -157,11 +157,14 @@ class Bench(NamedTuple):
         path = library("libtorch_cuda.so")
         ours = self.ours("report", "--code", "--arch=sm_90", "--jobs=1", "--format=json", path)
 
-        def instructions(command: Command) -> int:
-            report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-            return sum(kernel["instructions"] for kernel in report["kernels"])
+        def instructions(*arguments: str | Path) -> int:
+            # Row by row: our own peak memory would count for every later command.
+            command = self.ours("report", "--format=csv", *arguments)
+            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as report:
+                return sum(int(row["instructions"]) for row in csv.DictReader(report.stdout or []))
 
-        rate = instructions(ours) / min(measure(ours).cpu_seconds for _ in range(self.runs))
+        seconds = min(measure(ours).cpu_seconds for _ in range(self.runs))
+        rate = instructions("--arch=sm_90", path) / seconds
         with tempfile.TemporaryDirectory() as folder:
             unpack: Command = [CUOBJDUMP, "-xelf", "sm_90.cubin", path]
             subprocess.run(unpack, cwd=folder, check=True, stdout=subprocess.DEVNULL)
@@ -170,7 +173,7 @@ class Bench(NamedTuple):
             start_up = measure([*peer, min(Path(folder).iterdir(), key=os.path.getsize)])
             costs = [measure([*peer, cubin]) for cubin in cubins]
             seconds = sum(cost.cpu_seconds - start_up.cpu_seconds for cost in costs)
-            peer_rate = instructions(self.ours("report", "--format=json", *cubins)) / seconds
+            peer_rate = instructions(*cubins) / seconds
         header("`report --code`, instructions a second", "`nvdisasm -lrm count`", "Speed-up")
         row(f"{rate:,.0f}", f"{peer_rate:,.0f}", f"{rate / peer_rate:,.0f}×")
 
