@@ -55,12 +55,15 @@ GRAPHICS = re.compile(r"AL2P|ALD|AST|FOOTPRINT|IPA|ISBE\w+|LDTRAM|OUT|PIXLD|TMML
 CHANNELS = re.compile(r"TEX|TLD4?|TXD|TXQ|SULD|SUST")
 # These take up to 128 registers. The listing is slow when it is wide, so they get their own.
 WIDE = re.compile(r"\w+GMMA|LDTM|STTM")
+# These have a format for the result and one for the source, which may only be legal in pairs.
+CONVERSION = re.compile(r"F2F|F2I|I2F|FRND")
 
 # The register that each field is set to, far enough apart to tell their runs.
 FIELDS = {24: 8, 40: 16, 52: 24, 32: 32, 16: 40, 64: 48}
 PREDICATE_FIELDS = {81: 1, 84: 2}
 MODIFIER_BITS = [*range(53, 64), *range(70, 91), *range(92, 105)]
 MASK_BITS = range(72, 76)
+FORMAT_BITS = [75, 76, 84, 85]
 ALWAYS, SCHEDULE = 7 << 12, 0x7E1 << 105
 # Modifiers to try on every opcode: predicates that are always true, and a 32-bit access.
 FILLERS = [7 << 81 | 7 << 84 | 7 << 87, 4 << 73 | 1 << 84, 1 << 72 | 4 << 73 | 7 << 81 | 1 << 84]
@@ -347,6 +350,17 @@ class Learner:
             return False
         return skeleton(before) != skeleton(after) or bit in MASK_BITS and before != after
 
+    def try_formats(self) -> None:
+        """Gives each conversion every pair of formats."""
+        conversions = [op for op in self.opcodes.values() if CONVERSION.fullmatch(op.mnemonic)]
+        seeds = [seed for opcode in conversions for seed in opcode.seeds[:4]]
+        pairs = range(1 << len(FORMAT_BITS))
+        words = [spread(seed, FORMAT_BITS, pair) for seed in seeds for pair in pairs]
+        self.observe(self.target.legal(words))
+        for opcode in conversions:
+            for operand in opcode.operands():
+                opcode.bits[operand].update(FORMAT_BITS)
+
     def mix_modifiers(self) -> None:
         """Some modifiers only exist together, so no single flip leads to them."""
         choose, sample = random.Random(0).choice, random.Random(1).sample
@@ -424,6 +438,7 @@ def learn(sm: int, words: dict[int, set[int]], scratch: Path) -> list[Row]:
     learner.set_registers()
     if sm not in UNMARKED:
         learner.flip_bits()
+        learner.try_formats()
         learner.mix_modifiers()
         learner.try_combinations()
         learner.find_predicates()

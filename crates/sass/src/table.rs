@@ -341,6 +341,22 @@ mod tests {
         assert!((0..Table::COUNT).all(|index| Table::load(index).forms.len() > 300));
     }
 
+    /// The widths are those that nvdisasm marks.
+    #[test]
+    fn a_converted_constant_is_as_wide_as_the_format_of_its_result() {
+        for (text, word, width) in [
+            ("F2F.F64.F32", 0x0020_1800_0000_8e00_0060_7b10, 2),
+            ("F2F.F32.F64", 0x0030_1000_0000_8e00_0060_7b10, 1),
+            ("F2I.F64", 0x0030_d100_0000_8e00_0060_7b11, 1),
+            ("F2I.U64", 0x0020_d800_0000_8e00_0060_7b11, 2),
+        ] {
+            for sm in [80, 90] {
+                let operands = Table::of(Capability(sm)).unwrap().operands(Word(word)).unwrap();
+                assert_eq!(operands.writes.len(), width, "{text} on sm_{sm}");
+            }
+        }
+    }
+
     #[test]
     fn other_targets_are_unknown() {
         assert_eq!(Table::of(Capability(61)).err(), Some(CodeUnknown::TooOld));
