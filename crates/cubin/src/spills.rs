@@ -54,7 +54,9 @@ pub(crate) fn marks(function: &Function, sm: Capability) -> Result<Option<Vec<Ma
 
 /// True if a callee placed in this section stores to the stack.
 pub(crate) fn callee_uses_stack(function: &Function, sm: Capability) -> bool {
-    let start = function.inner.first().map_or(usize::MAX, |inner| inner.range.start as usize);
+    // ptxas's own routines, which most kernels end in, need no stack.
+    let first = function.inner.iter().find(|inner| !inner.symbol.starts_with(b"$__internal_"));
+    let start = first.map_or(usize::MAX, |inner| inner.range.start as usize);
     let code = function.code.get(start..).filter(|_| sm.0 >= 70).unwrap_or_default();
     code.chunks_exact(16).filter_map(local_access).any(|access| access.stores > 0)
 }

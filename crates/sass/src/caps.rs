@@ -58,8 +58,10 @@ impl Caps {
                 let end = |from: BlockId| self.at(program, flow.block(from).last() * Word::BYTES);
                 let is_entry = block == flow.functions[function as usize].entry;
                 let caller = program.caller(block).filter(|_| is_entry);
-                let closes_loop = |from| program.dominators().dominates(block, from);
-                let ways_in = flow.predecessors(block).iter().filter(|&&from| !closes_loop(from));
+                let ways_in = flow
+                    .predecessors(block)
+                    .iter()
+                    .filter(|&&from| !program.closes_loop(from, block));
                 let caps = ways_in.copied().chain(caller).filter_map(end);
                 self.at_start[block as usize] = caps.min_by_key(|&at| self.all[at].registers);
             }

@@ -54,7 +54,7 @@ impl<'a> Costs<'a> {
         let mut last = 0;
         // Without lines, a block's FP64 is one site. These are its end, and its group.
         let (mut fp64_end, mut fp64_group) = (0, 0);
-        for &index in &program.flow.notable {
+        for &index in program.notable() {
             if index < fp64_end && program.table.role(program.section.word(index)) == Role::Fp64 {
                 groups[fp64_group].count += 1;
                 continue;

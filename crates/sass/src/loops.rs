@@ -1,7 +1,6 @@
 //! Natural loops: an edge closes one if every path to its tail passes its head. A quarter of
 //! the branches that lead backwards close none.
 
-use crate::dominators::Dominators;
 use crate::flow::{BlockId, Flow};
 
 /// An index into [`Loops::all`].
@@ -27,14 +26,19 @@ pub struct Loops {
 }
 
 impl Loops {
-    pub fn new(flow: &Flow, dominators: &Dominators) -> Loops {
+    /// `dominates` may say yes too often. If that mattered, the result is `None`: a way back from
+    /// a tail then leaves what its header was said to dominate.
+    pub(crate) fn new(flow: &Flow, dominates: impl Fn(BlockId, BlockId) -> bool) -> Option<Loops> {
+        if flow.cycle_heads.is_empty() {
+            return Some(Loops::default());
+        }
         let mut loops = Loops { all: Vec::new(), innermost: vec![None; flow.blocks.len()] };
         // For each block, the header of the largest loop found so far that holds it.
         let mut merged: Vec<BlockId> = (0..flow.blocks.len() as u32).collect();
         let mut pending = Vec::new();
-        for header in flow.preorder.iter().rev().map(|visit| visit.block) {
+        for &header in &flow.cycle_heads {
             let tails = flow.predecessors(header).iter();
-            pending.extend(tails.filter(|&&tail| dominators.dominates(header, tail)));
+            pending.extend(tails.filter(|&&tail| dominates(header, tail)));
             let Some(&latch) = pending.last() else { continue };
             let id = loops.all.len() as LoopId;
             loops.all.push(NaturalLoop { header, latch, parent: None, depth: 1 });
@@ -43,6 +47,9 @@ impl Loops {
                 let block = representative(&mut merged, block);
                 if block == header {
                     continue;
+                }
+                if !dominates(header, block) {
+                    return None;
                 }
                 merged[block as usize] = header;
                 match loops.innermost[block as usize] {
@@ -57,7 +64,7 @@ impl Loops {
                 loops.all[at].depth = loops.all[parent as usize].depth + 1;
             }
         }
-        loops
+        Some(loops)
     }
 
     #[inline]
@@ -84,13 +91,14 @@ fn representative(merged: &mut [BlockId], mut block: BlockId) -> BlockId {
 mod tests {
     use proptest::prelude::*;
 
-    use super::*;
     use crate::assemble::*;
+    use crate::program::Program;
+    use crate::section::Section;
 
     #[test]
     fn a_cycle_with_two_ways_in_is_no_loop() {
-        let flow = flow_of(&[when(0, bra(2)), mov(2, 3), when(1, bra(1)), exit()]);
-        assert!(Loops::new(&flow, &Dominators::new(&flow)).all.is_empty());
+        let code = assemble(&[when(0, bra(2)), mov(2, 3), when(1, bra(1)), exit()]);
+        assert!(Program::new(&Section::bare(&code, SM_90)).unwrap().loops.all.is_empty());
     }
 
     proptest! {
@@ -98,20 +106,23 @@ mod tests {
 
         #[test]
         fn a_depth_counts_the_headers_whose_tails_a_block_reaches(words in tangles()) {
-            let flow = flow_of(&words);
-            let dominators = Dominators::new(&flow);
+            let code = assemble(&words);
+            let section = Section::bare(&code, SM_90);
+            let program = Program::new(&section).unwrap();
+            let (flow, loops, dominators) = (&program.flow, &program.loops, program.dominators());
             let mut depths = vec![0; flow.blocks.len()];
             for &header in flow.postorder(0) {
                 let mut body = std::collections::BTreeSet::new();
                 for &tail in flow.predecessors(header) {
-                    if dominators.dominates(header, tail) {
+                    let closes_loop = dominators.dominates(header, tail);
+                    prop_assert_eq!(program.closes_loop(tail, header), closes_loop);
+                    if closes_loop {
                         body.insert(header);
                         body.extend(reach(tail, header, |block| flow.predecessors(block)));
                     }
                 }
                 body.into_iter().for_each(|block| depths[block as usize] += 1);
             }
-            let loops = Loops::new(&flow, &dominators);
             let found: Vec<_> = (0..depths.len() as u32).map(|block| loops.depth(block)).collect();
             prop_assert_eq!(found, depths);
         }

@@ -38,8 +38,7 @@ fn tallies(sm: Capability) -> Option<&'static [Tally; OPCODES]> {
 
 #[inline(always)]
 fn sum(tallies: &[Tally; OPCODES], run: &[[u8; 16]]) -> Tally {
-    let tally =
-        |word: &[u8; 16]| tallies[usize::from(u16::from_le_bytes([word[0], word[1]])) % OPCODES];
+    let tally = |word: &[u8; 16]| tallies[Word::from(word).0 as usize % OPCODES];
     let sum: Tally = run.iter().map(tally).sum();
     if sum < HALF_FMA {
         return sum;

@@ -17,6 +17,9 @@ pub struct Program<'a> {
     pub flow: Flow,
     pub loops: Loops,
     dominators: OnceCell<Dominators>,
+    /// True if every cycle has one way in, so that the search's ancestors tell the loops.
+    is_reducible: bool,
+    notable: OnceCell<Vec<u32>>,
     /// For each function, the block that calls it from deepest in loops, and that depth.
     deepest_calls: Vec<Option<Call>>,
 }
@@ -31,16 +34,20 @@ impl<'a> Program<'a> {
     pub fn new(section: &'a Section<'a>) -> Result<Program<'a>, CodeUnknown> {
         let table = Table::of(section.sm)?;
         let flow = Flow::new(section, table)?;
+        let loops = Loops::new(&flow, |above, below| flow.is_ancestor(above, below));
         let mut program = Program {
             section,
             table,
             deepest_calls: vec![None; flow.functions.len()],
             flow,
-            loops: Loops::default(),
+            is_reducible: loops.is_some(),
+            loops: loops.unwrap_or_default(),
+            notable: OnceCell::new(),
             dominators: OnceCell::new(),
         };
-        if program.flow.has_backward_edge {
-            program.loops = Loops::new(&program.flow, program.dominators());
+        if !program.is_reducible {
+            let dominates = |above, below| program.dominators().dominates(above, below);
+            program.loops = Loops::new(&program.flow, dominates).unwrap_or_default();
         }
         if program.flow.functions.len() > 1 {
             program.find_deepest_calls();
@@ -50,6 +57,17 @@ impl<'a> Program<'a> {
 
     pub fn dominators(&self) -> &Dominators {
         self.dominators.get_or_init(|| Dominators::new(&self.flow))
+    }
+
+    /// True if the edge from `tail` leads back to the header of a loop.
+    pub(crate) fn closes_loop(&self, tail: BlockId, header: BlockId) -> bool {
+        self.flow.is_ancestor(header, tail)
+            && (self.is_reducible || self.dominators().dominates(header, tail))
+    }
+
+    /// The indexes of the instructions whose role is not [`Role::Plain`].
+    pub(crate) fn notable(&self) -> &[u32] {
+        self.notable.get_or_init(|| self.section.find(self.table, |role| role != Role::Plain))
     }
 
     /// How many loops hold a block, with those around the calls that lead to its function.
@@ -83,7 +101,8 @@ impl<'a> Program<'a> {
 
     /// The indexes of the instructions that have a role and can be reached.
     pub(crate) fn with_role(&self, role: Role) -> impl Iterator<Item = u32> {
-        self.flow.notable.iter().copied().filter(move |&index| {
+        let candidates = if role.steers() { &self.flow.steering } else { self.notable() };
+        candidates.iter().copied().filter(move |&index| {
             self.table.role(self.section.word(index)) == role
                 && self.flow.block(self.flow.block_of(index)).function.is_some()
         })

@@ -2,6 +2,7 @@
 
 use cubinspect_model::{Capability, CodeLocation, Text};
 
+use crate::table::{Role, Table};
 use crate::word::Word;
 
 /// A kernel's code section: its own function, then the subroutines that ptxas placed there.
@@ -73,6 +74,22 @@ impl<'a> Section<'a> {
     #[inline]
     pub fn word(&self, index: u32) -> Word {
         Word::from(&self.words()[index as usize])
+    }
+
+    /// The indexes of the instructions that have a wanted role.
+    pub(crate) fn find(&self, table: &Table, is_wanted: impl Fn(Role) -> bool) -> Vec<u32> {
+        let mut found = Vec::with_capacity(self.words().len() / 4);
+        // Which are wanted is too irregular for a branch.
+        let mut batch = [0; 256];
+        for (first, words) in (0..).step_by(batch.len()).zip(self.words().chunks(batch.len())) {
+            let mut count = 0;
+            for (index, word) in (first..).zip(words) {
+                batch[count % 256] = index;
+                count += usize::from(is_wanted(table.role(word.into())));
+            }
+            found.extend_from_slice(&batch[..count]);
+        }
+        found
     }
 
     pub fn line_id(&self, offset: u32) -> Option<u32> {

@@ -81,9 +81,10 @@ pub fn slow_fp64(section: &Section) -> Option<u64> {
 }
 
 fn tests_angle(section: &Section) -> bool {
-    let is_test = |word: &[u8; 16]| word[4..8] == LARGE_ANGLE.to_le_bytes();
-    // A branch for each word would take longer than the comparison.
-    section.words().chunks(64).any(|run| run.iter().fold(false, |any, word| any | is_test(word)))
+    /// Where an instruction holds a constant.
+    const OPERAND_BYTE: usize = 4;
+    memchr::memmem::find_iter(section.code, &LARGE_ANGLE.to_le_bytes())
+        .any(|at| at % Word::BYTES as usize == OPERAND_BYTE)
 }
 
 /// The routines that finish a division, root or reduction when its inlined part gives up.

@@ -19,9 +19,13 @@ const OPCODES: usize = 1 << 13;
 const USUAL_FIELDS: [u32; 4] = [16, 24, 32, 64];
 
 /// What an instruction is to the analyses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     Plain,
+    Fp64,
+    IntegerToFloat,
+    LocalLoad,
+    LocalStore,
     Unknown,
     Branch,
     /// To an address in a register, or an absolute one.
@@ -32,14 +36,16 @@ pub enum Role {
     OutsideCall,
     Return,
     Exit,
-    Fp64,
-    IntegerToFloat,
-    LocalLoad,
-    LocalStore,
     SetMaxRegisters,
 }
 
 impl Role {
+    /// True if it may decide what runs next, or under which register cap.
+    #[inline]
+    pub(crate) fn steers(self) -> bool {
+        self >= Role::Unknown
+    }
+
     fn of(opcode: usize, mnemonic: &str, class: Class) -> Role {
         match mnemonic {
             "BRA" => Role::Branch,

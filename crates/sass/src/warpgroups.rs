@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use crate::flow::BlockId;
 use crate::program::Program;
+use crate::registers::RegisterSet;
 use crate::table::Role;
 use crate::word::{ALWAYS, Word};
 
@@ -117,11 +118,17 @@ impl Known {
     /// `None` if the table does not know what the instruction writes.
     fn run(&mut self, program: &Program, word: Word, thread: u32) -> Option<()> {
         let (value, outcome) = (self.value(word, thread), self.comparison(word));
+        let shortcuts = program.table.shortcuts();
+        let shortcut = shortcuts.of(word);
         if !self.registers.is_empty() {
-            let writes = program.table.operands(word)?.writes;
+            let mut writes = RegisterSet::EMPTY;
+            match shortcuts.runs(shortcut, word) {
+                Some(runs) => _ = writes.insert_run(runs.get(0)),
+                None => writes = program.table.operands(word)?.writes,
+            }
             self.registers.retain(|&(register, _)| !writes.contains(register));
         }
-        let predicates = program.table.shortcuts().of(word).predicates;
+        let predicates = shortcut.predicates;
         for predicate in predicates.written(word) {
             self.predicates[usize::from(predicate & 7)] = None;
         }

@@ -2,6 +2,7 @@
 
 mod edges;
 mod leaders;
+mod search;
 mod transfer;
 
 use std::ops::Range;
@@ -10,9 +11,9 @@ use cubinspect_model::CodeUnknown;
 
 use self::edges::Edges;
 use self::leaders::Leaders;
-use self::transfer::{Target, Transfer, index_at, notable};
+use self::transfer::{Target, Transfer, index_at};
 use crate::section::Section;
-use crate::table::Table;
+use crate::table::{Role, Table};
 use crate::word::Word;
 
 /// An index into [`Flow::blocks`].
@@ -73,11 +74,13 @@ pub struct Flow {
     pub functions: Vec<Function>,
     /// The functions, each before its callers unless they recurse.
     pub callees_first: Vec<u32>,
-    /// The instructions whose role is not [`Plain`](crate::Role::Plain).
-    pub(crate) notable: Vec<u32>,
+    /// The instructions whose role [steers](Role::steers).
+    pub(crate) steering: Vec<u32>,
     pub(crate) preorder: Vec<Visit>,
-    /// False if no edge leads back to its own or an earlier block, so that there is no loop.
-    pub(crate) has_backward_edge: bool,
+    /// The blocks that the search came back to from below, the last found first. Every cycle has one.
+    pub(crate) cycle_heads: Vec<BlockId>,
+    /// For each block, the places in the preorder of itself and of all that the search found from it.
+    spans: Vec<Range<u32>>,
     postorder: Vec<BlockId>,
     successors: Edges,
     predecessors: Edges,
@@ -92,9 +95,9 @@ impl Flow {
         if section.code.is_empty() || !section.code.len().is_multiple_of(Word::BYTES as usize) {
             return Err(CodeUnknown::Ragged);
         }
-        let mut flow = Flow { notable: notable(section, table), ..Flow::default() };
-        let mut transfers = Vec::with_capacity(flow.notable.len());
-        for &index in &flow.notable {
+        let mut flow = Flow { steering: section.find(table, Role::steers), ..Flow::default() };
+        let mut transfers = Vec::with_capacity(flow.steering.len());
+        for &index in &flow.steering {
             transfers.extend(Transfer::decode(section, table, index)?);
         }
         let entries = flow.cut(section, &transfers);
@@ -128,6 +131,12 @@ impl Flow {
     /// A function's blocks, each after those that it leads to, but for edges that close a cycle.
     pub fn postorder(&self, function: u32) -> &[BlockId] {
         &self.postorder[self.functions[function as usize].blocks.clone()]
+    }
+
+    /// True if the search came to `below` by way of `above`, as it must if `above` dominates it.
+    #[inline]
+    pub(crate) fn is_ancestor(&self, above: BlockId, below: BlockId) -> bool {
+        self.spans[above as usize].contains(&self.spans[below as usize].start)
     }
 
     /// The subroutine that a block calls.
@@ -189,7 +198,6 @@ impl Flow {
                 Target::Jump(to) if to == block.last() && Some(to as usize) == closing => {}
                 Target::Jump(to) => {
                     let to = self.leaders.block_of(to);
-                    self.has_backward_edge |= to <= id;
                     if ends[start..] != [to] {
                         ends.push(to);
                     }
@@ -200,7 +208,6 @@ impl Flow {
                     targets.extend(offsets.map(|to| self.leaders.block_of(to / Word::BYTES)));
                     targets.sort_unstable();
                     targets.dedup();
-                    self.has_backward_edge |= targets.first().is_some_and(|&to| to <= id);
                     ends.append(&mut targets);
                 }
                 Target::Call(to) => block.callee = Some(Callee::Inside(self.leaders.block_of(to))),
@@ -210,80 +217,6 @@ impl Flow {
             }
         }
         starts.push(ends.len() as u32);
-    }
-
-    /// Gives each block to the first function that reaches it.
-    fn search(&mut self, entries: &[BlockId]) {
-        struct Frame<'a> {
-            block: BlockId,
-            place: u32,
-            ways_on: std::slice::Iter<'a, BlockId>,
-        }
-        for (function, &entry) in (0..).zip(entries) {
-            self.blocks[entry as usize].function = Some(function);
-        }
-        self.preorder.reserve(self.blocks.len());
-        self.postorder.reserve(self.blocks.len());
-        let mut stack = Vec::with_capacity(self.blocks.len());
-        let mut has_stray_edge = false;
-        for (function, &entry) in (0..).zip(entries) {
-            let (start, place) = (self.postorder.len(), self.preorder.len() as u32);
-            self.preorder.push(Visit { block: entry, parent: place });
-            stack.push(Frame { block: entry, place, ways_on: self.successors.of(entry).iter() });
-            while let Some(frame) = stack.last_mut() {
-                let Some(&block) = frame.ways_on.next() else {
-                    self.postorder.push(frame.block);
-                    stack.pop();
-                    continue;
-                };
-                let owner = &mut self.blocks[block as usize].function;
-                has_stray_edge |= owner.is_some_and(|owner| owner != function);
-                if owner.is_none() {
-                    *owner = Some(function);
-                    let place = self.preorder.len() as u32;
-                    self.preorder.push(Visit { block, parent: frame.place });
-                    stack.push(Frame { block, place, ways_on: self.successors.of(block).iter() });
-                }
-            }
-            self.functions.push(Function { entry, blocks: start..self.postorder.len() });
-        }
-        // A call that never returns would fall into the next function.
-        let function = |block: BlockId| self.blocks[block as usize].function;
-        let is_stray = |block| function(block).is_none() && !self.successors.of(block).is_empty();
-        if has_stray_edge || (0..self.blocks.len() as u32).any(is_stray) {
-            self.successors
-                .retain(|from, to| function(from).is_some() && function(from) == function(to));
-        }
-        self.predecessors = self.successors.reversed();
-    }
-
-    fn order_functions(&mut self) {
-        if self.functions.len() == 1 {
-            self.callees_first = vec![0];
-            return;
-        }
-        let mut is_seen = vec![false; self.functions.len()];
-        let mut order = Vec::with_capacity(self.functions.len());
-        let mut stack = Vec::new();
-        for root in 0..self.functions.len() as u32 {
-            if !std::mem::replace(&mut is_seen[root as usize], true) {
-                stack.push((root, self.postorder(root).iter()));
-            }
-            while let Some((caller, blocks)) = stack.last_mut() {
-                let mut callees = blocks.filter_map(|&block| self.called_function(block));
-                match callees.find(|&callee| !is_seen[callee as usize]) {
-                    Some(callee) => {
-                        is_seen[callee as usize] = true;
-                        stack.push((callee, self.postorder(callee).iter()));
-                    }
-                    None => {
-                        order.push(*caller);
-                        stack.pop();
-                    }
-                }
-            }
-        }
-        self.callees_first = order;
     }
 }
 

@@ -6,21 +6,6 @@ use crate::section::Section;
 use crate::table::{Role, Table};
 use crate::word::Word;
 
-pub(super) fn notable(section: &Section, table: &Table) -> Vec<u32> {
-    let mut found = Vec::with_capacity(section.words().len() / 4);
-    // Which are notable is too irregular for a branch.
-    let mut batch = [0; 256];
-    for (first, words) in (0..).step_by(batch.len()).zip(section.words().chunks(batch.len())) {
-        let mut count = 0;
-        for (index, word) in (first..).zip(words) {
-            batch[count % 256] = index;
-            count += usize::from(table.role(word.into()) != Role::Plain);
-        }
-        found.extend_from_slice(&batch[..count]);
-    }
-    found
-}
-
 pub(super) fn index_at(section: &Section, offset: u32) -> Option<u32> {
     let is_instruction =
         offset.is_multiple_of(Word::BYTES) && (offset as usize) < section.code.len();
