@@ -133,9 +133,8 @@ fn named_kernels(facts: &Facts, filter: &Filter) -> Vec<KernelId> {
     if filter.patterns.is_empty() && filter.excluded.is_empty() {
         return facts.kernel_ids().collect();
     }
-    let names: HashSet<_> = facts.kernels.iter().map(|kernel| &kernel.name).collect();
     let is_named: HashMap<_, _> =
-        names.into_par_iter().map(|name| (name, filter.names(name))).collect();
+        facts.names().into_par_iter().map(|name| (name, filter.names(name))).collect();
     facts.kernel_ids().filter(|&id| is_named[&facts[id].name]).collect()
 }
 
@@ -163,8 +162,9 @@ fn unmatched_patterns(facts: &Facts, filter: &Filter) -> Vec<(String, Unanswered
     {
         return Vec::new();
     }
+    let names = if filter.patterns.is_empty() { HashSet::default() } else { facts.names() };
     let is_found = |pattern: &Pattern| {
-        facts.kernels.par_iter().any(|kernel| pattern.matches(&kernel.name))
+        names.par_iter().any(|name| pattern.matches(name))
             || spoken_of(facts).any(|name| pattern.matches(&name))
     };
     let lost = filter.patterns.iter().filter(|pattern| !is_found(pattern));
@@ -218,7 +218,7 @@ pub fn nearest_names(pattern: &Pattern, facts: &Facts) -> String {
     }
     let wanted = pattern.to_string().replace('*', "").to_ascii_lowercase();
     let mut families: Vec<_> =
-        facts.kernels.par_iter().filter_map(|k| Some(k.symbol()?.family())).collect();
+        facts.names().into_par_iter().filter_map(|name| Some(name.0.as_ref()?.family())).collect();
     families.sort_unstable();
     families.dedup();
     let likeness = |family: &str| {

@@ -1,5 +1,6 @@
 //! The facts, which of them were asked for, and how each kernel fits on its GPU.
 
+use std::cmp::Reverse;
 use std::sync::OnceLock;
 
 use cubinspect_model::{Capability, Caveats, Facts, Kernel, KernelId, Unanswered};
@@ -37,13 +38,14 @@ impl Survey {
         let workload = Workload::of(&facts, &filter);
         let has_run = workload.as_ref().map(|workload| |id| workload.has_run(id));
         let selection = Selection::new(&facts, &filter, has_run.as_ref().map(|test| test as _));
-        let stand = |(index, kernel)| {
-            let id = KernelId::at(index);
+        let stand = |index| {
+            let (id, kernel) = (KernelId::at(index), &facts.kernels[index]);
             let gpu = filter.capability().filter(|_| selection.is_loaded(id));
             let longest = workload.as_ref().and_then(|workload| workload.launches(id)?.first());
             Standing::recorded(kernel, given(id, kernel), gpu, longest)
         };
-        let standings = facts.kernels.par_iter().enumerate().with_min_len(512).map(stand).collect();
+        let standings =
+            (0..facts.kernels.len()).into_par_iter().with_min_len(512).map(stand).collect();
         Survey { facts, filter, selection, workload, standings, identities: OnceLock::new() }
     }
 
@@ -111,6 +113,18 @@ impl Survey {
     /// Works out every name on all cores. Call it before threads ask for stable ids.
     pub fn prepare_names(&self) {
         self.identities();
+    }
+
+    /// The same for the selected kernels' display names. One core works out all those of a template
+    /// while any other that asks waits, so each is asked for once, and the largest first.
+    pub fn prepare_displays(&self) {
+        let mut templates = foldhash::HashMap::default();
+        for name in self.rows().filter_map(|row| row.kernel.symbol()) {
+            templates.entry(name.kin_key()).or_insert((name, 0)).1 += name.symbol().len();
+        }
+        let mut templates: Vec<_> = templates.into_values().collect();
+        templates.sort_unstable_by_key(|&(_, bytes)| Reverse(bytes));
+        templates.into_iter().par_bridge().for_each(|(name, _)| _ = name.display());
     }
 
     fn identities(&self) -> &Identities {

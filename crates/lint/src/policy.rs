@@ -70,8 +70,7 @@ impl<'a> Policy<'a> {
             general.extend(section.patterns.is_empty().then_some(index));
         }
         patterns.extend_from_slice(&settings.third_party);
-        let kernels = if patterns.is_empty() { &[][..] } else { &facts.kernels };
-        let names: HashSet<_> = kernels.iter().map(|kernel| &kernel.name).collect();
+        let names = if patterns.is_empty() { HashSet::default() } else { facts.names() };
         let patterns = PatternSet::new(patterns);
         let matches =
             names.into_par_iter().map(|name| (name.clone(), patterns.matching(name))).collect();

@@ -72,7 +72,8 @@ fn without_casts(name: &str) -> Cow<'_, str> {
 struct Argument {
     span: Range<usize>,
     parent: Option<usize>,
-    children: Vec<usize>,
+    /// How many arguments lie within it, at any depth.
+    descendants: usize,
     depth: usize,
     /// Of its text without its children's, and with it.
     own_hash: u64,
@@ -115,18 +116,19 @@ impl<'a> Tree<'a> {
             let hasher = FixedState::default();
             let own =
                 tree.own_pieces(at).fold(0, |hash: u64, piece| hasher.hash_one((hash, piece)));
-            let children = tree.arguments[at].children.iter();
-            let whole = children.fold(own, |hash, &child| {
-                hasher.hash_one((hash, tree.arguments[child].whole_hash))
-            });
+            let whole = tree
+                .children(at)
+                .fold(own, |hash, child| hasher.hash_one((hash, tree.arguments[child].whole_hash)));
             (tree.arguments[at].own_hash, tree.arguments[at].whole_hash) = (own, whole);
+            if let Argument { parent: Some(parent), descendants, .. } = tree.arguments[at] {
+                tree.arguments[parent].descendants += descendants + 1;
+            }
         }
         tree
     }
 
     fn open(&mut self, parent: usize, start: usize) -> usize {
         let (at, depth) = (self.arguments.len(), self.arguments[parent].depth + 1);
-        self.arguments[parent].children.push(at);
         self.arguments.push(Argument {
             span: start..self.text.len(),
             parent: Some(parent),
@@ -136,10 +138,18 @@ impl<'a> Tree<'a> {
         at
     }
 
+    fn children(&self, at: usize) -> impl Iterator<Item = usize> + Clone {
+        let last = at + self.arguments[at].descendants;
+        let within = move |child: usize| (child <= last).then_some(child);
+        std::iter::successors(within(at + 1), move |&child| {
+            within(child + self.arguments[child].descendants + 1)
+        })
+    }
+
     /// What stands before each of an argument's children, and after the last.
     fn own_pieces(&self, at: usize) -> impl Iterator<Item = &'a str> {
-        let Argument { span, children, .. } = &self.arguments[at];
-        let spans = children.iter().map(|&child| &self.arguments[child].span);
+        let span = &self.arguments[at].span;
+        let spans = self.children(at).map(|child| &self.arguments[child].span);
         let starts = [span.start].into_iter().chain(spans.clone().map(|child| child.end));
         let ends = spans.map(|child| child.start).chain([span.end]);
         starts.zip(ends).map(|(start, end)| &self.text[start..end])
@@ -158,7 +168,7 @@ impl<'a> Tree<'a> {
     fn write(&self, at: usize, text: &mut String) {
         let mut pieces = self.own_pieces(at);
         let mut was_elided = false;
-        for (&child, before) in self.arguments[at].children.iter().zip(&mut pieces) {
+        for (child, before) in self.children(at).zip(&mut pieces) {
             let is_elided =
                 !self.arguments[child].is_shown && !self.arguments[child].span.is_empty();
             if !(is_elided && was_elided && before.starts_with(',')) {

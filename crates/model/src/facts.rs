@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Index;
 
-use crate::{Caveats, Kernel, KernelId, Module, ModuleId, Profile};
+use crate::{Caveats, Kernel, KernelId, KernelName, Kernels, Module, ModuleId, Profile};
 
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     /// The labels on which the saved reports among the inputs agree.
     pub labels: BTreeMap<String, String>,
     pub modules: Vec<Module>,
-    pub kernels: Vec<Kernel>,
+    pub kernels: Kernels,
     pub profiles: Vec<Profile>,
     pub counts: InputCounts,
     pub caveats: Caveats,
@@ -31,6 +31,10 @@ pub struct InputCounts {
 impl Facts {
     pub fn kernel_ids(&self) -> impl ExactSizeIterator<Item = KernelId> + use<> {
         (0..self.kernels.len()).map(KernelId::at)
+    }
+
+    pub fn names(&self) -> foldhash::HashSet<&KernelName> {
+        self.kernels.iter().map(|kernel| &kernel.name).collect()
     }
 
     pub fn has_several_files(&self) -> bool {

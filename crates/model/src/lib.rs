@@ -44,6 +44,7 @@ pub mod graph;
 mod ids;
 mod inlining;
 mod kernel;
+mod kernels;
 mod kin;
 mod launch;
 mod machine;
@@ -74,6 +75,7 @@ pub use globs::{GlobError, PathGlobs};
 pub use ids::{KernelId, ModuleId};
 pub use inlining::CodeLocation;
 pub use kernel::{Kernel, KernelKind, Reporter, Spills};
+pub use kernels::Kernels;
 pub use launch::{BlockSource, Dim3, Limiter, Occupancy, RecordedLaunch};
 pub use machine::{
     Code, CodeDepth, CodeFacts, CodeSpill, CodeUnknown, Cost, CostCount, CostKind, Instruction,

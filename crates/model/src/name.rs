@@ -66,6 +66,7 @@ struct Forms {
     symbol: Box<str>,
     /// Symbols run to kilobytes, and are keys in many tables.
     hash: u64,
+    kin_key: u64,
     readable: OnceLock<Box<str>>,
     display: OnceLock<Box<str>>,
     /// The names that it must be told apart from.
@@ -86,6 +87,7 @@ impl Name {
         Name(Arc::new(Forms {
             symbol: symbol.into(),
             hash: hash_of(symbol.as_bytes()),
+            kin_key: hash_of(kin::key(symbol).as_bytes()),
             readable: OnceLock::new(),
             display: OnceLock::new(),
             kin: OnceLock::new(),
@@ -131,12 +133,17 @@ impl Name {
             .get_or_init(|| kin::displays(&[(self.symbol(), self.readable())]).remove(0).into())
     }
 
+    /// Equal for names whose displays are worked out together.
+    pub fn kin_key(&self) -> u64 {
+        self.0.kin_key
+    }
+
     /// Makes the kernels of a build known to each other. It demangles nothing.
     pub fn introduce<'a>(names: impl Iterator<Item = &'a Name>) {
-        let mut groups = foldhash::HashMap::<&str, Vec<&Name>>::default();
+        let mut groups = foldhash::HashMap::<u64, Vec<&Name>>::default();
         let mut seen = foldhash::HashSet::default();
         for name in names.filter(|name| seen.insert(Arc::as_ptr(&name.0))) {
-            groups.entry(kin::key(name.symbol())).or_default().push(name);
+            groups.entry(name.kin_key()).or_default().push(name);
         }
         for group in groups.into_values().filter(|group| group.len() > 1) {
             let members = group.iter().map(|name| Arc::downgrade(&name.0)).collect();

@@ -53,11 +53,12 @@ pub fn schema() -> Schema {
 /// The document of `report` and `check`. Its long lists are written on all cores.
 pub fn report(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Result<()> {
     let (survey, caveats) = (&report.survey, &report.caveats);
-    survey.prepare_names();
+    let prepare_names = || rayon::join(|| survey.prepare_displays(), || survey.prepare_names());
+    let (_, summary) = rayon::join(prepare_names, || report.summary());
     let complete = caveats.is_complete();
     write!(out, "{{\n  \"schema_version\": {SCHEMA_VERSION},\n  \"complete\": {complete}")?;
     member(out, "labels", &report.labels)?;
-    member(out, "summary", &report.summary())?;
+    member(out, "summary", &summary)?;
     let module = |text: &mut Vec<u8>, module: &Module| {
         Ok(ModuleRecord::new(module, |name| survey.filter().names(name)).write_json(text)?)
     };

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cubinspect_model::units::{counted, listed};
-use cubinspect_model::{Facts, Host, Kernel, Module, ModuleId, ModuleKind, Text, Unit, Unreadable};
+use cubinspect_model::{Facts, Host, Module, ModuleId, ModuleKind, Text, Unit, Unreadable};
 use foldhash::HashSet;
 
 use crate::found::{Found, Group};
 use crate::options::Options;
-use crate::{memory, merge, profile, shards, triton};
+use crate::{merge, profile, shards, triton};
 
 pub(crate) fn facts(mut found: Found, inputs: &[Text], options: &Options) -> Facts {
     let mut facts = Facts { labels: agreed(&found.labels), ..Facts::default() };
@@ -70,10 +70,7 @@ fn disagreement(labels: &[(String, String)], agreed: &BTreeMap<String, String>) 
 
 /// Gives each module and fatbin its number, in the order of the files.
 fn number(groups: Vec<Group>, options: &Options, facts: &mut Facts) {
-    let units = || groups.iter().flat_map(|group| &group.units);
-    facts.kernels.reserve_exact(units().map(|unit| unit.kernels.len()).sum());
-    memory::prefer_huge_pages(facts.kernels.spare_capacity_mut());
-    facts.modules.reserve_exact(units().count());
+    facts.modules.reserve_exact(groups.iter().map(|group| group.units.len()).sum());
     let mut fatbins = 0;
     for group in groups {
         let fatbin = group.is_fatbin.then_some(fatbins);
@@ -86,8 +83,10 @@ fn number(groups: Vec<Group>, options: &Options, facts: &mut Facts) {
                 continue;
             }
             let id = ModuleId::at(facts.modules.len());
-            let place = |kernel| Kernel { module: id, artifact: artifact.clone(), arch, ..kernel };
-            facts.kernels.extend(unit.kernels.into_iter().map(place));
+            for kernel in &mut unit.kernels {
+                (kernel.module, kernel.artifact, kernel.arch) = (id, artifact.clone(), arch);
+            }
+            facts.kernels.append(unit.kernels);
             facts.modules.push(Module { id, fatbin, ..unit.module });
         }
     }

@@ -1,7 +1,7 @@
 //! A log and a binary fill each other's gaps, where name and architecture match without doubt.
 
 use cubinspect_model::units::counted;
-use cubinspect_model::{Facts, Kernel, KernelKind, Reporter};
+use cubinspect_model::{Facts, Kernel, KernelKind, Kernels, Reporter};
 use foldhash::HashMap;
 
 /// More rows than this with one name and architecture leave too much doubt, and take too long.
@@ -58,7 +58,7 @@ pub(crate) fn logs_into_cubins(facts: &mut Facts) {
 }
 
 /// The one log row that can describe this cubin's kernel.
-fn sole_match(kernels: &[Kernel], cubin: usize, logs: &[usize], cubins: &[usize]) -> Option<usize> {
+fn sole_match(kernels: &Kernels, cubin: usize, logs: &[usize], cubins: &[usize]) -> Option<usize> {
     let mut agreeing = logs.iter().copied().filter(|&log| agree(&kernels[cubin], &kernels[log]));
     let log = agreeing.next().filter(|_| agreeing.next().is_none())?;
     // An object and the library linked from it hold the same kernel; two `static` ones differ.

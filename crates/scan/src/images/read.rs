@@ -14,6 +14,9 @@ use crate::found::{Found, Group};
 use crate::limits::{self, Limit};
 use crate::options::Scan;
 
+/// Smaller payloads are read in the file's order, so that neighbours share the pages mapped for one.
+const LARGE_BYTES: u64 = 4 << 20;
+
 /// How much of an image is wanted.
 #[derive(Clone, Copy, PartialEq)]
 enum Need {
@@ -86,7 +89,7 @@ impl Binary<'_> {
         self.found.counted()
     }
 
-    /// Takes the largest payloads first, so that no core is left with one at the end.
+    /// Takes large payloads first, so that no core is left with one at the end.
     fn read_all(&self, wanted: &[Wanted], scan: &Scan) -> Vec<Outcome> {
         let mut jobs = Vec::new();
         for images in wanted.chunk_by(|a, b| a.image.payload() == b.image.payload()) {
@@ -96,7 +99,7 @@ impl Binary<'_> {
             let allowed = self.source.allowance.spend(decoded_bytes);
             jobs.push(Job { index: jobs.len(), images, decoded_bytes, allowed });
         }
-        jobs.sort_by_key(|job| Reverse(job.decoded_bytes.checked_ilog2()));
+        jobs.sort_by_key(|job| Reverse((job.decoded_bytes / LARGE_BYTES).checked_ilog2()));
         scan.add_work(stored_bytes(wanted));
         let read = |job: &Job| {
             let outcomes = self.read_job(job, scan).unwrap_or_else(|error| {

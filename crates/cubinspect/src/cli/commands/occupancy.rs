@@ -100,7 +100,7 @@ fn pasted(line: &str, assume_arch: Option<Arch>) -> Result<Kernel> {
     }
     match (facts.kernels.len(), facts.caveats.unreadable.first()) {
         (0, _) => bail!("expected a line such as `Used 40 registers, 8192 bytes smem`"),
-        (1, None) => Ok(facts.kernels.remove(0)),
+        (1, None) => Ok(facts.kernels[0].clone()),
         (1, Some(fault)) => bail!("{fault}"),
         (count, _) => {
             bail!("that is {count} kernels; `cubinspect report -` gives the occupancy of each")
