@@ -175,7 +175,7 @@ fn unmatched_patterns(facts: &Facts, filter: &Filter) -> Vec<(String, Unanswered
 }
 
 fn unmatched_archs(facts: &Facts, filter: &Filter) -> Vec<(String, Unanswered)> {
-    if facts.kernels.is_empty() && !facts.caveats.is_complete() {
+    if filter.archs.is_empty() || facts.kernels.is_empty() && !facts.caveats.is_complete() {
         return Vec::new();
     }
     let mut present: HashSet<_> = facts.kernels.iter().map(|kernel| kernel.arch).collect();

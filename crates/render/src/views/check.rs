@@ -1,5 +1,7 @@
 //! `check`: findings by rule, improvements, and the verdict.
 
+use std::collections::BTreeSet;
+
 use cubinspect_analysis::compare::Status;
 use cubinspect_lint::{Finding, Report, RuleId, Severity};
 use cubinspect_model::units::{counted, grouped, listed};
@@ -156,28 +158,28 @@ pub(super) fn counts(page: &mut Page, report: &Report) {
 }
 
 pub(super) fn verdict(report: &Report) -> Cell {
-    let summary = report.summary();
+    let (survey, errors) = (&report.survey, report.errors());
+    let counts = survey.facts().counts;
     let mut text = format!(
         "{}, {} in {}",
-        counted(summary.errors, "error"),
-        counted(summary.warnings, "warning"),
-        counted(summary.kernels, "kernel")
+        counted(errors, "error"),
+        counted(report.findings.len() - errors, "warning"),
+        counted(survey.selected().len(), "kernel")
     );
-    if !summary.architectures.is_empty() {
-        text += &format!(
-            " ({})",
-            listed(summary.architectures.iter().map(|arch| Arch::label(arch.arch)), 4)
-        );
+    let mut archs = BTreeSet::new();
+    archs.extend(survey.rows().map(|row| row.kernel.arch));
+    if !archs.is_empty() {
+        text += &format!(" ({})", listed(archs.into_iter().map(Arch::label), 4));
     }
     for (count, what) in [
-        (if summary.files > 1 { summary.files } else { 0 }, "files with device code"),
-        (summary.files_without_device_code, "without device code passed over"),
-        (summary.kernels_also_linked, "kernels counted both in an object and in its library"),
-        (summary.accepted, "accepted by the baseline"),
+        (if counts.files > 1 { counts.files } else { 0 }, "files with device code"),
+        (counts.files_without_device_code, "without device code passed over"),
+        (counts.kernels_also_linked, "kernels counted both in an object and in its library"),
+        (report.accepted, "accepted by the baseline"),
     ] {
         text.extend((count > 0).then(|| format!("; {} {what}", grouped(count as u64))));
     }
-    match (report.caveats.is_complete(), summary.errors) {
+    match (report.caveats.is_complete(), errors) {
         (false, _) => Tone::Error.on(format!("INCOMPLETE: {text}")),
         (true, 0) => Tone::Good.on(text),
         (true, _) => Tone::Error.on(text),

@@ -68,7 +68,7 @@ impl Binary<'_> {
             |a: &Image, b: &Image| a.fatbin.is_some() && a.fatbin_start() == b.fatbin_start();
         let wanted: Vec<_> =
             images.chunk_by(together).flat_map(|group| wanted(group, scan)).collect();
-        let mut outcomes = self.read_all(&wanted, scan).into_iter();
+        let mut outcomes = self.read_all(&wanted, scan);
         for group in images.chunk_by(together) {
             let is_fatbin = group[0].fatbin.is_some();
             let mut units = Vec::new();
@@ -90,7 +90,7 @@ impl Binary<'_> {
     }
 
     /// Takes large payloads first, so that no core is left with one at the end.
-    fn read_all(&self, wanted: &[Wanted], scan: &Scan) -> Vec<Outcome> {
+    fn read_all(&self, wanted: &[Wanted], scan: &Scan) -> impl Iterator<Item = Outcome> + use<> {
         let mut jobs = Vec::new();
         for images in wanted.chunk_by(|a, b| a.image.payload() == b.image.payload()) {
             let is_read = images.iter().any(|one| matches!(one.need, Need::Names | Need::Kernels));
@@ -117,7 +117,7 @@ impl Binary<'_> {
             _ => jobs.iter().par_bridge().map(read).collect(),
         };
         outcomes.sort_unstable_by_key(|(index, _)| *index);
-        outcomes.into_iter().flat_map(|(_, outcomes)| outcomes).collect()
+        outcomes.into_iter().flat_map(|(_, outcomes)| outcomes)
     }
 
     fn read_job(&self, job: &Job, scan: &Scan) -> Result<Vec<Outcome>, Error> {
