@@ -68,8 +68,8 @@ pub enum FatbinDamage {
     Overflow,
     #[error("an image for SM number {0}")]
     SmNumber(u32),
-    #[error("LZ4 data: {0}")]
-    Lz4(lz4_flex::block::DecompressError),
+    #[error("its LZ4 data does not decode within the stated size")]
+    Lz4,
     #[error("zstd data: {0}")]
     Zstd(std::io::Error),
     #[error("it decodes to {written} bytes, not {stated}")]
