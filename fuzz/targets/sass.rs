@@ -32,6 +32,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         spills: Some(&spills),
         ..Section::bare(&code, sm)
     };
-    slow_fp64(&section);
+    slow_fp64(&section, true);
     summarize(&section, CodeDepth::Listing);
 });

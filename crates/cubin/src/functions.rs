@@ -137,6 +137,8 @@ impl<'a> Contents<'a> {
 
         let mut owners = vec![None; elf.headers.len()];
         let mut inner = Vec::new();
+        self.symbols.reserve(count);
+        self.functions.reserve(elf.headers.iter().filter(|each| each.is_executable()).count());
         for (index, symbol) in symbols.iter().enumerate() {
             let section = match symbol.st_shndx as u32 {
                 SHN_XINDEX => words(wide_indexes.get(index * 4..).unwrap_or_default()).next(),

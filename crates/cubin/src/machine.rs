@@ -20,12 +20,15 @@ impl MachineCode<'_> {
     pub(crate) fn facts(&self, mix: Option<&InstructionMix>, mut depth: CodeDepth) -> CodeFacts {
         let spills = self.marks.map(sorted_spills);
         let section = || self.section(spills.as_deref());
-        let own_fp64_instructions = mix.and_then(|mix| match mix[Class::Fp64] {
-            0 => Some(0),
-            // A slow path is a subroutine, or ends in a conversion.
-            all if mix[Class::Conversion] == 0 && self.function.inner.is_empty() => Some(all),
-            all => Some(all.saturating_sub(cubinspect_sass::slow_fp64(&section())?)),
-        });
+        let own_fp64_instructions =
+            mix.and_then(|mix| match (mix[Class::Fp64], mix[Class::Conversion]) {
+                (0, _) => Some(0),
+                // A slow path is a subroutine, or ends in a conversion.
+                (all, 0) if self.function.inner.is_empty() => Some(all),
+                (all, conversions) => Some(
+                    all.saturating_sub(cubinspect_sass::slow_fp64(&section(), conversions > 0)?),
+                ),
+            });
         // With the mix go the line of its FP64 and the cause of its stack, so that a saved report
         // gives the same findings. Shipped libraries have no lines, and few stacks.
         let has_fp64_line = own_fp64_instructions > Some(0) && self.lines.is_some();

@@ -79,15 +79,14 @@ impl<'a> Section<'a> {
     /// The indexes of the instructions that have a wanted role.
     pub(crate) fn find(&self, table: &Table, is_wanted: impl Fn(Role) -> bool) -> Vec<u32> {
         let mut found = Vec::with_capacity(self.words().len() / 4);
-        // Which are wanted is too irregular for a branch.
-        let mut batch = [0; 256];
-        for (first, words) in (0..).step_by(batch.len()).zip(self.words().chunks(batch.len())) {
-            let mut count = 0;
-            for (index, word) in (first..).zip(words) {
-                batch[count % 256] = index;
-                count += usize::from(is_wanted(table.role(word.into())));
+        for (first, words) in (0..).step_by(64).zip(self.words().chunks(64)) {
+            // Which are wanted is too irregular for a branch.
+            let bit = |word: &[u8; 16]| u64::from(is_wanted(table.role(word.into())));
+            let mut bits = words.iter().rev().fold(0, |bits, word| bits << 1 | bit(word));
+            while bits != 0 {
+                found.push(first + bits.trailing_zeros());
+                bits &= bits - 1;
             }
-            found.extend_from_slice(&batch[..count]);
         }
         found
     }

@@ -59,7 +59,7 @@ impl SlowPaths {
 
 /// How many FP64 instructions lie in slow paths. This follows no flow, so that every report can
 /// afford it.
-pub fn slow_fp64(section: &Section) -> Option<u64> {
+pub fn slow_fp64(section: &Section, has_conversions: bool) -> Option<u64> {
     let table = Table::of(section.sm).ok()?;
     let words = section.words();
     let index_of = |offset: u32| words.len().min((offset / Word::BYTES) as usize);
@@ -72,7 +72,7 @@ pub fn slow_fp64(section: &Section) -> Option<u64> {
         }
         end = start;
     }
-    if tests_angle(section) {
+    if has_conversions && tests_angle(section) {
         let is_conversion = |&index: &u32| table.role(section.word(index)) == Role::IntegerToFloat;
         let conversions = (0..words.len() as u32).filter(is_conversion);
         count += conversions.filter(|&index| ends_reduction(section, table, index)).count();

@@ -1,9 +1,13 @@
 //! Writes a record's JSON byte for byte as serde does, but with its keys as they stand and its
 //! strings checked many bytes at a time. That takes a tenth off a library's report.
 
-use cubinspect_model::{Class, InstructionMix, Name, Occupancy, Text};
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use cubinspect_model::{Class, InstructionMix, Occupancy};
 use serde::Serialize;
 use serde_json::Result;
+use serde_json::ser::{CompactFormatter, Formatter, Serializer};
 
 /// Writes these fields of a struct as an object. One that is left out does not compile.
 macro_rules! object {
@@ -30,7 +34,33 @@ pub(crate) fn enclose(json: &mut Vec<u8>, start: usize) -> Result<()> {
 
 #[inline]
 pub(crate) fn any(json: &mut Vec<u8>, value: &impl Serialize) -> Result<()> {
-    serde_json::to_writer(json, value)
+    value.serialize(&mut Serializer::with_formatter(json, Digits))
+}
+
+/// Most figures have one digit, which needs no conversion and no copy.
+struct Digits;
+
+impl Formatter for Digits {
+    #[inline]
+    fn write_u64<W: ?Sized + Write>(&mut self, out: &mut W, value: u64) -> io::Result<()> {
+        match value {
+            ..10 => out.write_all(&[b'0' + value as u8]),
+            _ => CompactFormatter.write_u64(out, value),
+        }
+    }
+
+    #[inline]
+    fn write_u32<W: ?Sized + Write>(&mut self, out: &mut W, value: u32) -> io::Result<()> {
+        self.write_u64(out, value.into())
+    }
+
+    #[inline]
+    fn write_i64<W: ?Sized + Write>(&mut self, out: &mut W, value: i64) -> io::Result<()> {
+        match u64::try_from(value) {
+            Ok(value) => self.write_u64(out, value),
+            Err(_) => CompactFormatter.write_i64(out, value),
+        }
+    }
 }
 
 pub(crate) fn string(json: &mut Vec<u8>, value: &str) -> Result<()> {
@@ -45,13 +75,9 @@ pub(crate) fn string(json: &mut Vec<u8>, value: &str) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn text(json: &mut Vec<u8>, value: &Text) -> Result<()> {
-    string(json, value)
-}
-
-pub(crate) fn name(json: &mut Vec<u8>, value: &Option<Name>) -> Result<()> {
+pub(crate) fn name(json: &mut Vec<u8>, value: &Option<Cow<str>>) -> Result<()> {
     let Some(name) = value else { return any(json, &()) };
-    string(json, name.symbol())
+    string(json, name)
 }
 
 pub(crate) fn occupancy(json: &mut Vec<u8>, value: &Option<&Occupancy>) -> Result<()> {

@@ -1,6 +1,8 @@
 //! A kernel and a module as a report holds them. A key that is added needs a default, for the
 //! reports that were saved without it; an `Option` has one.
 
+use std::borrow::Cow;
+
 use cubinspect_model::{
     AccessSummary, Arch, Banks, CodeFacts, CodeHash, CodeSpill, CostCount, Diagnostic, Dim3,
     Function, Host, InstructionMix, Kernel, KernelKind, KernelName, Location, Module, ModuleId,
@@ -61,7 +63,7 @@ record! {
     KernelRecord<'a> for Kernel;
     head {
         /// The symbol as it stands. Null in a log that gives none.
-        name: Option<Name> => quick::name,
+        name: Option<Cow<'a, str>> => quick::name,
         /// A short readable form.
         #[serde(skip_deserializing)]
         display_name: &'a str => quick::string,
@@ -71,12 +73,12 @@ record! {
         /// Its template, without arguments.
         #[serde(skip_deserializing)]
         family: &'a str => quick::string,
-    }
-    facts {
         arch: Option<Arch>,
         kind: KernelKind,
         /// Where it was found, containers included: `dist/x.whl!pkg/_C.so`.
-        artifact: Text => quick::text,
+        artifact: Cow<'a, str> => quick::string,
+    }
+    facts {
         module: ModuleId,
         /// Per thread. Null for PTX, whose registers are virtual.
         registers: Option<u32>,
@@ -183,7 +185,11 @@ pub struct Worked<'a> {
 impl<'a> KernelRecord<'a> {
     pub fn new(kernel: &'a Kernel, worked: Worked<'a>) -> KernelRecord<'a> {
         KernelRecord {
-            name: kernel.symbol().cloned(),
+            // Borrowed, or all cores would fight over the counts of the strings that kernels share.
+            name: kernel.symbol().map(|name| name.symbol().into()),
+            artifact: Cow::Borrowed(&kernel.artifact),
+            arch: kernel.arch,
+            kind: kernel.kind,
             display_name: kernel.display_name(),
             id: worked.id,
             family: kernel.name.family(),
@@ -223,7 +229,14 @@ impl<'a> KernelRecord<'a> {
             detail: None,
             addresses: None,
         };
-        Kernel { name: KernelName(self.name.take()), code, ..self.into_facts() }
+        Kernel {
+            name: KernelName(self.name.as_deref().map(Name::new)),
+            arch: self.arch,
+            kind: self.kind,
+            artifact: Text::from(&*self.artifact),
+            code,
+            ..self.into_facts()
+        }
     }
 }
 
