@@ -1,7 +1,7 @@
 //! Tells apart the kernels of one file and architecture that share a name.
 
 use cubinspect_model::{Facts, KernelId, Name};
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use rayon::prelude::*;
 
 /// The ids of those kernels. Any other is known by its name's identity alone.
@@ -15,10 +15,13 @@ impl Identities {
         let names: HashSet<_> = facts.kernels.iter().filter_map(|kernel| kernel.symbol()).collect();
         let names: Vec<_> = names.into_iter().collect();
         names.par_iter().for_each(|name| _ = (name.identity(), name.family()));
-        let mut symbols = HashMap::<&str, usize>::default();
-        names.iter().for_each(|name| *symbols.entry(name.identity()).or_default() += 1);
-        let shared: HashSet<_> =
-            names.into_iter().filter(|name| symbols[name.identity()] > 1).collect();
+        let mut last_holders = HashMap::with_capacity(names.len());
+        let mut shared = HashSet::default();
+        for name in names {
+            if let Some(other) = last_holders.insert(name.identity(), name) {
+                shared.extend([other, name]);
+            }
+        }
 
         let mut namesakes = HashMap::<_, Vec<(KernelId, &Name)>>::default();
         for (id, kernel) in facts.kernel_ids().zip(&facts.kernels) {

@@ -92,8 +92,11 @@ fn list<T: Sync>(
     write: impl Fn(&mut Vec<u8>, &T) -> io::Result<()> + Sync,
 ) -> io::Result<()> {
     const ITEMS_PER_TASK: usize = 64;
+    /// A little over a library's usual kernel. Growing to that costs more than the writing.
+    const ITEM_BYTES: usize = 2 << 10;
     let render = |(items, text): (&[T], &mut Vec<u8>)| {
         text.clear();
+        text.reserve(items.len() * ITEM_BYTES);
         items.iter().try_for_each(|item| {
             text.extend(b",\n    ");
             write(text, item)
@@ -101,7 +104,7 @@ fn list<T: Sync>(
     };
     write!(out, ",\n  \"{key}\": [")?;
     let mut comma = 1;
-    let mut texts = vec![Vec::new(); 32 * rayon::current_num_threads()];
+    let mut texts = vec![Vec::new(); 16 * rayon::current_num_threads()];
     for batch in items.chunks(ITEMS_PER_TASK * texts.len()) {
         let texts = &mut texts[..batch.len().div_ceil(ITEMS_PER_TASK)];
         batch.par_chunks(ITEMS_PER_TASK).zip(&mut *texts).with_max_len(1).try_for_each(render)?;
