@@ -12,8 +12,7 @@ const SEPARATOR: &str = " @";
 
 impl Identities {
     pub(crate) fn of(facts: &Facts) -> Identities {
-        let names: HashSet<_> = facts.kernels.iter().filter_map(|kernel| kernel.symbol()).collect();
-        let names: Vec<_> = names.into_iter().collect();
+        let names: Vec<_> = facts.names().into_iter().filter_map(|name| name.0.as_ref()).collect();
         names.par_iter().for_each(|name| _ = (name.identity(), name.family()));
         let mut last_holders = HashMap::with_capacity(names.len());
         let mut shared = HashSet::default();

@@ -73,8 +73,7 @@ pub fn slow_fp64(section: &Section, has_conversions: bool) -> Option<u64> {
         end = start;
     }
     if has_conversions && tests_angle(section) {
-        let is_conversion = |&index: &u32| table.role(section.word(index)) == Role::IntegerToFloat;
-        let conversions = (0..words.len() as u32).filter(is_conversion);
+        let conversions = section.find(table, |role| role == Role::IntegerToFloat).into_iter();
         count += conversions.filter(|&index| ends_reduction(section, table, index)).count();
     }
     Some(count as u64)

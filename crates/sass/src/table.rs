@@ -19,7 +19,7 @@ const OPCODES: usize = 1 << 13;
 const USUAL_FIELDS: [u32; 4] = [16, 24, 32, 64];
 
 /// What an instruction is to the analyses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Plain,
     Fp64,
@@ -43,7 +43,10 @@ impl Role {
     /// True if it may decide what runs next, or under which register cap.
     #[inline]
     pub(crate) fn steers(self) -> bool {
-        self >= Role::Unknown
+        !matches!(
+            self,
+            Role::Plain | Role::Fp64 | Role::IntegerToFloat | Role::LocalLoad | Role::LocalStore
+        )
     }
 
     fn of(opcode: usize, mnemonic: &str, class: Class) -> Role {
