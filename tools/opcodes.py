@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Learns crates/sass/src/opcodes.tsv from NVIDIA's disassembler.
+"""Learns crates/sass/src/decode/opcodes.tsv from NVIDIA's disassembler.
 
 opcodes.py [--sm N]... SAMPLE...
 
@@ -21,7 +21,7 @@ from pathlib import Path
 
 from disassembler import Marks, Target, code_sections, cubins, sm_of
 
-TABLE = Path(__file__).resolve().parent.parent / "crates/sass/src/opcodes.tsv"
+TABLE = Path(__file__).resolve().parent.parent / "crates/sass/src/decode/opcodes.tsv"
 HEADER = "opcode\tmnemonic\tclass\ttargets\tpredicates\toperands"
 TARGETS = [70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121, 107]
 # A target takes over the rows of an earlier one, for each opcode whose words read the same on both.

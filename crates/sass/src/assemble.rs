@@ -6,10 +6,9 @@ use cubinspect_model::Capability;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::flow::{BlockId, Flow};
+use crate::cfg::{BlockId, Cfg};
+use crate::decode::{Role, Table, Word};
 use crate::section::Section;
-use crate::table::{Role, Table};
-use crate::word::Word;
 
 pub(crate) const SM_90: Capability = Capability(90);
 pub(crate) const RZ: u8 = Word::ZERO_REGISTER;
@@ -104,8 +103,8 @@ pub(crate) fn assemble(words: &[Word]) -> Vec<u8> {
     code
 }
 
-pub(crate) fn flow_of(words: &[Word]) -> Flow {
-    Flow::new(&Section::bare(&assemble(words), SM_90), Table::of(SM_90).unwrap()).unwrap()
+pub(crate) fn cfg_of(words: &[Word]) -> Cfg {
+    Cfg::new(&Section::bare(&assemble(words), SM_90), Table::of(SM_90).unwrap()).unwrap()
 }
 
 pub(crate) fn seeded(cases: u32) -> Config {

@@ -4,13 +4,11 @@ use std::cmp::Reverse;
 
 use cubinspect_model::{Cost, CostCount, CostKind, Text};
 
-use crate::flow::{BlockId, Callee};
-use crate::loops::LoopId;
+use crate::cfg::{BlockId, Callee, LoopId};
+use crate::decode::{Role, Word};
 use crate::program::Program;
 use crate::section::{Subroutine, readable};
 use crate::slow_paths::SlowPaths;
-use crate::table::Role;
-use crate::word::Word;
 
 const STACK_POINTER: u8 = 1;
 
@@ -65,13 +63,13 @@ impl<'a> Costs<'a> {
                 last = *places.entry(site).or_insert(groups.len());
             }
             if site.kind == CostKind::Fp64 && program.section.lines.is_none() {
-                let block = program.flow.block(program.flow.block_of(index));
+                let block = program.cfg.block(program.cfg.block_of(index));
                 (fp64_end, fp64_group) = (block.instructions.end, last);
             }
             match groups.get_mut(last) {
                 Some(group) => group.count += 1,
                 None => {
-                    let loop_depth = program.loop_depth(program.flow.block_of(index));
+                    let loop_depth = program.loop_depth(program.cfg.block_of(index));
                     groups.push(Group { site, offset: index * Word::BYTES, count: 1, loop_depth });
                 }
             }
@@ -183,15 +181,15 @@ struct Finder<'a, 's> {
 
 impl<'a, 's> Finder<'a, 's> {
     fn new(program: &'a Program<'a>, slow_paths: &'s SlowPaths) -> Finder<'a, 's> {
-        let routines = program.flow.functions.iter().map(|function| {
-            let symbol = program.section.subroutine_at(program.flow.block(function.entry).offset());
+        let routines = program.cfg.functions.iter().map(|function| {
+            let symbol = program.section.subroutine_at(program.cfg.block(function.entry).offset());
             symbol.map_or(Routine::Source(Detail::None), Routine::of)
         });
         Finder { program, slow_paths, routines: routines.collect() }
     }
 
     fn site(&self, index: u32) -> Option<Site<'a>> {
-        let Program { section, table, flow, loops, .. } = self.program;
+        let Program { section, table, cfg, loops, .. } = self.program;
         let word = section.word(index);
         let role = table.role(word);
         let is_fixed =
@@ -199,8 +197,8 @@ impl<'a, 's> Finder<'a, 's> {
         if is_fixed || matches!(role, Role::Branch | Role::Exit | Role::Return) {
             return None;
         }
-        let block = flow.block_of(index);
-        let function = flow.block(block).function;
+        let block = cfg.block_of(index);
+        let function = cfg.block(block).function;
         let mut slow_path = self.slow_paths.holds(block);
         let is_internal = matches!(self.routines[function? as usize], Routine::Internal(..));
         if is_internal && (slow_path || role != Role::Fp64) {
@@ -223,10 +221,10 @@ impl<'a, 's> Finder<'a, 's> {
     }
 
     fn call(&self, block: BlockId) -> Option<(CostKind, Detail<'a>)> {
-        if self.program.flow.block(block).callee? == Callee::Outside {
+        if self.program.cfg.block(block).callee? == Callee::Outside {
             return Some((CostKind::Call, Detail::OutsideCallees));
         }
-        match self.routines[self.program.flow.called_function(block)? as usize] {
+        match self.routines[self.program.cfg.called_function(block)? as usize] {
             // With no symbol, it is a piece that the compiler cut out of the kernel.
             Routine::Source(Detail::None) => None,
             Routine::Source(detail) => Some((CostKind::Call, detail)),
@@ -266,8 +264,8 @@ impl<'a, 's> Finder<'a, 's> {
 
     /// A 64-bit division first tests whether 32 bits will do. Its call stands for both arms.
     fn is_shortcut(&self, block: BlockId) -> bool {
-        let &[test] = self.program.flow.predecessors(block) else { return false };
-        let &[one, other] = self.program.flow.successors(test) else { return false };
+        let &[test] = self.program.cfg.predecessors(block) else { return false };
+        let &[one, other] = self.program.cfg.successors(test) else { return false };
         let arm = if one == block { other } else { one };
         matches!(self.call(arm), Some((_, Detail::Operands("64-bit integer"))))
     }

@@ -4,8 +4,7 @@ use std::sync::OnceLock;
 
 use cubinspect_model::{Capability, Class, InstructionMix};
 
-use crate::table::Table;
-use crate::word::Word;
+use crate::decode::{Table, Word};
 
 /// A count for each class, in four bits.
 type Tally = u64;

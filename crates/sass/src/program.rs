@@ -4,18 +4,15 @@ use std::cell::OnceCell;
 
 use cubinspect_model::{CodeLocation, CodeUnknown};
 
-use crate::dominators::Dominators;
-use crate::flow::{BlockId, Flow};
-use crate::loops::Loops;
+use crate::cfg::{BlockId, Cfg, Dominators, Loops};
+use crate::decode::{Role, Table, Word};
 use crate::section::{Section, Subroutine};
-use crate::table::{Role, Table};
-use crate::word::Word;
 
-pub struct Program<'a> {
-    pub section: &'a Section<'a>,
-    pub table: &'static Table,
-    pub flow: Flow,
-    pub loops: Loops,
+pub(crate) struct Program<'a> {
+    pub(crate) section: &'a Section<'a>,
+    pub(crate) table: &'static Table,
+    pub(crate) cfg: Cfg,
+    pub(crate) loops: Loops,
     dominators: OnceCell<Dominators>,
     /// True if every cycle has one way in, so that the search's ancestors tell the loops.
     is_reducible: bool,
@@ -31,15 +28,15 @@ struct Call {
 }
 
 impl<'a> Program<'a> {
-    pub fn new(section: &'a Section<'a>) -> Result<Program<'a>, CodeUnknown> {
+    pub(crate) fn new(section: &'a Section<'a>) -> Result<Program<'a>, CodeUnknown> {
         let table = Table::of(section.sm)?;
-        let flow = Flow::new(section, table)?;
-        let loops = Loops::new(&flow, |above, below| flow.is_ancestor(above, below));
+        let cfg = Cfg::new(section, table)?;
+        let loops = Loops::new(&cfg, |above, below| cfg.is_ancestor(above, below));
         let mut program = Program {
             section,
             table,
-            deepest_calls: vec![None; flow.functions.len()],
-            flow,
+            deepest_calls: vec![None; cfg.functions.len()],
+            cfg,
             is_reducible: loops.is_some(),
             loops: loops.unwrap_or_default(),
             notable: OnceCell::new(),
@@ -47,21 +44,21 @@ impl<'a> Program<'a> {
         };
         if !program.is_reducible {
             let dominates = |above, below| program.dominators().dominates(above, below);
-            program.loops = Loops::new(&program.flow, dominates).unwrap_or_default();
+            program.loops = Loops::new(&program.cfg, dominates).unwrap_or_default();
         }
-        if program.flow.functions.len() > 1 {
+        if program.cfg.functions.len() > 1 {
             program.find_deepest_calls();
         }
         Ok(program)
     }
 
-    pub fn dominators(&self) -> &Dominators {
-        self.dominators.get_or_init(|| Dominators::new(&self.flow))
+    pub(crate) fn dominators(&self) -> &Dominators {
+        self.dominators.get_or_init(|| Dominators::new(&self.cfg))
     }
 
     /// True if the edge from `tail` leads back to the header of a loop.
     pub(crate) fn closes_loop(&self, tail: BlockId, header: BlockId) -> bool {
-        self.flow.is_ancestor(header, tail)
+        self.cfg.is_ancestor(header, tail)
             && (self.is_reducible || self.dominators().dominates(header, tail))
     }
 
@@ -71,49 +68,49 @@ impl<'a> Program<'a> {
     }
 
     /// How many loops hold a block, with those around the calls that lead to its function.
-    pub fn loop_depth(&self, block: BlockId) -> u32 {
-        let function = self.flow.block(block).function;
+    pub(crate) fn loop_depth(&self, block: BlockId) -> u32 {
+        let function = self.cfg.block(block).function;
         let call = function.and_then(|function| self.deepest_calls[function as usize]);
         self.loops.depth(block) + call.map_or(0, |call| call.loop_depth)
     }
 
     /// For a block of a subroutine, the block that calls it from deepest in loops.
     pub(crate) fn caller(&self, block: BlockId) -> Option<BlockId> {
-        Some(self.deepest_calls[self.flow.block(block).function? as usize]?.block)
+        Some(self.deepest_calls[self.cfg.block(block).function? as usize]?.block)
     }
 
     /// The block at an offset from the input, if an instruction starts there.
-    pub fn block_at(&self, offset: u32) -> Option<BlockId> {
+    pub(crate) fn block_at(&self, offset: u32) -> Option<BlockId> {
         ((offset as usize) < self.section.code.len())
-            .then(|| self.flow.block_of(offset / Word::BYTES))
+            .then(|| self.cfg.block_of(offset / Word::BYTES))
     }
 
     /// ptxas's own routines have no lines, so their call stands for them.
-    pub fn location(&self, offset: u32) -> Option<CodeLocation> {
+    pub(crate) fn location(&self, offset: u32) -> Option<CodeLocation> {
         self.section.lines?;
         let block = self.block_at(offset)?;
-        let entry = self.flow.functions[self.flow.block(block).function? as usize].entry;
-        let symbol = self.section.subroutine_at(self.flow.block(entry).offset());
+        let entry = self.cfg.functions[self.cfg.block(block).function? as usize].entry;
+        let symbol = self.section.subroutine_at(self.cfg.block(entry).offset());
         let call = self.caller(block).filter(|_| symbol.is_some_and(Subroutine::is_internal));
-        self.section
-            .location(call.map_or(offset, |call| self.flow.block(call).last() * Word::BYTES))
+        self.section.location(call.map_or(offset, |call| self.cfg.block(call).last() * Word::BYTES))
     }
 
     /// The indexes of the instructions that have a role and can be reached.
     pub(crate) fn with_role(&self, role: Role) -> impl Iterator<Item = u32> {
-        let candidates = if role.steers() { &self.flow.steering } else { self.notable() };
+        let candidates =
+            if role.affects_control() { &self.cfg.control_instructions } else { self.notable() };
         candidates.iter().copied().filter(move |&index| {
             self.table.role(self.section.word(index)) == role
-                && self.flow.block(self.flow.block_of(index)).function.is_some()
+                && self.cfg.block(self.cfg.block_of(index)).function.is_some()
         })
     }
 
     fn find_deepest_calls(&mut self) {
-        let mut is_done = vec![false; self.flow.functions.len()];
-        for &caller in self.flow.callees_first.iter().rev() {
+        let mut is_done = vec![false; self.cfg.functions.len()];
+        for &caller in self.cfg.callees_first.iter().rev() {
             is_done[caller as usize] = true;
-            for &block in self.flow.postorder(caller) {
-                let Some(callee) = self.flow.called_function(block) else { continue };
+            for &block in self.cfg.postorder(caller) {
+                let Some(callee) = self.cfg.called_function(block) else { continue };
                 let call = Call { block, loop_depth: self.loop_depth(block) };
                 let deepest = &mut self.deepest_calls[callee as usize];
                 // Recursion adds no depth, and the kernel has no caller.

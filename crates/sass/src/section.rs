@@ -2,8 +2,7 @@
 
 use cubinspect_model::{Capability, CodeLocation, Text};
 
-use crate::table::{Role, Table};
-use crate::word::Word;
+use crate::decode::{Role, Table, Word};
 
 /// A kernel's code section: its own function, then the subroutines that ptxas placed there.
 pub struct Section<'a> {

@@ -2,11 +2,10 @@
 
 use cubinspect_model::Class;
 
-use crate::flow::{BlockId, Callee};
+use crate::cfg::{BlockId, Callee};
+use crate::decode::{Role, Table, Word};
 use crate::program::Program;
 use crate::section::Section;
-use crate::table::{Role, Table};
-use crate::word::Word;
 
 /// `sinf`, `cosf` and `tanf` reduce an angle of 105,615 or more in a long inlined branch.
 const LARGE_ANGLE: u32 = 105_615f32.to_bits();
@@ -19,23 +18,23 @@ pub(crate) struct SlowPaths(Vec<bool>);
 
 impl SlowPaths {
     pub(crate) fn find(program: &Program) -> SlowPaths {
-        let flow = &program.flow;
-        let mut is_slow = vec![false; flow.blocks.len()];
+        let cfg = &program.cfg;
+        let mut is_slow = vec![false; cfg.blocks.len()];
         mark_angle_reductions(program, &mut is_slow);
-        if flow.functions.len() == 1 {
+        if cfg.functions.len() == 1 {
             return SlowPaths(is_slow);
         }
-        let mut has_usual_caller = vec![false; flow.functions.len()];
-        for &function in flow.callees_first.iter().rev() {
-            let entry = flow.functions[function as usize].entry;
-            let symbol = program.section.subroutine_at(flow.block(entry).offset());
+        let mut has_usual_caller = vec![false; cfg.functions.len()];
+        for &function in cfg.callees_first.iter().rev() {
+            let entry = cfg.functions[function as usize].entry;
+            let symbol = program.section.subroutine_at(cfg.block(entry).offset());
             let only_slow_callers =
                 program.caller(entry).is_some() && !has_usual_caller[function as usize];
             let is_all_slow =
                 only_slow_callers || symbol.is_some_and(|s| is_slow_routine(s.name()));
-            for &block in flow.postorder(function) {
+            for &block in cfg.postorder(function) {
                 is_slow[block as usize] |= is_all_slow;
-                if let Some(callee) = flow.called_function(block) {
+                if let Some(callee) = cfg.called_function(block) {
                     has_usual_caller[callee as usize] |= !is_slow[block as usize];
                 }
             }
@@ -50,7 +49,7 @@ impl SlowPaths {
     /// True if the call that ends `block` is seldom made.
     pub(crate) fn holds_call(&self, program: &Program, block: BlockId) -> bool {
         self.holds(block)
-            || match program.flow.block(block).callee {
+            || match program.cfg.block(block).callee {
                 Some(Callee::Inside(entry)) => self.holds(entry),
                 _ => matches!(program.section.outside_callees, [b"__assertfail"]),
             }
@@ -96,21 +95,21 @@ fn is_slow_routine(name: &[u8]) -> bool {
 /// The reduction ends by converting a 64-bit integer to a double and multiplying it by a
 /// fraction of pi. The test of the angle may be far away, so the search starts from that end.
 fn mark_angle_reductions(program: &Program, is_slow: &mut [bool]) {
-    let (flow, section) = (&program.flow, program.section);
+    let (cfg, section) = (&program.cfg, program.section);
     let is_end = |&index: &u32| ends_reduction(section, program.table, index);
     let ends: Vec<_> = program.with_role(Role::IntegerToFloat).filter(is_end).collect();
     if ends.is_empty() || !tests_angle(section) {
         return;
     }
     let dominators = program.dominators();
-    for end in ends.into_iter().map(|index| flow.block_of(index)) {
+    for end in ends.into_iter().map(|index| cfg.block_of(index)) {
         let chain = std::iter::successors(Some(end), |&block| dominators.immediate(block));
         let mut small = chain.take_while(|&block| dominators.reach(block) <= MAX_REDUCTION_BLOCKS);
         if let Some(arm) = small.find(|&block| is_arm_beside(program, block, end)) {
             is_slow[arm as usize] = true;
         }
     }
-    for block in flow.preorder.iter().map(|visit| visit.block) {
+    for block in cfg.preorder.iter().map(|visit| visit.block) {
         is_slow[block as usize] |=
             dominators.immediate(block).is_some_and(|up| is_slow[up as usize]);
     }
@@ -133,7 +132,7 @@ fn ends_reduction(section: &Section, table: &Table, index: u32) -> bool {
 
 /// True if `block` starts one arm of a branch that lies in the same loop as `end`.
 fn is_arm_beside(program: &Program, block: BlockId, end: BlockId) -> bool {
-    let &[branch] = program.flow.predecessors(block) else { return false };
-    program.flow.successors(branch).len() == 2
+    let &[branch] = program.cfg.predecessors(block) else { return false };
+    program.cfg.successors(branch).len() == 2
         && program.loops.innermost(branch) == program.loops.innermost(end)
 }

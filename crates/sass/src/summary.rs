@@ -7,13 +7,13 @@ use cubinspect_model::{
     Code, CodeDepth, CodeFacts, CodeLocation, CodeSpill, CodeUnknown, Instruction, LivePoint, Loop,
 };
 
-use crate::caps::Caps;
 use crate::costs::Costs;
-use crate::liveness::Liveness;
+use crate::dataflow::Liveness;
+use crate::decode::Word;
 use crate::program::Program;
+use crate::register_caps::Caps;
 use crate::section::{Section, Spill};
 use crate::slow_paths::SlowPaths;
-use crate::word::Word;
 
 const MAX_PROFILE_POINTS: usize = 200;
 
@@ -33,7 +33,7 @@ fn fill(facts: &mut CodeFacts, section: &Section, depth: CodeDepth) -> Result<()
     facts.loop_spill_bytes = section.spills.map(|spills| loop_spill_bytes(program, spills));
     facts.worst_spill = spills.as_ref().and_then(|sites| worst_spill(section, sites)).map(Box::new);
     facts.register_caps = Some(caps.all.clone());
-    let is_own = |header| program.flow.block(header).function == Some(0);
+    let is_own = |header| program.cfg.block(header).function == Some(0);
     facts.loop_count = Some(program.loops.all.iter().filter(|l| is_own(l.header)).count() as u32);
     // How far one `setmaxnreg` can give way to a lower one that spills depends on what is live.
     let spilling_cap = facts.worst_spill.as_ref().and_then(|spill| spill.register_cap);
@@ -148,16 +148,16 @@ fn worst_spill(section: &Section, sites: &[CodeSpill]) -> Option<CodeSpill> {
 fn peak_offset(program: &Program, counts: &[u8], peak: u32) -> u32 {
     let at_peak =
         (0..counts.len() as u32).filter(|&index| u32::from(counts[index as usize]) == peak);
-    let deepest = at_peak.min_by_key(|&at| Reverse(program.loop_depth(program.flow.block_of(at))));
+    let deepest = at_peak.min_by_key(|&at| Reverse(program.loop_depth(program.cfg.block_of(at))));
     deepest.unwrap_or(0) * Word::BYTES
 }
 
 fn own_loops(program: &Program, liveness: &Liveness, slow_paths: &SlowPaths) -> Vec<Loop> {
-    let Program { section, flow, loops, .. } = program;
-    let header_of = |id: u32| flow.block(loops.all[id as usize].header).offset();
+    let Program { section, cfg, loops, .. } = program;
+    let header_of = |id: u32| cfg.block(loops.all[id as usize].header).offset();
     let no_spills = section.spills.map(|_| 0);
     let found = loops.all.iter().map(|each| Loop {
-        header: flow.block(each.header).offset(),
+        header: cfg.block(each.header).offset(),
         depth: each.depth,
         parent: each.parent.map(header_of),
         instructions: 0,
@@ -166,10 +166,10 @@ fn own_loops(program: &Program, liveness: &Liveness, slow_paths: &SlowPaths) -> 
         spill_load_bytes: no_spills,
         live_through: liveness.live_in(each.header).len(),
         slow_path: slow_paths.holds(each.header),
-        location: section.location(flow.block(each.latch).last() * Word::BYTES),
+        location: section.location(cfg.block(each.latch).last() * Word::BYTES),
     });
     let mut found: Vec<_> = found.collect();
-    for (id, block) in (0..).zip(&flow.blocks) {
+    for (id, block) in (0..).zip(&cfg.blocks) {
         if let Some(innermost) = loops.innermost(id) {
             found[innermost as usize].own_instructions += block.instructions.len() as u32;
         }
@@ -192,7 +192,7 @@ fn own_loops(program: &Program, liveness: &Liveness, slow_paths: &SlowPaths) -> 
             add_spills(parent, stores.unwrap_or(0), loads.unwrap_or(0));
         }
     }
-    found.retain(|each| flow.block(flow.block_of(each.header / Word::BYTES)).function == Some(0));
+    found.retain(|each| cfg.block(cfg.block_of(each.header / Word::BYTES)).function == Some(0));
     found.sort_by_key(|each| each.header);
     found
 }
@@ -214,7 +214,7 @@ fn profile(program: &Program, counts: &[u8]) -> Vec<LivePoint> {
         Some(LivePoint {
             offset: index * Word::BYTES,
             live: live.into(),
-            loop_depth: indexes().map(|at| program.loop_depth(program.flow.block_of(at))).max()?,
+            loop_depth: indexes().map(|at| program.loop_depth(program.cfg.block_of(at))).max()?,
             spills: indexes().filter(is_spill).count() as u32,
         })
     });
@@ -222,7 +222,7 @@ fn profile(program: &Program, counts: &[u8]) -> Vec<LivePoint> {
 }
 
 fn listing(program: &Program, counts: &[u8]) -> Vec<Instruction> {
-    let Program { section, table, flow, .. } = program;
+    let Program { section, table, cfg, .. } = program;
     let instructions = (0..).zip(counts).map(|(index, &live)| {
         let (word, offset) = (section.word(index), index * Word::BYTES);
         let operands = table.operands(word).unwrap_or_default();
@@ -232,7 +232,7 @@ fn listing(program: &Program, counts: &[u8]) -> Vec<Instruction> {
             reads: operands.reads.iter().collect(),
             writes: operands.writes.iter().collect(),
             live: live.into(),
-            loop_depth: program.loop_depth(flow.block_of(index)),
+            loop_depth: program.loop_depth(cfg.block_of(index)),
             spill: section.is_spill(offset),
             location: section.location(offset),
         }

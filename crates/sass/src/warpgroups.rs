@@ -3,11 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::flow::BlockId;
+use crate::cfg::BlockId;
+use crate::decode::{ALWAYS, RegisterSet, Role, Word};
 use crate::program::Program;
-use crate::registers::RegisterSet;
-use crate::table::Role;
-use crate::word::{ALWAYS, Word};
 
 /// The most warpgroups of a block, and the threads of each.
 const WARPGROUPS: u32 = 8;
@@ -23,13 +21,13 @@ pub(crate) fn most_warpgroups(registers: Option<u32>) -> u32 {
 /// The index of the `setmaxnreg` that a warpgroup of a one-dimensional block meets on every path,
 /// if it meets no other before or after.
 pub(crate) fn only_cap(program: &Program, warpgroup: u32) -> Option<u32> {
-    let flow = &program.flow;
-    let mut at_start = BTreeMap::from([(flow.functions[0].entry, Known::default())]);
-    let mut pending = vec![flow.functions[0].entry];
+    let cfg = &program.cfg;
+    let mut at_start = BTreeMap::from([(cfg.functions[0].entry, Known::default())]);
+    let mut pending = vec![cfg.functions[0].entry];
     let (mut found, mut steps) = (None, 0);
     'blocks: while let Some(id) = pending.pop() {
-        let (block, mut known) = (flow.block(id), at_start[&id].clone());
-        steps += block.instructions.len() + flow.successors(id).len();
+        let (block, mut known) = (cfg.block(id), at_start[&id].clone());
+        steps += block.instructions.len() + cfg.successors(id).len();
         if steps > MAX_STEPS || block.callee.is_some() {
             return None;
         }
@@ -43,7 +41,7 @@ pub(crate) fn only_cap(program: &Program, warpgroup: u32) -> Option<u32> {
                 _ => known.run(program, word, warpgroup * THREADS)?,
             }
         }
-        for next in ways_on(program, id, &known) {
+        for next in successors(program, id, &known) {
             let before = at_start.get(&next);
             let merged = before.map_or_else(|| known.clone(), |before| before.shared_with(&known));
             if before != Some(&merged) {
@@ -55,10 +53,10 @@ pub(crate) fn only_cap(program: &Program, warpgroup: u32) -> Option<u32> {
     found.filter(|&cap| is_last(program, cap))
 }
 
-fn ways_on(program: &Program, block: BlockId, known: &Known) -> Vec<BlockId> {
+fn successors(program: &Program, block: BlockId, known: &Known) -> Vec<BlockId> {
     const PLAIN_BRANCH: u16 = 0x947;
-    let word = program.section.word(program.flow.block(block).last());
-    let mut ways = program.flow.successors(block).to_vec();
+    let word = program.section.word(program.cfg.block(block).last());
+    let mut ways = program.cfg.successors(block).to_vec();
     let only_guard_decides = word.bits(87, 4) == u32::from(ALWAYS) && word.bits(32, 2) < 2;
     if word.opcode() == PLAIN_BRANCH
         && only_guard_decides
@@ -72,17 +70,17 @@ fn ways_on(program: &Program, block: BlockId, known: &Known) -> Vec<BlockId> {
 
 /// True if no other `setmaxnreg` can follow this one.
 fn is_last(program: &Program, cap: u32) -> bool {
-    let flow = &program.flow;
-    let mut is_reached = vec![false; flow.blocks.len()];
-    let mut pending = vec![flow.block_of(cap)];
+    let cfg = &program.cfg;
+    let mut is_reached = vec![false; cfg.blocks.len()];
+    let mut pending = vec![cfg.block_of(cap)];
     while let Some(block) = pending.pop() {
         if !std::mem::replace(&mut is_reached[block as usize], true) {
-            pending.extend(flow.successors(block));
+            pending.extend(cfg.successors(block));
         }
     }
     program.with_role(Role::SetMaxRegisters).all(|other| {
-        let block = flow.block_of(other);
-        other == cap || (!is_reached[block as usize] && flow.block(block).function == Some(0))
+        let block = cfg.block_of(other);
+        other == cap || (!is_reached[block as usize] && cfg.block(block).function == Some(0))
     })
 }
 

@@ -1,7 +1,7 @@
 //! Shifts, bitwise logic and the other operations that take a number bit by bit.
 
 use super::algebra::{Algebra, origin_of};
-use super::op::{Function, Funnel, table};
+use super::ir::{Function, Funnel, table};
 use super::value::{ALL, Lanes, Number, Origin, Symbol, Trend, from_lowest};
 
 impl Algebra {

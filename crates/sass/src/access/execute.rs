@@ -3,11 +3,11 @@
 use cubinspect_model::{AccessUnknown, Dim3};
 
 use super::algebra::{Algebra, scrambled};
-use super::op::{Kind, NOWHERE, Op, Sign, Source};
+use super::ir::{Kind, NOWHERE, Op, Sign, Source};
+use super::lower_memory::Path;
 use super::predicates::{either_truth, logic};
-use super::sites::Path;
 use super::slice::Slice;
-use super::state::{Course, State};
+use super::state::{Region, State};
 use super::value::{ALL, Doubt, Mask, Number, Origin, Symbol, Trend, Truth, Value};
 
 /// `cudaMalloc` aligns to 256 bytes.
@@ -286,9 +286,9 @@ impl Warp<'_> {
             if is_shared && !guard.doubt.splits() { guard.strict() } else { state.trusted(guard) };
         let (yes, maybe) = (guard.yes & state.lanes, guard.maybe & state.lanes);
         let (lanes, skips) = (yes | maybe, guard.origin.has(Origin::SKIPS));
-        let doubt = match state.course {
-            Course::Edge => Some(AccessUnknown::Lanes),
-            _ if state.is_apart => Some(AccessUnknown::Lanes),
+        let doubt = match state.region {
+            Region::Edge => Some(AccessUnknown::Lanes),
+            _ if state.is_divergent => Some(AccessUnknown::Lanes),
             _ => state.splits.origin().map(Origin::of_lanes),
         };
         let presence = match (maybe, guard.doubt, doubt) {
@@ -310,7 +310,7 @@ impl Warp<'_> {
             (0, _, Some(cause)) => Presence::Unknown(cause),
             _ => Presence::Unknown(guard.origin.of_lanes()),
         };
-        let is_even = state.choices == 0 && state.course != Course::Edge;
+        let is_even = state.choices == 0 && state.region != Region::Edge;
         self.requests.push(Request { site: op.to, address, lanes, presence, is_even });
     }
 }

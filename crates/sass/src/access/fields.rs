@@ -2,8 +2,8 @@
 
 use cubinspect_model::Capability;
 
-use super::op::{NOWHERE, PREDICATES, Sign, Slot, Source, UNIFORM_PREDICATES, UNIFORM_REGISTERS};
-use crate::word::{ALWAYS, Word};
+use super::ir::{NOWHERE, PREDICATES, Sign, Slot, Source, UNIFORM_PREDICATES, UNIFORM_REGISTERS};
+use crate::decode::{ALWAYS, Word};
 
 pub(super) struct Fields {
     pub(super) word: Word,

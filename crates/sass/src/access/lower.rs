@@ -4,12 +4,12 @@
 use cubinspect_model::CodeUnknown;
 
 use super::fields::Fields;
-use super::op::table::{A, B, C};
-use super::op::*;
-use super::sites::Site;
+use super::ir::table::{A, B, C};
+use super::ir::*;
+use super::lower_memory::Site;
 use super::value::Origin;
+use crate::decode::Word;
 use crate::program::Program;
-use crate::word::Word;
 
 pub(super) struct Lowering<'a> {
     pub(super) program: &'a Program<'a>,

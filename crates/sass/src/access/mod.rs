@@ -8,23 +8,23 @@
 mod algebra;
 mod bits;
 mod cost;
+mod dead_code;
 mod execute;
 mod fields;
+mod interpreter;
+mod ir;
 mod lower;
+mod lower_memory;
 mod merge;
-mod op;
 mod pattern;
 mod predicates;
-mod prune;
 mod rows;
-mod sites;
 mod slice;
 mod state;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod value;
-mod walk;
 
 use std::sync::Arc;
 
@@ -32,15 +32,15 @@ use cubinspect_model::{Access, AddressProgram, Addresses, CodeUnknown, Dim3};
 
 use self::algebra::Algebra;
 use self::execute::Warp;
+use self::interpreter::Interpreter;
 use self::slice::Slice;
 use self::tally::Tally;
 use self::value::ALL;
-use self::walk::Walk;
 use crate::program::Program;
 
 const MAX_THREADS: u32 = 1024;
 /// Enough for a tree over the largest block, or a pass over a tile's rows.
-const MAX_PASSES: u32 = 64;
+const MAX_ITERATIONS: u32 = 64;
 /// One walk shows nearly all that is to be learnt of the parameters.
 const MAX_RESTARTS: u32 = 2;
 /// A warp may run this many operations for each of the slice, and [`SPARE_FUEL`] more.
@@ -63,7 +63,7 @@ impl AddressProgram for Slice {
     fn accesses(&self, block: Option<Dim3>) -> Vec<Access> {
         let block = block.filter(|block| (1..=MAX_THREADS).contains(&block.count()));
         let threads = block.map_or(32, Dim3::count);
-        let fuel = SPARE_FUEL + FUEL_PER_OP * (self.ops.len() + self.stages.len());
+        let fuel = SPARE_FUEL + FUEL_PER_OP * (self.ops.len() + self.blocks.len());
         let (mut algebra, mut tally) = (Algebra::new(), Tally::new(&self.sites));
         let mut warp = Warp {
             slice: self,
@@ -72,18 +72,18 @@ impl AddressProgram for Slice {
             first_thread: 0,
             requests: Vec::new(),
         };
-        let (mut max_passes, mut restarts) = (MAX_PASSES, 0);
+        let (mut max_iterations, mut restarts) = (MAX_ITERATIONS, 0);
         while warp.first_thread < threads && !tally.is_settled() {
             let lanes = ALL >> 32u32.saturating_sub(threads - warp.first_thread);
-            let walked = Walk::run(&mut warp, lanes, max_passes, fuel);
+            let walked = Interpreter::run(&mut warp, lanes, max_iterations, fuel);
             if std::mem::take(&mut warp.algebra.uses.is_outdated) && restarts < MAX_RESTARTS {
                 (restarts, warp.first_thread, tally) = (restarts + 1, 0, Tally::new(&self.sites));
             } else if walked.is_ok() {
                 tally.add(&warp.requests, warp.algebra);
                 warp.first_thread += 32;
-            } else if max_passes > 1 {
+            } else if max_iterations > 1 {
                 // All warps must count their passes alike.
-                (max_passes, warp.first_thread, tally) = (1, 0, Tally::new(&self.sites));
+                (max_iterations, warp.first_thread, tally) = (1, 0, Tally::new(&self.sites));
             } else {
                 tally.give_up();
                 break;

@@ -2,7 +2,7 @@
 
 use super::algebra::{Algebra, origin_of};
 use super::bits::{apply, depends};
-use super::op::Test;
+use super::ir::Test;
 use super::value::{ALL, Doubt, Mask, Number, Origin, Trend, Truth, from_lowest, mask_where};
 
 /// An index is checked against a literal this close to zero for the sake of a halo.

@@ -5,73 +5,71 @@ use std::ops::Range;
 use cubinspect_model::CodeUnknown;
 
 use super::fields::Fields;
+use super::ir::table::{A, B, C};
+use super::ir::{self, Kind, NOWHERE, Op, PREDICATES, SLOTS, Slot, Source, TEMPORARIES};
 use super::lower::Lowering;
-use super::op::table::{A, B, C};
-use super::op::{self, Kind, NOWHERE, Op, PREDICATES, SLOTS, Slot, Source, TEMPORARIES};
-use super::sites::Site;
+use super::lower_memory::Site;
 use super::value::Origin;
-use crate::flow::{BlockId, Callee};
-use crate::loops::LoopId;
+use crate::cfg::{BlockId, Callee, LoopId};
+use crate::decode::{RegisterSet, Role};
 use crate::program::Program;
-use crate::registers::RegisterSet;
-use crate::table::Role;
 
-/// An index into [`Slice::stages`].
-pub(super) type StageId = u32;
+/// An index into [`Slice::basic blocks`].
+pub(super) type BlockIndex = u32;
 
 /// A block of the kernel's own function.
 #[derive(Debug)]
-pub(super) struct Stage {
+pub(super) struct BasicBlock {
     pub(super) ops: Range<u32>,
     /// Into [`Slice::live`].
     pub(super) live: Range<u32>,
-    pub(super) end: End,
+    pub(super) end: Terminator,
     pub(super) innermost: Option<LoopId>,
     /// True if lanes that took different ways wait for each other in it.
     pub(super) reconverges: bool,
 }
 
-/// Where lanes go after a stage. `None` is out of the kernel.
+/// Where lanes go after a basic block. `None` is out of the kernel.
 #[derive(Debug)]
-pub(super) enum End {
+pub(super) enum Terminator {
     Branch {
         condition: Source,
-        taken: Option<StageId>,
-        otherwise: Option<StageId>,
+        taken: Option<BlockIndex>,
+        otherwise: Option<BlockIndex>,
     },
     /// To any of these, as the value decides.
     Table {
         index: Source,
-        targets: Box<[StageId]>,
+        targets: Box<[BlockIndex]>,
     },
     /// The launch fails.
     Trap,
 }
 
-impl End {
-    pub(super) fn targets(&self) -> impl Iterator<Item = StageId> {
+impl Terminator {
+    pub(super) fn targets(&self) -> impl Iterator<Item = BlockIndex> {
         let (two, table) = match self {
-            End::Branch { taken, otherwise, .. } => ([*taken, *otherwise], &[][..]),
-            End::Table { targets, .. } => ([None; 2], &targets[..]),
-            End::Trap => ([None; 2], &[][..]),
+            Terminator::Branch { taken, otherwise, .. } => ([*taken, *otherwise], &[][..]),
+            Terminator::Table { targets, .. } => ([None; 2], &targets[..]),
+            Terminator::Trap => ([None; 2], &[][..]),
         };
         two.into_iter().flatten().chain(table.iter().copied())
     }
 }
 
 #[derive(Debug)]
-pub(super) struct Cycle {
-    pub(super) header: StageId,
+pub(super) struct Loop {
+    pub(super) header: BlockIndex,
     pub(super) parent: Option<LoopId>,
 }
 
 #[derive(Debug)]
 pub(super) struct Slice {
     /// Each before those that it leads to, but for edges that close a cycle.
-    pub(super) stages: Vec<Stage>,
-    pub(super) cycles: Vec<Cycle>,
+    pub(super) blocks: Vec<BasicBlock>,
+    pub(super) loops: Vec<Loop>,
     pub(super) ops: Vec<Op>,
-    /// The slots that are still to be read at the start of each stage.
+    /// The slots that are still to be read at the start of each basic block.
     pub(super) live: Vec<Slot>,
     pub(super) sites: Vec<Site>,
     /// For each slot, whether the lanes share it.
@@ -84,9 +82,9 @@ pub(super) struct Slice {
 
 impl Slice {
     pub(super) fn new(program: &Program) -> Result<Slice, CodeUnknown> {
-        let flow = &program.flow;
-        let order: Vec<BlockId> = flow.postorder(0).iter().rev().copied().collect();
-        let mut places = vec![0; flow.blocks.len()];
+        let cfg = &program.cfg;
+        let order: Vec<BlockId> = cfg.postorder(0).iter().rev().copied().collect();
+        let mut places = vec![0; cfg.blocks.len()];
         (0..).zip(&order).for_each(|(place, &block)| places[block as usize] = place);
         let mut builder = Builder {
             lowering: Lowering::new(program),
@@ -95,22 +93,22 @@ impl Slice {
             has_rows: false,
         };
         builder.find_routines()?;
-        let stages = order.iter().map(|&block| builder.stage(block)).collect::<Result<_, _>>()?;
+        let blocks = order.iter().map(|&block| builder.block(block)).collect::<Result<_, _>>()?;
         let own_ops = builder.lowering.ops.len();
-        for function in 1..flow.functions.len() as u32 {
+        for function in 1..cfg.functions.len() as u32 {
             builder.list_sites(function);
         }
         let Builder { lowering: Lowering { mut ops, sites, .. }, places, has_rows, .. } = builder;
         ops.truncate(own_ops);
-        let cycles = program
+        let loops = program
             .loops
             .all
             .iter()
-            .map(|each| Cycle { header: places[each.header as usize], parent: each.parent });
+            .map(|each| Loop { header: places[each.header as usize], parent: each.parent });
         let shape_offset = if program.section.sm.major() >= 10 { 0x360 } else { 0 };
         let mut slice = Slice {
-            stages,
-            cycles: cycles.collect(),
+            blocks,
+            loops: loops.collect(),
             ops,
             live: Vec::new(),
             sites,
@@ -118,17 +116,17 @@ impl Slice {
             shape_offset,
             has_rows,
         };
-        super::prune::prune(&mut slice);
+        super::dead_code::eliminate(&mut slice);
         Ok(slice)
     }
 
-    pub(super) fn live_at(&self, stage: StageId) -> &[Slot] {
-        let live = &self.stages[stage as usize].live;
+    pub(super) fn live_at(&self, block: BlockIndex) -> &[Slot] {
+        let live = &self.blocks[block as usize].live;
         &self.live[live.start as usize..live.end as usize]
     }
 
-    pub(super) fn ops_of(&self, stage: &Stage) -> &[Op] {
-        &self.ops[stage.ops.start as usize..stage.ops.end as usize]
+    pub(super) fn ops_of(&self, block: &BasicBlock) -> &[Op] {
+        &self.ops[block.ops.start as usize..block.ops.end as usize]
     }
 }
 
@@ -142,16 +140,16 @@ struct Routine {
 
 struct Builder<'a> {
     lowering: Lowering<'a>,
-    /// For each block, its stage.
-    places: Vec<StageId>,
+    /// For each block, its basic block.
+    places: Vec<BlockIndex>,
     routines: Vec<Routine>,
     has_rows: bool,
 }
 
 impl Builder<'_> {
-    fn stage(&mut self, id: BlockId) -> Result<Stage, CodeUnknown> {
+    fn block(&mut self, id: BlockId) -> Result<BasicBlock, CodeUnknown> {
         let program = self.lowering.program;
-        let block = program.flow.block(id);
+        let block = program.cfg.block(id);
         let start = self.lowering.ops.len() as u32;
         let (mut reconverges, mut traps) = (false, false);
         for index in block.instructions.clone() {
@@ -173,19 +171,19 @@ impl Builder<'_> {
             {
                 traps = true
             }
-            Some(_) => self.call(program.flow.called_function(id)),
+            Some(_) => self.call(program.cfg.called_function(id)),
             None => {}
         }
-        let end = if traps { End::Trap } else { self.end(id) };
+        let end = if traps { Terminator::Trap } else { self.end(id) };
         let ops = start..self.lowering.ops.len() as u32;
-        Ok(Stage { ops, live: 0..0, end, innermost: program.loops.innermost(id), reconverges })
+        Ok(BasicBlock { ops, live: 0..0, end, innermost: program.loops.innermost(id), reconverges })
     }
 
-    fn end(&mut self, id: BlockId) -> End {
+    fn end(&mut self, id: BlockId) -> Terminator {
         let program = self.lowering.program;
-        let fields = self.lowering.fields(program.flow.block(id).last());
+        let fields = self.lowering.fields(program.cfg.block(id).last());
         let targets: Vec<_> =
-            program.flow.successors(id).iter().map(|&to| self.places[to as usize]).collect();
+            program.cfg.successors(id).iter().map(|&to| self.places[to as usize]).collect();
         match (program.table.role(fields.word), &targets[..]) {
             (Role::IndirectBranch, _) => {
                 let index =
@@ -196,19 +194,19 @@ impl Builder<'_> {
                 let index = self
                     .lowering
                     .value(Kind::Opaque(Origin::NONE), [index, register, Source::ZERO]);
-                End::Table { index, targets: targets.into() }
+                Terminator::Table { index, targets: targets.into() }
             }
-            (Role::Exit | Role::Return, &[next]) => End::Branch {
+            (Role::Exit | Role::Return, &[next]) => Terminator::Branch {
                 condition: self.condition(&fields),
                 taken: None,
                 otherwise: Some(next),
             },
-            (_, &[next, target]) => End::Branch {
+            (_, &[next, target]) => Terminator::Branch {
                 condition: self.condition(&fields),
                 taken: Some(target),
                 otherwise: Some(next),
             },
-            _ => End::Branch {
+            _ => Terminator::Branch {
                 condition: Source::TRUE,
                 taken: targets.first().copied(),
                 otherwise: None,
@@ -243,12 +241,12 @@ impl Builder<'_> {
             None => (Kind::Lost(Origin::INSTRUCTION), Source::ZERO),
         };
         for slot in routine.writes.iter() {
-            let kind = if op::is_uniform(slot) { Kind::Opaque(Origin::INSTRUCTION) } else { kind };
+            let kind = if ir::is_uniform(slot) { Kind::Opaque(Origin::INSTRUCTION) } else { kind };
             self.lowering.emit(
                 kind,
                 slot,
                 [
-                    if op::is_uniform(slot) { Source::ZERO } else { source },
+                    if ir::is_uniform(slot) { Source::ZERO } else { source },
                     Source::ZERO,
                     Source::ZERO,
                 ],
@@ -261,15 +259,15 @@ impl Builder<'_> {
         let everything = SlotSet::below(TEMPORARIES);
         // One that recurses is called before it is done.
         self.routines =
-            vec![Routine { arguments: None, writes: everything }; program.flow.functions.len()];
-        for &function in program.flow.callees_first.iter().filter(|&&function| function != 0) {
+            vec![Routine { arguments: None, writes: everything }; program.cfg.functions.len()];
+        for &function in program.cfg.callees_first.iter().filter(|&&function| function != 0) {
             let (mut writes, mut arguments, mut written) =
                 (SlotSet::default(), RegisterSet::EMPTY, RegisterSet::EMPTY);
-            for &id in program.flow.postorder(function).iter().rev() {
-                let block = program.flow.block(id);
+            for &id in program.cfg.postorder(function).iter().rev() {
+                let block = program.cfg.block(id);
                 for index in block.instructions.clone() {
                     let fields = self.lowering.fields(index);
-                    let offset = index * crate::word::Word::BYTES;
+                    let offset = index * crate::decode::Word::BYTES;
                     let operands = program
                         .table
                         .operands(fields.word)
@@ -286,14 +284,14 @@ impl Builder<'_> {
                     fields.uniform_results().for_each(|slot| writes.insert(slot));
                 }
                 if block.callee.is_some() {
-                    let callee = program.flow.called_function(id);
+                    let callee = program.cfg.called_function(id);
                     writes.add(
                         &callee.map_or(everything, |callee| self.routines[callee as usize].writes),
                     );
                 }
             }
             written.iter().for_each(|register| writes.insert(register.into()));
-            let entry = program.flow.block(program.flow.functions[function as usize].entry);
+            let entry = program.cfg.block(program.cfg.functions[function as usize].entry);
             let name = program.section.subroutine_at(entry.offset()).map(|routine| routine.name());
             let divides = name.is_some_and(|name| {
                 let kinds: [&[u8]; 3] =
@@ -308,9 +306,9 @@ impl Builder<'_> {
 
     /// A subroutine's accesses are listed, though not judged.
     fn list_sites(&mut self, function: u32) {
-        let flow = &self.lowering.program.flow;
+        let cfg = &self.lowering.program.cfg;
         for index in
-            flow.postorder(function).iter().flat_map(|&id| flow.block(id).instructions.clone())
+            cfg.postorder(function).iter().flat_map(|&id| cfg.block(id).instructions.clone())
         {
             let fields = self.lowering.fields(index);
             if fields.predicate(12) != Source::ZERO {

@@ -1,15 +1,15 @@
 //! Some lanes of a warp at one point of the code, and how two such groups join.
 
 use super::algebra::Algebra;
-use super::op::{Slot, Source};
+use super::ir::{Slot, Source};
 use super::predicates::{either_truth, logic};
 use super::slice::SlotSet;
 use super::value::{Mask, Number, Origin, Truth, Value};
 
 /// Which warps come this way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Course {
-    Usual,
+pub(super) enum Region {
+    Interior,
     /// Those of the last tile, in which no check of bounds can be trusted to pass.
     LastTile,
     /// The lanes that failed a check of bounds.
@@ -18,7 +18,7 @@ pub(super) enum Course {
 
 /// The branches, a bit each, that parted these lanes from others in a way that is not known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Splits {
+pub(super) struct Divergence {
     pub(super) taken: u64,
     pub(super) not_taken: u64,
     /// Those that compare the thread's index with a parameter.
@@ -26,7 +26,7 @@ pub(super) struct Splits {
     pub(super) origin: Origin,
 }
 
-impl Splits {
+impl Divergence {
     pub(super) fn all(self) -> u64 {
         self.taken | self.not_taken
     }
@@ -45,7 +45,7 @@ impl Splits {
         }
     }
 
-    pub(super) fn add(&mut self, other: Splits) {
+    pub(super) fn add(&mut self, other: Divergence) {
         self.taken |= other.taken;
         self.not_taken |= other.not_taken;
         self.by_size |= other.by_size;
@@ -58,14 +58,14 @@ pub(super) struct State {
     pub(super) values: Vec<Value>,
     /// With `splits`, at most these.
     pub(super) lanes: Mask,
-    pub(super) splits: Splits,
+    pub(super) splits: Divergence,
     /// The undecided branches, a bit each, that other warps or passes may take the other way.
     pub(super) choices: u64,
     /// The slots that are made from the thread's index.
     pub(super) from_thread: SlotSet,
-    pub(super) course: Course,
+    pub(super) region: Region,
     /// The lanes came by different ways, and nothing has made them wait for each other yet.
-    pub(super) is_apart: bool,
+    pub(super) is_divergent: bool,
 }
 
 impl State {
@@ -74,16 +74,16 @@ impl State {
         State {
             values,
             lanes,
-            splits: Splits::default(),
+            splits: Divergence::default(),
             choices: 0,
             from_thread: SlotSet::default(),
-            course: Course::Usual,
-            is_apart: false,
+            region: Region::Interior,
+            is_divergent: false,
         }
     }
 
     pub(super) fn trusted(&self, truth: Truth) -> Truth {
-        if self.course == Course::Usual { truth.usual() } else { truth.strict() }
+        if self.region == Region::Interior { truth.usual() } else { truth.strict() }
     }
 
     pub(super) fn is_from_thread(&self, source: Source) -> bool {
@@ -91,7 +91,9 @@ impl State {
     }
 
     pub(super) fn is_only_under_size(&self) -> bool {
-        self.course == Course::Usual && !self.is_apart && self.splits.all() == self.splits.by_size
+        self.region == Region::Interior
+            && !self.is_divergent
+            && self.splits.all() == self.splits.by_size
     }
 
     /// Takes in lanes that reach the same point by another way. Only the `live` slots matter.
@@ -102,13 +104,13 @@ impl State {
         live: &[Slot],
         is_uniform: &[bool],
     ) {
-        if other.course < self.course {
+        if other.region < self.region {
             std::mem::swap(self, &mut other);
         }
         let (ours, theirs) = (self.splits, other.splits);
         let are_mingled = ours.taken & theirs.not_taken | ours.not_taken & theirs.taken != 0;
         let are_alternatives = self.lanes == other.lanes && !are_mingled;
-        let (is_rare, both) = (other.course > self.course, self.lanes & other.lanes);
+        let (is_rare, both) = (other.region > self.region, self.lanes & other.lanes);
         let origin = ours.origin | theirs.origin;
         for slot in live.iter().map(|&slot| usize::from(slot)) {
             let value = &mut self.values[slot];
@@ -140,7 +142,7 @@ impl State {
                 }
             };
         }
-        self.is_apart |= other.is_apart && !is_rare || !are_alternatives;
+        self.is_divergent |= other.is_divergent && !is_rare || !are_alternatives;
         self.lanes |= other.lanes;
         self.splits.add(theirs);
         self.choices |= other.choices;
@@ -149,8 +151,8 @@ impl State {
 
     /// Makes this state, at the start of a pass, cover the next one's too. False if it did so already.
     pub(super) fn widen(&mut self, next: &State, algebra: &mut Algebra, live: &[Slot]) -> bool {
-        let mut grew = next.is_apart && !self.is_apart;
-        self.is_apart |= next.is_apart;
+        let mut grew = next.is_divergent && !self.is_divergent;
+        self.is_divergent |= next.is_divergent;
         self.choices |= next.choices;
         self.from_thread.add(&next.from_thread);
         for slot in live.iter().map(|&slot| usize::from(slot)) {

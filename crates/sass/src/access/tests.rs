@@ -4,7 +4,7 @@ use cubinspect_model::{CodeDepth, Dim3};
 use proptest::prelude::*;
 
 use super::algebra::Algebra;
-use super::op::{Funnel, Test};
+use super::ir::{Funnel, Test};
 use super::value::{Doubt, Number, Origin};
 use crate::assemble::*;
 use crate::{Section, Word, summarize};

@@ -1,50 +1,44 @@
 //! Blocks, edges and functions. Instructions go by their index: their offset over 16.
 
-mod edges;
-mod leaders;
-mod search;
-mod transfer;
-
 use std::ops::Range;
 
 use cubinspect_model::CodeUnknown;
 
-use self::edges::Edges;
-use self::leaders::Leaders;
-use self::transfer::{Target, Transfer, index_at};
+use super::edges::Edges;
+use super::leaders::Leaders;
+use super::terminator::{Target, Terminator, index_at};
+use crate::decode::{Role, Table, Word};
 use crate::section::Section;
-use crate::table::{Role, Table};
-use crate::word::Word;
 
-/// An index into [`Flow::blocks`].
-pub type BlockId = u32;
+/// An index into [`Cfg::blocks`].
+pub(crate) type BlockId = u32;
 
 /// Reading more would page in gigabytes.
 const MAX_CODE_BYTES: usize = 256 << 20;
 
 /// Instructions that run one after the other. A call ends a block.
 #[derive(Clone, Debug)]
-pub struct Block {
-    pub instructions: Range<u32>,
-    /// An index into [`Flow::functions`]; `None` if no path leads here.
-    pub function: Option<u32>,
+pub(crate) struct Block {
+    pub(crate) instructions: Range<u32>,
+    /// An index into [`Cfg::functions`]; `None` if no path leads here.
+    pub(crate) function: Option<u32>,
     /// What its last instruction calls.
-    pub callee: Option<Callee>,
-    pub returns: bool,
+    pub(crate) callee: Option<Callee>,
+    pub(crate) returns: bool,
 }
 
 impl Block {
-    pub fn offset(&self) -> u32 {
+    pub(crate) fn offset(&self) -> u32 {
         self.instructions.start * Word::BYTES
     }
 
-    pub fn last(&self) -> u32 {
+    pub(crate) fn last(&self) -> u32 {
         self.instructions.end - 1
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Callee {
+pub(crate) enum Callee {
     /// The subroutine that starts at this block.
     Inside(BlockId),
     Outside,
@@ -52,10 +46,10 @@ pub enum Callee {
 
 /// The kernel's own function, which is the first, or a subroutine.
 #[derive(Clone, Debug)]
-pub struct Function {
-    pub entry: BlockId,
+pub(crate) struct Function {
+    pub(crate) entry: BlockId,
     /// Its part of the postorder.
-    blocks: Range<usize>,
+    pub(super) blocks: Range<usize>,
 }
 
 /// A block, as the depth-first search came upon it.
@@ -68,68 +62,71 @@ pub(crate) struct Visit {
 
 /// The control flow of a section. Edges stay within a function.
 #[derive(Default)]
-pub struct Flow {
+pub(crate) struct Cfg {
     /// By offset.
-    pub blocks: Vec<Block>,
-    pub functions: Vec<Function>,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) functions: Vec<Function>,
     /// The functions, each before its callers unless they recurse.
-    pub callees_first: Vec<u32>,
-    /// The instructions whose role [steers](Role::steers).
-    pub(crate) steering: Vec<u32>,
+    pub(crate) callees_first: Vec<u32>,
+    /// The instructions whose role [steers](Role::affects_control).
+    pub(crate) control_instructions: Vec<u32>,
     pub(crate) preorder: Vec<Visit>,
     /// The blocks that the search came back to from below, the last found first. Every cycle has one.
-    pub(crate) cycle_heads: Vec<BlockId>,
+    pub(crate) retreating_targets: Vec<BlockId>,
     /// For each block, the places in the preorder of itself and of all that the search found from it.
-    spans: Vec<Range<u32>>,
-    postorder: Vec<BlockId>,
-    successors: Edges,
-    predecessors: Edges,
+    pub(super) spans: Vec<Range<u32>>,
+    pub(super) postorder: Vec<BlockId>,
+    pub(super) successors: Edges,
+    pub(super) predecessors: Edges,
     leaders: Leaders,
 }
 
-impl Flow {
-    pub fn new(section: &Section, table: &Table) -> Result<Flow, CodeUnknown> {
+impl Cfg {
+    pub(crate) fn new(section: &Section, table: &Table) -> Result<Cfg, CodeUnknown> {
         if section.code.len() > MAX_CODE_BYTES {
             return Err(CodeUnknown::TooLarge);
         }
         if section.code.is_empty() || !section.code.len().is_multiple_of(Word::BYTES as usize) {
             return Err(CodeUnknown::Ragged);
         }
-        let mut flow = Flow { steering: section.find(table, Role::steers), ..Flow::default() };
-        let mut transfers = Vec::with_capacity(flow.steering.len());
-        for &index in &flow.steering {
-            transfers.extend(Transfer::decode(section, table, index)?);
+        let mut cfg = Cfg {
+            control_instructions: section.find(table, Role::affects_control),
+            ..Cfg::default()
+        };
+        let mut terminators = Vec::with_capacity(cfg.control_instructions.len());
+        for &index in &cfg.control_instructions {
+            terminators.extend(Terminator::decode(section, table, index)?);
         }
-        let entries = flow.cut(section, &transfers);
-        flow.link(section, table, &transfers);
-        flow.search(&entries);
-        flow.order_functions();
-        Ok(flow)
+        let entries = cfg.cut(section, &terminators);
+        cfg.link(section, table, &terminators);
+        cfg.search(&entries);
+        cfg.order_functions();
+        Ok(cfg)
     }
 
     #[inline]
-    pub fn block(&self, block: BlockId) -> &Block {
+    pub(crate) fn block(&self, block: BlockId) -> &Block {
         &self.blocks[block as usize]
     }
 
     /// The block of the instruction with this index.
     #[inline]
-    pub fn block_of(&self, index: u32) -> BlockId {
+    pub(crate) fn block_of(&self, index: u32) -> BlockId {
         self.leaders.block_of(index)
     }
 
     #[inline]
-    pub fn successors(&self, block: BlockId) -> &[BlockId] {
+    pub(crate) fn successors(&self, block: BlockId) -> &[BlockId] {
         self.successors.of(block)
     }
 
     #[inline]
-    pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
+    pub(crate) fn predecessors(&self, block: BlockId) -> &[BlockId] {
         self.predecessors.of(block)
     }
 
     /// A function's blocks, each after those that it leads to, but for edges that close a cycle.
-    pub fn postorder(&self, function: u32) -> &[BlockId] {
+    pub(crate) fn postorder(&self, function: u32) -> &[BlockId] {
         &self.postorder[self.functions[function as usize].blocks.clone()]
     }
 
@@ -141,7 +138,7 @@ impl Flow {
 
     /// The subroutine that a block calls.
     #[inline]
-    pub fn called_function(&self, block: BlockId) -> Option<u32> {
+    pub(crate) fn called_function(&self, block: BlockId) -> Option<u32> {
         match self.block(block).callee? {
             Callee::Inside(entry) => self.block(entry).function,
             Callee::Outside => None,
@@ -149,14 +146,14 @@ impl Flow {
     }
 
     /// Makes the blocks, and returns those that start functions.
-    fn cut(&mut self, section: &Section, transfers: &[Transfer]) -> Vec<BlockId> {
+    fn cut(&mut self, section: &Section, terminators: &[Terminator]) -> Vec<BlockId> {
         let count = section.words().len() as u32;
         let symbols = section.subroutines.iter().filter_map(|each| index_at(section, each.offset));
         let mut entries: Vec<u32> = std::iter::once(0).chain(symbols).collect();
         self.leaders = Leaders::new(count);
-        for transfer in transfers {
-            self.leaders.insert(transfer.index + 1);
-            match transfer.target {
+        for terminator in terminators {
+            self.leaders.insert(terminator.index + 1);
+            match terminator.target {
                 Target::Jump(target) => self.leaders.insert(target),
                 Target::Call(target) => entries.push(target),
                 Target::Table(at) => {
@@ -179,22 +176,22 @@ impl Flow {
         entries.iter().map(|&entry| self.leaders.block_of(entry)).collect()
     }
 
-    fn link(&mut self, section: &Section, table: &Table, transfers: &[Transfer]) {
+    fn link(&mut self, section: &Section, table: &Table, terminators: &[Terminator]) {
         let count = self.blocks.len() as u32;
         // The compiler ends a section with a branch to itself, which never runs.
         let closing = section.words().iter().rposition(|word| table.mnemonic(word.into()) != "NOP");
-        let mut transfers = transfers.iter().peekable();
+        let mut terminators = terminators.iter().peekable();
         let Edges { starts, ends } = &mut self.successors;
         starts.reserve(count as usize + 1);
         ends.reserve(count as usize * 2);
         for (id, block) in (0..count).zip(&mut self.blocks) {
             let start = ends.len();
             starts.push(start as u32);
-            let transfer = transfers.next_if(|transfer| transfer.index == block.last());
-            if transfer.is_none_or(|transfer| transfer.falls_through) && id + 1 < count {
+            let terminator = terminators.next_if(|terminator| terminator.index == block.last());
+            if terminator.is_none_or(|terminator| terminator.falls_through) && id + 1 < count {
                 ends.push(id + 1);
             }
-            match transfer.map_or(Target::None, |transfer| transfer.target) {
+            match terminator.map_or(Target::None, |terminator| terminator.target) {
                 Target::Jump(to) if to == block.last() && Some(to as usize) == closing => {}
                 Target::Jump(to) => {
                     let to = self.leaders.block_of(to);
@@ -228,55 +225,55 @@ mod tests {
     use crate::assemble::*;
     use crate::section::JumpTable;
 
-    fn flow(section: &Section) -> Result<Flow, CodeUnknown> {
-        Flow::new(section, Table::of(section.sm)?)
+    fn cfg(section: &Section) -> Result<Cfg, CodeUnknown> {
+        Cfg::new(section, Table::of(section.sm)?)
     }
 
-    fn successors(flow: &Flow) -> Vec<Vec<BlockId>> {
-        (0..flow.blocks.len() as u32).map(|block| flow.successors(block).to_vec()).collect()
+    fn successors(cfg: &Cfg) -> Vec<Vec<BlockId>> {
+        (0..cfg.blocks.len() as u32).map(|block| cfg.successors(block).to_vec()).collect()
     }
 
     #[test]
     fn only_conditional_transfers_fall_through() {
         let code = assemble(&[when(0, bra(2)), bra(3), when(1, exit()), exit(), bra(4)]);
-        let flow = flow(&Section::bare(&code, SM_90)).unwrap();
-        assert_eq!(successors(&flow), [vec![1, 2], vec![3], vec![3], vec![], vec![]]);
-        assert_eq!(flow.predecessors(3), [1, 2]);
-        assert_eq!(flow.block(4).function, None);
+        let cfg = cfg(&Section::bare(&code, SM_90)).unwrap();
+        assert_eq!(successors(&cfg), [vec![1, 2], vec![3], vec![3], vec![], vec![]]);
+        assert_eq!(cfg.predecessors(3), [1, 2]);
+        assert_eq!(cfg.block(4).function, None);
     }
 
     #[test]
     fn callees_come_before_their_callers() {
         let code = assemble(&[call(2), exit(), call(4), ret(4), ret(6)]);
-        let flow = flow(&Section::bare(&code, SM_90)).unwrap();
-        assert_eq!(flow.callees_first, [2, 1, 0]);
-        assert_eq!(flow.called_function(0), Some(1));
+        let cfg = cfg(&Section::bare(&code, SM_90)).unwrap();
+        assert_eq!(cfg.callees_first, [2, 1, 0]);
+        assert_eq!(cfg.called_function(0), Some(1));
     }
 
     #[test]
     fn a_guarded_call_to_no_symbol_is_a_jump_on_ampere() {
         let call_next_but_one = when(0, Word(0x0000000003c00000_0000001000007944));
         let code = [call_next_but_one, exit(), exit()].map(|word| word.0.to_le_bytes()).concat();
-        let flow = flow(&Section::bare(&code, Capability(80))).unwrap();
-        assert_eq!((flow.functions.len(), flow.successors(0)), (1, &[1, 2][..]));
+        let cfg = cfg(&Section::bare(&code, Capability(80))).unwrap();
+        assert_eq!((cfg.functions.len(), cfg.successors(0)), (1, &[1, 2][..]));
     }
 
     #[test]
     fn an_indirect_branch_needs_its_table() {
         let code = assemble(&[brx(), exit(), exit()]);
         let mut section = Section::bare(&code, SM_90);
-        assert_eq!(flow(&section).err(), Some(CodeUnknown::IndirectBranch { offset: 0 }));
+        assert_eq!(cfg(&section).err(), Some(CodeUnknown::IndirectBranch { offset: 0 }));
         section.jump_tables.push(JumpTable { offset: 0, targets: vec![32, 16, 32] });
-        assert_eq!(flow(&section).unwrap().successors(0), [1, 2]);
+        assert_eq!(cfg(&section).unwrap().successors(0), [1, 2]);
         section.jump_tables[0].targets.push(48);
-        assert_eq!(flow(&section).err(), Some(CodeUnknown::StrayBranch { offset: 0 }));
+        assert_eq!(cfg(&section).err(), Some(CodeUnknown::StrayBranch { offset: 0 }));
     }
 
     #[test]
     fn damaged_code_says_where() {
-        let error = |words: &[Word]| flow(&Section::bare(&assemble(words), SM_90)).err();
+        let error = |words: &[Word]| cfg(&Section::bare(&assemble(words), SM_90)).err();
         assert_eq!(error(&[exit(), Word(0)]), Some(CodeUnknown::Opcode { opcode: 0, offset: 16 }));
         assert_eq!(error(&[exit(), bra(2)]), Some(CodeUnknown::StrayBranch { offset: 16 }));
-        assert_eq!(flow(&Section::bare(&[0; 24], SM_90)).err(), Some(CodeUnknown::Ragged));
+        assert_eq!(cfg(&Section::bare(&[0; 24], SM_90)).err(), Some(CodeUnknown::Ragged));
     }
 }

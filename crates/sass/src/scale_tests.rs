@@ -3,9 +3,9 @@
 use cubinspect_model::CodeDepth;
 
 use crate::assemble::*;
+use crate::decode::Word;
 use crate::section::Section;
 use crate::summary::summarize;
-use crate::word::Word;
 
 const BLOCKS: u32 = 100_000;
 

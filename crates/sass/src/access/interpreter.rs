@@ -5,11 +5,11 @@
 //! otherwise it runs on a state that covers every pass.
 
 use super::execute::{Presence, Warp};
-use super::op::Source;
-use super::slice::{End, StageId};
-use super::state::{Course, Splits, State};
+use super::ir::Source;
+use super::slice::{BlockIndex, Terminator};
+use super::state::{Divergence, Region, State};
 use super::value::{Doubt, Mask, Origin, Truth};
-use crate::loops::LoopId;
+use crate::cfg::LoopId;
 
 /// Loops nest no deeper in real code, and each level takes stack.
 const MAX_DEPTH: usize = 32;
@@ -22,14 +22,14 @@ const SHARED_SPLIT: u64 = 1 << 63;
 pub(super) struct TooLong;
 
 struct Waiting {
-    stage: StageId,
+    block: BlockIndex,
     state: State,
 }
 
 /// A loop that is being run.
 struct Running {
     id: LoopId,
-    course: Course,
+    region: Region,
     has_undecided_exit: bool,
     /// Its lanes stride through an array until their index reaches a size.
     is_strided: bool,
@@ -37,10 +37,10 @@ struct Running {
     is_repeating: bool,
 }
 
-pub(super) struct Walk<'a, 'b> {
+pub(super) struct Interpreter<'a, 'b> {
     warp: &'b mut Warp<'a>,
     /// A loop with more passes is taken as one of unknown length.
-    max_passes: u32,
+    max_iterations: u32,
     /// The operations that may still be run.
     fuel: usize,
     waiting: Vec<Waiting>,
@@ -51,54 +51,62 @@ pub(super) struct Walk<'a, 'b> {
     gone_choices: u64,
 }
 
-impl<'a, 'b> Walk<'a, 'b> {
+impl<'a, 'b> Interpreter<'a, 'b> {
     pub(super) fn run(
         warp: &'b mut Warp<'a>,
         lanes: Mask,
-        max_passes: u32,
+        max_iterations: u32,
         fuel: usize,
     ) -> Result<(), TooLong> {
         warp.requests.clear();
         let waiting =
-            vec![Waiting { stage: 0, state: State::new(warp.slice.is_uniform.len(), lanes) }];
-        Walk { warp, max_passes, fuel, waiting, running: Vec::new(), gone: 0, gone_choices: 0 }
-            .drain(None)
+            vec![Waiting { block: 0, state: State::new(warp.slice.is_uniform.len(), lanes) }];
+        Interpreter {
+            warp,
+            max_iterations,
+            fuel,
+            waiting,
+            running: Vec::new(),
+            gone: 0,
+            gone_choices: 0,
+        }
+        .drain(None)
     }
 
-    fn loops_around(&self, stage: StageId) -> impl Iterator<Item = LoopId> {
+    fn loops_around(&self, block: BlockIndex) -> impl Iterator<Item = LoopId> {
         let slice = self.warp.slice;
-        std::iter::successors(slice.stages[stage as usize].innermost, |&id| {
-            slice.cycles[id as usize].parent
+        std::iter::successors(slice.blocks[block as usize].innermost, |&id| {
+            slice.loops[id as usize].parent
         })
     }
 
-    fn is_inside(&self, stage: StageId, id: LoopId) -> bool {
-        self.loops_around(stage).take(MAX_DEPTH + 1).any(|around| around == id)
+    fn is_inside(&self, block: BlockIndex, id: LoopId) -> bool {
+        self.loops_around(block).take(MAX_DEPTH + 1).any(|around| around == id)
     }
 
-    fn header(&self, id: LoopId) -> StageId {
-        self.warp.slice.cycles[id as usize].header
+    fn header(&self, id: LoopId) -> BlockIndex {
+        self.warp.slice.loops[id as usize].header
     }
 
-    fn take(&mut self, stage: StageId) -> Option<State> {
-        let at = self.waiting.iter().position(|each| each.stage == stage)?;
+    fn take(&mut self, block: BlockIndex) -> Option<State> {
+        let at = self.waiting.iter().position(|each| each.block == block)?;
         Some(self.waiting.swap_remove(at).state)
     }
 
     /// Runs what waits in the rest of a loop's pass, or else in the kernel.
     fn drain(&mut self, within: Option<LoopId>) -> Result<(), TooLong> {
         loop {
-            let is_due = |&stage: &StageId| {
-                within.is_none_or(|id| stage != self.header(id) && self.is_inside(stage, id))
+            let is_due = |&block: &BlockIndex| {
+                within.is_none_or(|id| block != self.header(id) && self.is_inside(block, id))
             };
-            let next = self.waiting.iter().map(|each| each.stage).filter(is_due).min();
-            let Some((stage, state)) = next.and_then(|stage| Some((stage, self.take(stage)?)))
+            let next = self.waiting.iter().map(|each| each.block).filter(is_due).min();
+            let Some((block, state)) = next.and_then(|block| Some((block, self.take(block)?)))
             else {
                 return Ok(());
             };
-            match self.warp.slice.stages[stage as usize].innermost {
-                Some(id) if self.header(id) == stage => self.run_loop(id, state)?,
-                _ => self.run_stage(stage, state)?,
+            match self.warp.slice.blocks[block as usize].innermost {
+                Some(id) if self.header(id) == block => self.run_loop(id, state)?,
+                _ => self.run_block(block, state)?,
             }
         }
     }
@@ -110,44 +118,44 @@ impl<'a, 'b> Walk<'a, 'b> {
         entry.splits.keep(self.splits_elsewhere());
         self.running.push(Running {
             id,
-            course: entry.course,
+            region: entry.region,
             has_undecided_exit: false,
             is_strided: false,
             is_repeating: false,
         });
         let first_request = self.warp.requests.len();
-        let mut next = self.pass(id, entry.clone())?;
-        for _ in 1..self.max_passes {
+        let mut next = self.iterate(id, entry.clone())?;
+        for _ in 1..self.max_iterations {
             let is_decided = self.running.last().is_some_and(|running| !running.has_undecided_exit);
             let Some(state) = next.take_if(|_| is_decided) else { break };
             self.set_repeating(true);
-            next = self.pass(id, state)?;
+            next = self.iterate(id, state)?;
         }
         self.set_repeating(false);
 
         let live = self.warp.slice.live_at(self.header(id));
-        let (mut is_first, mut has_parted) = (true, false);
+        let (mut is_first, mut has_diverged) = (true, false);
         while let Some(after) = next {
             let mut grew =
                 entry.widen(&after, self.warp.algebra, live) | std::mem::take(&mut is_first);
             let mut splits = after.splits;
             if after.lanes != entry.lanes {
-                splits.add(Splits {
+                splits.add(Divergence {
                     taken: SHARED_SPLIT,
                     not_taken: SHARED_SPLIT,
-                    ..Splits::default()
+                    ..Divergence::default()
                 });
             }
             // Lanes leave in different passes: a further one shows which values that sets apart.
             if splits.all() & !entry.splits.all() != 0 {
                 entry.splits.add(splits);
-                grew |= !std::mem::replace(&mut has_parted, true);
+                grew |= !std::mem::replace(&mut has_diverged, true);
             }
             if !grew {
                 break;
             }
             self.warp.requests.truncate(first_request);
-            next = self.pass(id, entry.clone())?;
+            next = self.iterate(id, entry.clone())?;
         }
         if self.running.pop().is_some_and(|running| running.is_strided) {
             for request in &mut self.warp.requests[first_request..] {
@@ -166,8 +174,8 @@ impl<'a, 'b> Walk<'a, 'b> {
     }
 
     /// Returns the lanes that go round again.
-    fn pass(&mut self, id: LoopId, state: State) -> Result<Option<State>, TooLong> {
-        self.run_stage(self.header(id), state)?;
+    fn iterate(&mut self, id: LoopId, state: State) -> Result<Option<State>, TooLong> {
+        self.run_block(self.header(id), state)?;
         self.drain(Some(id))?;
         Ok(self.take(self.header(id)))
     }
@@ -188,25 +196,25 @@ impl<'a, 'b> Walk<'a, 'b> {
         }
     }
 
-    fn run_stage(&mut self, id: StageId, mut state: State) -> Result<(), TooLong> {
+    fn run_block(&mut self, id: BlockIndex, mut state: State) -> Result<(), TooLong> {
         let slice = self.warp.slice;
-        let stage = &slice.stages[id as usize];
-        let ways = stage.end.targets().count();
-        let work = 1 + stage.ops.len() + ways * (self.waiting.len() + state.values.len() / 16);
+        let block = &slice.blocks[id as usize];
+        let ways = block.end.targets().count();
+        let work = 1 + block.ops.len() + ways * (self.waiting.len() + state.values.len() / 16);
         self.fuel = self.fuel.checked_sub(work).ok_or(TooLong)?;
         state.splits.keep(self.splits_elsewhere());
         if state.choices != 0 {
             state.choices &= self.choices_elsewhere();
         }
-        state.is_apart &= !stage.reconverges;
-        for op in slice.ops_of(stage) {
+        state.is_divergent &= !block.reconverges;
+        for op in slice.ops_of(block) {
             self.warp.execute(&mut state, op);
             if self.warp.algebra.patterns() > MAX_PATTERNS {
                 return Err(TooLong);
             }
         }
-        match &stage.end {
-            &End::Branch { condition, taken, otherwise } => {
+        match &block.end {
+            &Terminator::Branch { condition, taken, otherwise } => {
                 let truth = self.warp.truth(&state, condition);
                 let is_open =
                     !matches!(state.trusted(truth).doubt, Doubt::Flag | Doubt::Size { .. });
@@ -215,12 +223,12 @@ impl<'a, 'b> Walk<'a, 'b> {
                 }
                 self.branch(state, truth, [taken, otherwise]);
             }
-            End::Table { index, targets } => {
+            Terminator::Table { index, targets } => {
                 self.note_choice(&mut state, *index);
                 let index = self.warp.number(&state, *index);
                 if !index.is_uniform() {
                     let bit = self.free_split(&state);
-                    state.splits.add(Splits {
+                    state.splits.add(Divergence {
                         taken: bit,
                         not_taken: bit,
                         by_size: 0,
@@ -232,7 +240,7 @@ impl<'a, 'b> Walk<'a, 'b> {
                     self.send(Some(target), state.clone());
                 }
             }
-            End::Trap => {}
+            Terminator::Trap => {}
         }
         Ok(())
     }
@@ -242,7 +250,7 @@ impl<'a, 'b> Walk<'a, 'b> {
     }
 
     /// Returns whether an undecided branch to `target` leaves the innermost loop.
-    fn note_exit(&mut self, target: Option<StageId>, is_strided: bool) -> bool {
+    fn note_exit(&mut self, target: Option<BlockIndex>, is_strided: bool) -> bool {
         let stays =
             |at: usize| target.is_some_and(|target| self.is_inside(target, self.running[at].id));
         let first_left = (0..self.running.len()).rev().take_while(|&at| !stays(at)).last();
@@ -254,10 +262,10 @@ impl<'a, 'b> Walk<'a, 'b> {
         true
     }
 
-    fn branch(&mut self, state: State, truth: Truth, targets: [Option<StageId>; 2]) {
-        let is_trap = |target: Option<StageId>| {
+    fn branch(&mut self, state: State, truth: Truth, targets: [Option<BlockIndex>; 2]) {
+        let is_trap = |target: Option<BlockIndex>| {
             target.is_some_and(|target| {
-                matches!(self.warp.slice.stages[target as usize].end, End::Trap)
+                matches!(self.warp.slice.blocks[target as usize].end, Terminator::Trap)
             })
         };
         let (yes, maybe) = match targets.map(is_trap) {
@@ -275,14 +283,14 @@ impl<'a, 'b> Walk<'a, 'b> {
             let is_strided =
                 matches!(truth.doubt, Doubt::Size { .. } | Doubt::Bounds { splits: true, .. });
             let leaves = targets.map(|target| self.note_exit(target, is_strided));
-            let truth = if states[0].course == Course::Usual { truth } else { truth.strict() };
+            let truth = if states[0].region == Region::Interior { truth } else { truth.strict() };
             match truth.doubt {
                 Doubt::Size { .. } | Doubt::Bounds { .. }
                     if leaves[0] != leaves[1] && maybe == sides[0] | sides[1] => {}
                 Doubt::Bounds { usually, splits } => {
                     let (usual, rare) = (usize::from(!usually), usize::from(usually));
                     if states[rare].lanes == maybe {
-                        states[rare].course = if splits { Course::Edge } else { Course::LastTile };
+                        states[rare].region = if splits { Region::Edge } else { Region::LastTile };
                     } else {
                         states[rare].lanes &= !maybe;
                     }
@@ -300,27 +308,27 @@ impl<'a, 'b> Walk<'a, 'b> {
     fn split(&mut self, [taken, not_taken]: &mut [State; 2], is_by_size: bool, origin: Origin) {
         let bit = self.free_split(taken);
         let by_size = if is_by_size && bit != SHARED_SPLIT { bit } else { 0 };
-        taken.splits.add(Splits { taken: bit, not_taken: 0, by_size, origin });
-        not_taken.splits.add(Splits { taken: 0, not_taken: bit, by_size, origin });
+        taken.splits.add(Divergence { taken: bit, not_taken: 0, by_size, origin });
+        not_taken.splits.add(Divergence { taken: 0, not_taken: bit, by_size, origin });
     }
 
-    fn send(&mut self, target: Option<StageId>, mut state: State) {
-        let Some(stage) = target else {
+    fn send(&mut self, target: Option<BlockIndex>, mut state: State) {
+        let Some(block) = target else {
             self.gone |= state.splits.all();
             self.gone_choices |= state.choices;
             return;
         };
         // Whichever way a loop ends, what follows it is as usual as what came before.
-        if let Some(left) = self.running.last().filter(|running| !self.is_inside(stage, running.id))
+        if let Some(left) = self.running.last().filter(|running| !self.is_inside(block, running.id))
         {
-            state.course = state.course.min(left.course);
+            state.region = state.region.min(left.region);
         }
         let Warp { slice, algebra, .. } = self.warp;
-        match self.waiting.iter_mut().find(|each| each.stage == stage) {
+        match self.waiting.iter_mut().find(|each| each.block == block) {
             Some(first) => {
-                first.state.join(state, algebra, slice.live_at(stage), &slice.is_uniform)
+                first.state.join(state, algebra, slice.live_at(block), &slice.is_uniform)
             }
-            None => self.waiting.push(Waiting { stage, state }),
+            None => self.waiting.push(Waiting { block, state }),
         }
     }
 }

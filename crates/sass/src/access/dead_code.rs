@@ -1,7 +1,7 @@
 //! Drops the operations that no address or branch needs, and numbers the remaining slots densely.
 
-use super::op::{self, Kind, NOWHERE, Op, SLOTS, Slot, Source};
-use super::slice::{End, Slice, SlotSet, Stage};
+use super::ir::{self, Kind, NOWHERE, Op, SLOTS, Slot, Source};
+use super::slice::{BasicBlock, Slice, SlotSet, Terminator};
 
 /// Needs cross one loop's back edge in each round. Past this many, everything is kept.
 const MAX_ROUNDS: usize = 64;
@@ -9,14 +9,14 @@ const MAX_ROUNDS: usize = 64;
 /// A guard's slot and sense, with the count of its writes so far. 0 is always.
 type Condition = u32;
 
-/// Walks a stage backwards, keeping the slots whose values are still to be read.
+/// Walks a basic block backwards, keeping the slots whose values are still to be read.
 struct Needs {
     slots: SlotSet,
     /// For a needed slot, the one guard under which it is read.
     conditions: [Condition; SLOTS],
     versions: [u32; SLOTS],
     clock: u32,
-    /// When the walk entered the stage. Older conditions mean always.
+    /// When the walk entered the basic block. Older conditions mean always.
     entered: u32,
 }
 
@@ -82,24 +82,24 @@ impl Needs {
         Some(op)
     }
 
-    fn enter(&mut self, stage: &Stage, at_starts: &[SlotSet]) {
+    fn enter(&mut self, block: &BasicBlock, at_starts: &[SlotSet]) {
         (self.slots, self.entered) = (SlotSet::default(), self.clock);
-        stage.end.targets().for_each(|target| self.slots.add(&at_starts[target as usize]));
-        if let End::Branch { condition: Source::Slot(slot, _), .. }
-        | End::Table { index: Source::Slot(slot, _), .. } = stage.end
+        block.end.targets().for_each(|target| self.slots.add(&at_starts[target as usize]));
+        if let Terminator::Branch { condition: Source::Slot(slot, _), .. }
+        | Terminator::Table { index: Source::Slot(slot, _), .. } = block.end
         {
             self.read(slot, 0);
         }
     }
 }
 
-pub(super) fn prune(slice: &mut Slice) {
+pub(super) fn eliminate(slice: &mut Slice) {
     let mut needs = Needs::new();
-    let mut at_starts = vec![SlotSet::default(); slice.stages.len()];
-    // For each stage, backwards: the operations that its last visit kept.
-    let (mut kept, mut ranges) = (Vec::new(), vec![0..0; slice.stages.len()]);
-    // When each stage's needs last grew, and when it was last visited.
-    let (mut grown, mut visited) = (vec![0; slice.stages.len()], vec![0; slice.stages.len()]);
+    let mut at_starts = vec![SlotSet::default(); slice.blocks.len()];
+    // For each basic block, backwards: the operations that its last visit kept.
+    let (mut kept, mut ranges) = (Vec::new(), vec![0..0; slice.blocks.len()]);
+    // When each basic block's needs last grew, and when it was last visited.
+    let (mut grown, mut visited) = (vec![0; slice.blocks.len()], vec![0; slice.blocks.len()]);
     let mut time = 0;
     for round in 0.. {
         if round == MAX_ROUNDS {
@@ -107,15 +107,15 @@ pub(super) fn prune(slice: &mut Slice) {
             visited.fill(0);
         }
         let started = time;
-        for (at, stage) in slice.stages.iter().enumerate().rev() {
-            if visited[at] > 0 && stage.end.targets().all(|to| grown[to as usize] < visited[at]) {
+        for (at, block) in slice.blocks.iter().enumerate().rev() {
+            if visited[at] > 0 && block.end.targets().all(|to| grown[to as usize] < visited[at]) {
                 continue;
             }
             time += 1;
             visited[at] = time;
-            needs.enter(stage, &at_starts);
+            needs.enter(block, &at_starts);
             let start = kept.len();
-            kept.extend(slice.ops_of(stage).iter().rev().filter_map(|op| needs.step(op)));
+            kept.extend(slice.ops_of(block).iter().rev().filter_map(|op| needs.step(op)));
             if kept.len() - start == ranges[at].len() {
                 kept.copy_within(start.., ranges[at].start);
                 kept.truncate(start);
@@ -132,21 +132,21 @@ pub(super) fn prune(slice: &mut Slice) {
         }
     }
     slice.ops = Vec::with_capacity(ranges.iter().map(|range| range.len()).sum());
-    for (stage, range) in slice.stages.iter_mut().zip(ranges) {
+    for (block, range) in slice.blocks.iter_mut().zip(ranges) {
         let start = slice.ops.len() as u32;
         slice.ops.extend(kept[range].iter().rev());
-        stage.ops = start..slice.ops.len() as u32;
+        block.ops = start..slice.ops.len() as u32;
     }
     let places = renumber(slice);
     list_live(slice, &at_starts, &places);
 }
 
 fn list_live(slice: &mut Slice, at_starts: &[SlotSet], places: &[Slot; SLOTS]) {
-    for (stage, needed) in slice.stages.iter_mut().zip(at_starts) {
+    for (block, needed) in slice.blocks.iter_mut().zip(at_starts) {
         let start = slice.live.len() as u32;
         let live = needed.iter().map(|slot| places[usize::from(slot)]);
         slice.live.extend(live.filter(|&place| place != NOWHERE));
-        stage.live = start..slice.live.len() as u32;
+        block.live = start..slice.live.len() as u32;
     }
     slice.live.shrink_to_fit();
 }
@@ -158,13 +158,15 @@ fn renumber(slice: &mut Slice) -> [Slot; SLOTS] {
         let place = &mut places[usize::from(*slot)];
         if *place == NOWHERE {
             *place = slice.is_uniform.len() as Slot;
-            slice.is_uniform.push(op::is_uniform(*slot));
+            slice.is_uniform.push(ir::is_uniform(*slot));
         }
         *slot = *place;
     };
-    let ends = slice.stages.iter_mut().filter_map(|stage| match &mut stage.end {
-        End::Branch { condition: source, .. } | End::Table { index: source, .. } => Some(source),
-        End::Trap => None,
+    let ends = slice.blocks.iter_mut().filter_map(|block| match &mut block.end {
+        Terminator::Branch { condition: source, .. } | Terminator::Table { index: source, .. } => {
+            Some(source)
+        }
+        Terminator::Trap => None,
     });
     for source in ends.chain(slice.ops.iter_mut().flat_map(|op| &mut op.sources)) {
         if let Source::Slot(slot, _) = source {
@@ -191,7 +193,7 @@ mod tests {
         let write = |is_guard_inverted| Op {
             kind: Kind::Move,
             to: 4,
-            guard: op::PREDICATES,
+            guard: ir::PREDICATES,
             is_guard_inverted,
             sources: [Source::ZERO; 3],
         };

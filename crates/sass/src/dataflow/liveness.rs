@@ -5,11 +5,10 @@ use std::collections::VecDeque;
 
 use cubinspect_model::CodeUnknown;
 
-use crate::flow::{BlockId, Callee, Flow};
+use super::transfer::{Effect, Steps};
+use crate::cfg::{BlockId, Callee, Cfg};
+use crate::decode::{RegisterSet, Role};
 use crate::program::Program;
-use crate::registers::RegisterSet;
-use crate::steps::{Effect, Steps};
-use crate::table::Role;
 
 const STACK_POINTER: u8 = 1;
 /// The ABI passes arguments and results from R4 to R15, and the return address in R20 and R21.
@@ -17,8 +16,8 @@ const FIRST_ARGUMENT: u8 = 4;
 const FIRST_PRESERVED: u8 = 16;
 const RETURN_ADDRESS: u8 = 20;
 
-pub struct Liveness<'a> {
-    flow: &'a Flow,
+pub(crate) struct Liveness<'a> {
+    cfg: &'a Cfg,
     program: &'a Program<'a>,
     steps: Steps<'a>,
     /// For each block: without the call that may end it.
@@ -32,23 +31,23 @@ pub struct Liveness<'a> {
 }
 
 impl<'a> Liveness<'a> {
-    pub fn new(program: &'a Program<'a>) -> Result<Liveness<'a>, CodeUnknown> {
-        let flow = &program.flow;
+    pub(crate) fn new(program: &'a Program<'a>) -> Result<Liveness<'a>, CodeUnknown> {
+        let cfg = &program.cfg;
         let mut steps = Steps::decode(program)?;
-        let effects = flow.blocks.iter().map(|block| steps.effect(block.instructions.clone()));
-        let count = flow.blocks.len();
+        let effects = cfg.blocks.iter().map(|block| steps.effect(block.instructions.clone()));
+        let count = cfg.blocks.len();
         let mut liveness = Liveness {
-            flow,
+            cfg,
             program,
             effects: effects.collect(),
             steps,
-            calls: vec![abi_call(); flow.functions.len()],
+            calls: vec![abi_call(); cfg.functions.len()],
             live_out: vec![RegisterSet::run(STACK_POINTER, 1); count],
             set_before: vec![RegisterSet::EMPTY; count],
             pending: Worklist { queue: VecDeque::with_capacity(count), holds: vec![false; count] },
         };
         liveness.add_outside_arguments();
-        for &function in flow.callees_first.iter().filter(|&&function| function != 0) {
+        for &function in cfg.callees_first.iter().filter(|&&function| function != 0) {
             liveness.solve(function);
             liveness.calls[function as usize] = liveness.call_effect(function);
         }
@@ -57,16 +56,16 @@ impl<'a> Liveness<'a> {
     }
 
     /// The registers that are live where a block starts.
-    pub fn live_in(&self, block: BlockId) -> RegisterSet {
+    pub(crate) fn live_in(&self, block: BlockId) -> RegisterSet {
         self.needed_before(block) & self.set_before[block as usize]
     }
 
     /// For each instruction, how many registers are live before it, live after it or written by
     /// it; 0 where no path leads.
-    pub fn counts(&self) -> Vec<u8> {
+    pub(crate) fn counts(&self) -> Vec<u8> {
         let mut counts = vec![0; self.program.section.words().len()];
-        for block in self.flow.preorder.iter().map(|visit| visit.block) {
-            let (indexes, live) = (self.flow.block(block).instructions.clone(), self.at_end(block));
+        for block in self.cfg.preorder.iter().map(|visit| visit.block) {
+            let (indexes, live) = (self.cfg.block(block).instructions.clone(), self.at_end(block));
             self.steps.count(indexes, live, |index, count| {
                 counts[index as usize] = count.min(255) as u8;
             });
@@ -75,12 +74,12 @@ impl<'a> Liveness<'a> {
     }
 
     /// The highest of [`Liveness::counts`], which is quicker.
-    pub fn peak(&self) -> u32 {
+    pub(crate) fn peak(&self) -> u32 {
         let mut peak = 0;
-        for block in self.flow.preorder.iter().map(|visit| visit.block) {
+        for block in self.cfg.preorder.iter().map(|visit| visit.block) {
             let (live, effect) = (self.at_end(block), &self.effects[block as usize]);
             if (live | effect.reads | effect.writes).len() > peak {
-                let indexes = self.flow.block(block).instructions.clone();
+                let indexes = self.cfg.block(block).instructions.clone();
                 self.steps.count(indexes, live, |_, count| peak = peak.max(count));
             }
         }
@@ -106,9 +105,9 @@ impl<'a> Liveness<'a> {
 
     #[inline]
     fn call_of(&self, block: BlockId) -> Option<Effect> {
-        let last = self.flow.block(block).last();
-        self.flow.block(block).callee?;
-        let callee = self.flow.called_function(block);
+        let last = self.cfg.block(block).last();
+        self.cfg.block(block).callee?;
+        let callee = self.cfg.called_function(block);
         let mut call = callee.map_or_else(abi_call, |callee| self.calls[callee as usize]);
         if self.program.section.word(last).may_not_transfer() {
             call.kills = RegisterSet::EMPTY;
@@ -118,7 +117,7 @@ impl<'a> Liveness<'a> {
 
     /// A callee elsewhere reads the argument registers up to the last whose value is unused here.
     fn add_outside_arguments(&mut self) {
-        for (at, block) in self.flow.blocks.iter().enumerate() {
+        for (at, block) in self.cfg.blocks.iter().enumerate() {
             if block.callee != Some(Callee::Outside) {
                 continue;
             }
@@ -136,10 +135,10 @@ impl<'a> Liveness<'a> {
     }
 
     fn solve(&mut self, function: u32) {
-        self.pending.extend(self.flow.postorder(function).iter().copied());
+        self.pending.extend(self.cfg.postorder(function).iter().copied());
         while let Some(block) = self.pending.pop() {
             let needed = self.needed_before(block);
-            for &earlier in self.flow.predecessors(block) {
+            for &earlier in self.cfg.predecessors(block) {
                 if grow(&mut self.live_out[earlier as usize], needed) {
                     self.pending.push(earlier);
                 }
@@ -150,11 +149,11 @@ impl<'a> Liveness<'a> {
     /// The compiler keeps no value in a register that a callee may write, so all such die.
     fn call_effect(&self, function: u32) -> Effect {
         let mut writes = RegisterSet::EMPTY;
-        for &block in self.flow.postorder(function) {
+        for &block in self.cfg.postorder(function) {
             writes |= self.writes(block);
         }
         let preserved = self.saved_and_restored(function) | RegisterSet::run(STACK_POINTER, 1);
-        let reads = self.needed_before(self.flow.functions[function as usize].entry);
+        let reads = self.needed_before(self.cfg.functions[function as usize].entry);
         Effect { reads: reads - preserved, kills: writes - preserved, writes }
     }
 
@@ -166,7 +165,7 @@ impl<'a> Liveness<'a> {
     /// A subroutine that follows the ABI stores the registers that it borrows, and loads them back.
     fn saved_and_restored(&self, function: u32) -> RegisterSet {
         let role = |index| self.program.table.role(self.program.section.word(index));
-        let entry = self.flow.block(self.flow.functions[function as usize].entry);
+        let entry = self.cfg.block(self.cfg.functions[function as usize].entry);
         let (mut saved, mut written) = (RegisterSet::EMPTY, RegisterSet::EMPTY);
         for index in entry.instructions.clone() {
             let operands = self.steps.operands(index);
@@ -176,7 +175,7 @@ impl<'a> Liveness<'a> {
             written |= operands.writes;
         }
         let mut restored = RegisterSet::EMPTY;
-        for block in self.flow.postorder(function).iter().map(|&block| self.flow.block(block)) {
+        for block in self.cfg.postorder(function).iter().map(|&block| self.cfg.block(block)) {
             for index in block.instructions.clone().filter(|_| block.returns) {
                 if role(index) == Role::LocalLoad {
                     restored |= self.steps.operands(index).writes;
@@ -192,20 +191,20 @@ impl<'a> Liveness<'a> {
     fn solve_callers_first(&mut self) {
         let mut results = vec![RegisterSet::EMPTY; self.calls.len()];
         let mut kept = results.clone();
-        for &function in self.flow.callees_first.iter().rev() {
+        for &function in self.cfg.callees_first.iter().rev() {
             let at_return = results[function as usize] | kept[function as usize];
-            for &block in self.flow.postorder(function) {
-                if self.flow.block(block).returns {
+            for &block in self.cfg.postorder(function) {
+                if self.cfg.block(block).returns {
                     self.live_out[block as usize] |= at_return;
                 }
             }
             self.solve(function);
             self.find_set_registers(function);
-            for &block in self.flow.postorder(function) {
-                let Some(callee) = self.flow.called_function(block) else { continue };
+            for &block in self.cfg.postorder(function) {
+                let Some(callee) = self.cfg.called_function(block) else { continue };
                 let (callee, after) = (callee as usize, self.live_out[block as usize]);
                 let set = self.set_before[block as usize] | self.effects[block as usize].writes;
-                self.set_before[self.flow.functions[callee].entry as usize] |= set;
+                self.set_before[self.cfg.functions[callee].entry as usize] |= set;
                 results[callee] |= after & self.calls[callee].kills;
                 let keeps = (after - self.calls[callee].kills) & self.at_end(block);
                 if keeps.len() > kept[callee].len() {
@@ -216,14 +215,14 @@ impl<'a> Liveness<'a> {
     }
 
     fn find_set_registers(&mut self, function: u32) {
-        let entry = self.flow.functions[function as usize].entry;
+        let entry = self.cfg.functions[function as usize].entry;
         if function != 0 && self.program.caller(entry).is_none() {
             self.set_before[entry as usize] = RegisterSet::ALL;
         }
-        self.pending.extend(self.flow.postorder(function).iter().rev().copied());
+        self.pending.extend(self.cfg.postorder(function).iter().rev().copied());
         while let Some(block) = self.pending.pop() {
             let set = self.set_before[block as usize] | self.writes(block);
-            for &later in self.flow.successors(block) {
+            for &later in self.cfg.successors(block) {
                 if grow(&mut self.set_before[later as usize], set) {
                     self.pending.push(later);
                 }
@@ -275,8 +274,8 @@ impl Worklist {
 mod tests {
     use super::*;
     use crate::assemble::*;
+    use crate::decode::Word;
     use crate::section::Section;
-    use crate::word::Word;
 
     fn counts(words: &[Word]) -> Vec<u8> {
         let code = assemble(words);

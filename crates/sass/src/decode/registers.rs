@@ -202,7 +202,7 @@ impl Sub for RegisterSet {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::word::Word;
+    use crate::decode::Word;
 
     #[test]
     fn a_run_crosses_words_and_stops_before_rz() {

@@ -2,11 +2,10 @@
 
 use cubinspect_model::RegisterCap;
 
-use crate::flow::BlockId;
+use crate::cfg::BlockId;
+use crate::decode::{Role, Word};
 use crate::program::Program;
-use crate::table::Role;
 use crate::warpgroups::{most_warpgroups, only_cap};
-use crate::word::Word;
 
 pub(crate) struct Caps {
     /// By offset.
@@ -45,24 +44,24 @@ impl Caps {
         self.all.first()?;
         let block = program.block_at(offset)?;
         let last = self.all.partition_point(|cap| cap.offset <= offset).checked_sub(1);
-        let in_block = last.filter(|&at| self.all[at].offset >= program.flow.block(block).offset());
+        let in_block = last.filter(|&at| self.all[at].offset >= program.cfg.block(block).offset());
         in_block.or(*self.at_start.get(block as usize)?)
     }
 
     /// Where paths meet, the code must fit the lowest of their caps.
     fn propagate(&mut self, program: &Program) {
-        let flow = &program.flow;
-        self.at_start = vec![None; flow.blocks.len()];
-        for &function in flow.callees_first.iter().rev() {
-            for &block in flow.postorder(function).iter().rev() {
-                let end = |from: BlockId| self.at(program, flow.block(from).last() * Word::BYTES);
-                let is_entry = block == flow.functions[function as usize].entry;
+        let cfg = &program.cfg;
+        self.at_start = vec![None; cfg.blocks.len()];
+        for &function in cfg.callees_first.iter().rev() {
+            for &block in cfg.postorder(function).iter().rev() {
+                let end = |from: BlockId| self.at(program, cfg.block(from).last() * Word::BYTES);
+                let is_entry = block == cfg.functions[function as usize].entry;
                 let caller = program.caller(block).filter(|_| is_entry);
-                let ways_in = flow
+                let entries = cfg
                     .predecessors(block)
                     .iter()
                     .filter(|&&from| !program.closes_loop(from, block));
-                let caps = ways_in.copied().chain(caller).filter_map(end);
+                let caps = entries.copied().chain(caller).filter_map(end);
                 self.at_start[block as usize] = caps.min_by_key(|&at| self.all[at].registers);
             }
         }

@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use super::{BlockId, Flow, Function, Visit};
+use super::graph::{BlockId, Cfg, Function, Visit};
 
 /// A place in the preorder that is not known yet.
 const OPEN: u32 = u32::MAX;
 
-impl Flow {
+impl Cfg {
     /// Gives each block to the first function that reaches it.
     pub(super) fn search(&mut self, entries: &[BlockId]) {
         for (function, &entry) in (0..).zip(entries) {
@@ -23,8 +23,8 @@ impl Flow {
             self.preorder.push(Visit { block: entry, parent: place });
             self.spans[entry as usize] = place..OPEN;
             stack.push((entry, self.successors.of(entry).iter()));
-            while let Some(&mut (from, ref mut ways_on)) = stack.last_mut() {
-                let Some(&block) = ways_on.next() else {
+            while let Some(&mut (from, ref mut successors)) = stack.last_mut() {
+                let Some(&block) = successors.next() else {
                     self.postorder.push(from);
                     self.spans[from as usize].end = self.preorder.len() as u32;
                     stack.pop();
@@ -40,15 +40,16 @@ impl Flow {
                     }
                     Some(owner) if owner != function => has_stray_edge = true,
                     Some(_) if self.spans[block as usize].end == OPEN => {
-                        self.cycle_heads.push(block)
+                        self.retreating_targets.push(block)
                     }
                     Some(_) => {}
                 }
             }
             self.functions.push(Function { entry, blocks: start..self.postorder.len() });
         }
-        self.cycle_heads.sort_unstable_by_key(|&head| Reverse(self.spans[head as usize].start));
-        self.cycle_heads.dedup();
+        self.retreating_targets
+            .sort_unstable_by_key(|&head| Reverse(self.spans[head as usize].start));
+        self.retreating_targets.dedup();
 
         // A call that never returns would fall into the next function.
         let function = |block: BlockId| self.blocks[block as usize].function;

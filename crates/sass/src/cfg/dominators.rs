@@ -1,12 +1,12 @@
 //! Which blocks lie on every path to which, by Lengauer and Tarjan's method. The iterative
 //! one is quadratic on some graphs, and ours come from the input.
 
-use crate::flow::{BlockId, Flow};
+use super::graph::{BlockId, Cfg};
 
 const NONE: u32 = u32::MAX;
 
 /// The dominator tree of each function.
-pub struct Dominators {
+pub(crate) struct Dominators {
     by_block: Vec<Place>,
 }
 
@@ -32,12 +32,12 @@ struct Node {
 }
 
 impl Dominators {
-    pub fn new(flow: &Flow) -> Dominators {
-        let nodes = immediate_dominators(flow);
-        let block = |node: u32| flow.preorder[node as usize].block;
-        let mut by_block = vec![Place { parent: None, first: NONE, size: 0 }; flow.blocks.len()];
+    pub(crate) fn new(cfg: &Cfg) -> Dominators {
+        let nodes = immediate_dominators(cfg);
+        let block = |node: u32| cfg.preorder[node as usize].block;
+        let mut by_block = vec![Place { parent: None, first: NONE, size: 0 }; cfg.blocks.len()];
         // A dominator comes earlier in the preorder. `first` starts as the offset within its range.
-        for (node, visit) in nodes.iter().zip(&flow.preorder).rev() {
+        for (node, visit) in nodes.iter().zip(&cfg.preorder).rev() {
             let at = visit.block as usize;
             by_block[at].size += 1;
             if node.dominator != NONE {
@@ -47,7 +47,7 @@ impl Dominators {
                 by_block[parent as usize].size += by_block[at].size;
             }
         }
-        for (place, visit) in (0..).zip(&flow.preorder) {
+        for (place, visit) in (0..).zip(&cfg.preorder) {
             let Place { parent, first, .. } = by_block[visit.block as usize];
             by_block[visit.block as usize].first =
                 parent.map_or(place, |parent| by_block[parent as usize].first + first);
@@ -56,13 +56,13 @@ impl Dominators {
     }
 
     /// The last block before this one on every path to it.
-    pub fn immediate(&self, block: BlockId) -> Option<BlockId> {
+    pub(crate) fn immediate(&self, block: BlockId) -> Option<BlockId> {
         self.by_block[block as usize].parent
     }
 
     /// A block that can be reached dominates itself.
     #[inline]
-    pub fn dominates(&self, above: BlockId, below: BlockId) -> bool {
+    pub(crate) fn dominates(&self, above: BlockId, below: BlockId) -> bool {
         let (above, below) = (self.by_block[above as usize], self.by_block[below as usize]);
         below.first.wrapping_sub(above.first) < above.size
     }
@@ -73,21 +73,21 @@ impl Dominators {
     }
 }
 
-fn immediate_dominators(flow: &Flow) -> Vec<Node> {
-    let mut places = vec![NONE; flow.blocks.len()];
-    let mut nodes = Vec::with_capacity(flow.preorder.len());
-    for (at, visit) in (0..).zip(&flow.preorder) {
+fn immediate_dominators(cfg: &Cfg) -> Vec<Node> {
+    let mut places = vec![NONE; cfg.blocks.len()];
+    let mut nodes = Vec::with_capacity(cfg.preorder.len());
+    for (at, visit) in (0..).zip(&cfg.preorder) {
         places[visit.block as usize] = at;
         let (ancestor, waiting, next_waiting, dominator) = (NONE, NONE, NONE, NONE);
         nodes.push(Node { semi: at, best: at, ancestor, waiting, next_waiting, dominator });
     }
     let mut path = Vec::new();
-    for (at, visit) in flow.preorder.iter().enumerate().rev() {
+    for (at, visit) in cfg.preorder.iter().enumerate().rev() {
         let parent = visit.parent as usize;
         if parent == at {
             continue;
         }
-        for &from in flow.predecessors(visit.block) {
+        for &from in cfg.predecessors(visit.block) {
             let best = least_semi(&mut nodes, places[from as usize] as usize, &mut path);
             nodes[at].semi = nodes[at].semi.min(nodes[best].semi);
         }
@@ -142,11 +142,11 @@ mod tests {
 
         #[test]
         fn a_dominator_is_a_block_without_which_another_is_out_of_reach(words in tangles()) {
-            let flow = flow_of(&words);
-            let dominators = Dominators::new(&flow);
-            for &above in flow.postorder(0) {
-                let reached = reach(0, above, |block| flow.successors(block));
-                for &below in flow.postorder(0) {
+            let cfg = cfg_of(&words);
+            let dominators = Dominators::new(&cfg);
+            for &above in cfg.postorder(0) {
+                let reached = reach(0, above, |block| cfg.successors(block));
+                for &below in cfg.postorder(0) {
                     prop_assert_eq!(dominators.dominates(above, below), !reached.contains(&below));
                 }
             }

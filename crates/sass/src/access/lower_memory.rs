@@ -3,11 +3,11 @@
 use cubinspect_model::{AccessUnknown, CodeLocation, Space};
 
 use super::fields::Fields;
+use super::ir::table::{A, B};
+use super::ir::{Kind, NOWHERE, SPILLED_WORDS, Slot, Source};
 use super::lower::Lowering;
-use super::op::table::{A, B};
-use super::op::{Kind, NOWHERE, SPILLED_WORDS, Slot, Source};
 use super::value::Origin;
-use crate::word::Word;
+use crate::decode::Word;
 
 const ZERO: Source = Source::ZERO;
 
@@ -130,8 +130,8 @@ impl Lowering<'_> {
         is_store: bool,
         unknown: Option<AccessUnknown>,
     ) {
-        let (offset, block) = (index * Word::BYTES, self.program.flow.block_of(index));
-        let is_own = self.program.flow.block(block).function == Some(0);
+        let (offset, block) = (index * Word::BYTES, self.program.cfg.block_of(index));
+        let is_own = self.program.cfg.block(block).function == Some(0);
         self.sites.push(Site {
             offset,
             path,

@@ -1,43 +1,43 @@
 //! Natural loops: an edge closes one if every path to its tail passes its head. A quarter of
 //! the branches that lead backwards close none.
 
-use crate::flow::{BlockId, Flow};
+use super::graph::{BlockId, Cfg};
 
 /// An index into [`Loops::all`].
-pub type LoopId = u32;
+pub(crate) type LoopId = u32;
 
 /// All the cycles that share a header.
 #[derive(Clone, Debug)]
-pub struct NaturalLoop {
-    pub header: BlockId,
+pub(crate) struct NaturalLoop {
+    pub(crate) header: BlockId,
     /// The last of the blocks that lead back to the header.
-    pub latch: BlockId,
-    pub parent: Option<LoopId>,
+    pub(crate) latch: BlockId,
+    pub(crate) parent: Option<LoopId>,
     /// 1 for an outermost loop of its function.
-    pub depth: u32,
+    pub(crate) depth: u32,
 }
 
 /// The loops of every function of a section.
 #[derive(Default)]
-pub struct Loops {
+pub(crate) struct Loops {
     /// Each before the loop around it.
-    pub all: Vec<NaturalLoop>,
+    pub(crate) all: Vec<NaturalLoop>,
     innermost: Vec<Option<LoopId>>,
 }
 
 impl Loops {
     /// `dominates` may say yes too often. If that mattered, the result is `None`: a way back from
     /// a tail then leaves what its header was said to dominate.
-    pub(crate) fn new(flow: &Flow, dominates: impl Fn(BlockId, BlockId) -> bool) -> Option<Loops> {
-        if flow.cycle_heads.is_empty() {
+    pub(crate) fn new(cfg: &Cfg, dominates: impl Fn(BlockId, BlockId) -> bool) -> Option<Loops> {
+        if cfg.retreating_targets.is_empty() {
             return Some(Loops::default());
         }
-        let mut loops = Loops { all: Vec::new(), innermost: vec![None; flow.blocks.len()] };
+        let mut loops = Loops { all: Vec::new(), innermost: vec![None; cfg.blocks.len()] };
         // For each block, the header of the largest loop found so far that holds it.
-        let mut merged: Vec<BlockId> = (0..flow.blocks.len() as u32).collect();
+        let mut merged: Vec<BlockId> = (0..cfg.blocks.len() as u32).collect();
         let mut pending = Vec::new();
-        for &header in &flow.cycle_heads {
-            let tails = flow.predecessors(header).iter();
+        for &header in &cfg.retreating_targets {
+            let tails = cfg.predecessors(header).iter();
             pending.extend(tails.filter(|&&tail| dominates(header, tail)));
             let Some(&latch) = pending.last() else { continue };
             let id = loops.all.len() as LoopId;
@@ -56,7 +56,7 @@ impl Loops {
                     Some(inner) => loops.all[inner as usize].parent = Some(id),
                     None => loops.innermost[block as usize] = Some(id),
                 }
-                pending.extend(flow.predecessors(block));
+                pending.extend(cfg.predecessors(block));
             }
         }
         for at in (0..loops.all.len()).rev() {
@@ -68,13 +68,13 @@ impl Loops {
     }
 
     #[inline]
-    pub fn innermost(&self, block: BlockId) -> Option<LoopId> {
+    pub(crate) fn innermost(&self, block: BlockId) -> Option<LoopId> {
         *self.innermost.get(block as usize)?
     }
 
     /// How many loops of its own function hold a block.
     #[inline]
-    pub fn depth(&self, block: BlockId) -> u32 {
+    pub(crate) fn depth(&self, block: BlockId) -> u32 {
         self.innermost(block).map_or(0, |id| self.all[id as usize].depth)
     }
 }
@@ -109,16 +109,16 @@ mod tests {
             let code = assemble(&words);
             let section = Section::bare(&code, SM_90);
             let program = Program::new(&section).unwrap();
-            let (flow, loops, dominators) = (&program.flow, &program.loops, program.dominators());
-            let mut depths = vec![0; flow.blocks.len()];
-            for &header in flow.postorder(0) {
+            let (cfg, loops, dominators) = (&program.cfg, &program.loops, program.dominators());
+            let mut depths = vec![0; cfg.blocks.len()];
+            for &header in cfg.postorder(0) {
                 let mut body = std::collections::BTreeSet::new();
-                for &tail in flow.predecessors(header) {
+                for &tail in cfg.predecessors(header) {
                     let closes_loop = dominators.dominates(header, tail);
                     prop_assert_eq!(program.closes_loop(tail, header), closes_loop);
                     if closes_loop {
                         body.insert(header);
-                        body.extend(reach(tail, header, |block| flow.predecessors(block)));
+                        body.extend(reach(tail, header, |block| cfg.predecessors(block)));
                     }
                 }
                 body.into_iter().for_each(|block| depths[block as usize] += 1);

@@ -2,9 +2,8 @@
 
 use cubinspect_model::CodeUnknown;
 
+use crate::decode::{Role, Table, Word};
 use crate::section::Section;
-use crate::table::{Role, Table};
-use crate::word::Word;
 
 pub(super) fn index_at(section: &Section, offset: u32) -> Option<u32> {
     let is_instruction =
@@ -13,7 +12,7 @@ pub(super) fn index_at(section: &Section, offset: u32) -> Option<u32> {
 }
 
 /// An instruction that ends a block.
-pub(super) struct Transfer {
+pub(super) struct Terminator {
     pub(super) index: u32,
     pub(super) target: Target,
     pub(super) falls_through: bool,
@@ -30,7 +29,7 @@ pub(super) enum Target {
     None,
 }
 
-impl Transfer {
+impl Terminator {
     pub(super) fn decode(
         section: &Section,
         table: &Table,
@@ -72,6 +71,6 @@ impl Transfer {
             Role::Exit => (Target::None, is_conditional),
             _ => return Ok(None),
         };
-        Ok(Some(Transfer { index, target, falls_through }))
+        Ok(Some(Terminator { index, target, falls_through }))
     }
 }

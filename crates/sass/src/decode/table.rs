@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use cubinspect_model::{Capability, Class, CodeUnknown};
 
-use crate::registers::{RegisterSet, Run, Runs};
-use crate::word::{ALWAYS, Word};
+use super::registers::{RegisterSet, Run, Runs};
+use super::word::{ALWAYS, Word};
 
 /// What `tools/opcodes.py` learned from NVIDIA's disassembler.
 const LEARNED: &str = include_str!("opcodes.tsv");
@@ -42,7 +42,7 @@ pub enum Role {
 impl Role {
     /// True if it may decide what runs next, or under which register cap.
     #[inline]
-    pub(crate) fn steers(self) -> bool {
+    pub(crate) fn affects_control(self) -> bool {
         !matches!(
             self,
             Role::Plain | Role::Fp64 | Role::IntegerToFloat | Role::LocalLoad | Role::LocalStore

@@ -5,10 +5,8 @@ use std::ops::Range;
 use cubinspect_model::CodeUnknown;
 use foldhash::HashMap;
 
+use crate::decode::{Operands, RegisterSet, Run, Runs, Word};
 use crate::program::Program;
-use crate::registers::{RegisterSet, Run, Runs};
-use crate::table::Operands;
-use crate::word::Word;
 
 /// A predicate's value: its guard field, and above it where it was last written. Instructions
 /// with equal conditions run together; those that differ in [`NEGATED`] never do.
