@@ -22,6 +22,7 @@ mod hosts;
 mod limits;
 mod loading;
 mod logs;
+mod names;
 mod profiles;
 mod properties;
 mod rules;
