@@ -1,7 +1,14 @@
 #![no_main]
 
+use cubinspect_model::{Name, Pattern};
+
 libfuzzer_sys::fuzz_target!(|symbol: &str| {
-    let name = cubinspect_model::Name::new(symbol);
+    let name = Name::new(symbol);
     assert!(name.display().len() <= 160);
-    let _ = (name.identity(), name.family(), name.signature());
+    let _ = (name.family(), name.function(), name.discriminators().count());
+    let canonical = name.canonical_with_parameters();
+    assert!(canonical.abbreviates(canonical));
+    for printed in [symbol, name.display(), name.identity()] {
+        assert!(Pattern::from(printed).matches(&name.clone().into()), "{printed}");
+    }
 });

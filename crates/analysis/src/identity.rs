@@ -6,9 +6,13 @@ use rayon::prelude::*;
 
 /// The ids of those kernels. Any other is known by its name's identity alone.
 #[derive(Debug)]
-pub(crate) struct Identities(HashMap<KernelId, String>);
+pub(crate) struct Identities(HashMap<KernelId, MarkedId>);
 
-const SEPARATOR: &str = " @";
+#[derive(Debug)]
+struct MarkedId {
+    id: String,
+    mark: String,
+}
 
 impl Identities {
     pub(crate) fn of(facts: &Facts) -> Identities {
@@ -34,46 +38,34 @@ impl Identities {
     }
 
     pub(crate) fn id(&self, kernel: KernelId) -> Option<&str> {
-        self.0.get(&kernel).map(String::as_str)
+        Some(&self.0.get(&kernel)?.id)
     }
 
     pub(crate) fn mark(&self, kernel: KernelId) -> Option<&str> {
-        Some(self.id(kernel)?.rsplit_once(SEPARATOR)?.1)
+        Some(&self.0.get(&kernel)?.mark)
     }
 }
 
-/// What the source may tell namesakes apart by, the most lasting first.
-const TRAITS: [fn(&Name) -> Option<String>; 3] = [
-    |name| name.signature().map(|digest| format!("{digest:08x}")),
-    |name| name.source_stem().filter(|stem| is_word(stem)).map(str::to_owned),
-    |name| Some(format!("{:08x}", name.stable_digest())),
-];
-
-fn is_word(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-}
-
-/// Each trait joins the marks only if it tells more of the group apart.
-fn ids(group: &[(KernelId, &Name)]) -> Vec<(KernelId, String)> {
+/// Each kind of discriminator joins the marks only if it tells more of the group apart.
+fn ids(group: &[(KernelId, &Name)]) -> Vec<(KernelId, MarkedId)> {
     let distinct = |marks: &[Vec<String>]| marks.iter().collect::<HashSet<_>>().len();
     let symbols = group.iter().map(|(_, name)| name).collect::<HashSet<_>>().len();
+    let mut unused: Vec<_> = group.iter().map(|(_, name)| name.discriminators()).collect();
     let mut marks = vec![Vec::new(); group.len()];
-    for describe in TRAITS {
-        if distinct(&marks) == symbols {
-            break;
-        }
+    while distinct(&marks) < symbols
+        && let Some(next) = unused.iter_mut().map(Iterator::next).collect::<Option<Vec<_>>>()
+    {
         let mut finer = marks.clone();
-        for (mark, (_, name)) in finer.iter_mut().zip(group) {
-            mark.extend(describe(name));
-        }
+        finer.iter_mut().zip(next).for_each(|(mark, discriminator)| mark.extend(discriminator));
         if distinct(&finer) > distinct(&marks) {
             marks = finer;
         }
     }
-    let marked = group.iter().zip(marks).filter(|(_, mark)| !mark.is_empty());
-    marked
-        .map(|((id, name), mark)| (*id, [name.identity(), SEPARATOR, &mark.join(".")].concat()))
-        .collect()
+    let marked = |((kernel, name), parts): (&(KernelId, &Name), Vec<String>)| {
+        let mark = parts.join(".");
+        (*kernel, MarkedId { id: name.marked_id(&mark), mark })
+    };
+    group.iter().zip(marks).filter(|(_, parts)| !parts.is_empty()).map(marked).collect()
 }
 
 #[cfg(test)]

@@ -120,7 +120,7 @@ impl Survey {
     pub fn prepare_displays(&self) {
         let mut templates = foldhash::HashMap::default();
         for name in self.rows().filter_map(|row| row.kernel.symbol()) {
-            templates.entry(name.kin_key()).or_insert((name, 0)).1 += name.symbol().len();
+            templates.entry(name.function()).or_insert((name, 0)).1 += name.symbol().len();
         }
         let mut templates: Vec<_> = templates.into_values().collect();
         templates.sort_unstable_by_key(|&(_, bytes)| Reverse(bytes));

@@ -132,8 +132,7 @@ impl Session {
     }
 
     fn place(&self, facts: Facts) -> (Survey, Policy<'_>) {
-        let facts = workload::with_rows(facts, &self.filter);
-        Name::introduce(facts.kernels.iter().filter_map(Kernel::symbol));
+        let facts = workload::with_rows(facts, &self.filter).with_display_names();
         let policy = Policy::new(&self.settings, &facts);
         (policy.survey(facts, self.filter.clone()), policy)
     }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Index;
 
+use cubinspect_names::DisplayNames;
+
 use crate::{Caveats, Kernel, KernelId, KernelName, Kernels, Module, ModuleId, Profile};
 
 #[derive(Clone, Debug, Default)]
@@ -35,6 +37,20 @@ impl Facts {
 
     pub fn names(&self) -> foldhash::HashSet<&KernelName> {
         self.kernels.iter().map(|kernel| &kernel.name).collect()
+    }
+
+    /// Gives each kernel, wherever it is named, the display name that tells it from the others here.
+    pub fn with_display_names(mut self) -> Facts {
+        let display_names = DisplayNames::new(self.kernels.iter().filter_map(Kernel::symbol));
+        let apply = |name: &mut _| display_names.apply(name);
+        (0..self.kernels.len()).for_each(|at| self.kernels[at].name.0.iter_mut().for_each(apply));
+        for module in &mut self.modules {
+            module.entries.iter_mut().flatten().for_each(apply);
+            module.diagnostics.iter_mut().flat_map(|each| &mut each.function).for_each(apply);
+        }
+        let runs = self.profiles.iter_mut().flat_map(|profile| &mut profile.runs);
+        runs.for_each(|run| apply(&mut run.name));
+        self
     }
 
     pub fn has_several_files(&self) -> bool {

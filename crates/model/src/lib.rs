@@ -1,4 +1,4 @@
-//! The facts that inputs state, the names of kernels, and the table of figures.
+//! The facts that inputs state, and the table of metrics.
 //!
 //! This crate is internal to cubinspect and has no stable API.
 
@@ -32,10 +32,8 @@ macro_rules! string_form {
 mod access;
 mod arch;
 mod banks;
-mod brief;
 mod caveats;
 mod code;
-mod demangle;
 mod diagnostic;
 mod facts;
 mod filter;
@@ -45,19 +43,14 @@ mod ids;
 mod inlining;
 mod kernel;
 mod kernels;
-mod kin;
 mod launch;
 mod machine;
-mod mangling;
 pub mod metric;
 mod missing;
 mod module;
-mod name;
 mod needs;
-mod pattern;
 mod profile;
-mod readable;
-mod spelling;
+mod text;
 pub mod units;
 
 pub use access::{
@@ -68,6 +61,7 @@ pub use arch::{Arch, Capability, Variant};
 pub use banks::Banks;
 pub use caveats::{Caveats, Unanswered, Unreadable};
 pub use code::{Class, CodeHash, InstructionMix, Location, SOURCE_EXTENSIONS, SpillSite};
+pub use cubinspect_names::{KernelName, Name, Names, Pattern, PatternSet};
 pub use diagnostic::{Diagnostic, DiagnosticKind};
 pub use facts::{Facts, InputCounts};
 pub use filter::ArchFilter;
@@ -83,10 +77,8 @@ pub use machine::{
 };
 pub use missing::Missing;
 pub use module::{Function, Host, Module, ModuleKind, Unit};
-pub use name::{KernelName, Name, Names, Text};
 pub use needs::Needs;
-pub use pattern::{Pattern, PatternSet};
 pub use profile::{
     Profile, ProfiledLaunch, Profiler, RecordedGpu, Rounded, Run, Shape, Totals, add_durations,
 };
-pub use spelling::Spelling;
+pub use text::Text;

@@ -1,5 +1,6 @@
 //! Pairs the instances of a template whose arguments changed, by the words that they keep.
 
+use cubinspect_names::argument_words;
 use foldhash::{HashMap, HashSet};
 
 /// The least share of telling words that a pair has in common.
@@ -91,7 +92,7 @@ pub fn sketch(name: &str) -> String {
         matches!(word, "true" | "false") || word.starts_with(|c: char| c.is_ascii_digit())
     };
     let mut sketch = String::new();
-    for word in words(name).filter(|word| is_value(word) || seen.insert(*word)).take(MAX_SKETCHED) {
+    for word in argument_words(name).filter(|word| is_value(word) || seen.insert(*word)).take(MAX_SKETCHED) {
         // Baselines hold the result, so a change to it needs a migration.
         let hash = twox_hash::XxHash3_64::oneshot(word.as_bytes());
         sketch.extend(
@@ -112,12 +113,6 @@ pub(super) fn spelt_out(sketch: &str) -> String {
     name
 }
 
-fn words(name: &str) -> impl Iterator<Item = &str> {
-    let arguments = name.split_once('<').map_or("", |(_, arguments)| arguments);
-    let words = arguments.split(|c: char| !c.is_alphanumeric() && c != '_');
-    words.filter(|word| !word.is_empty())
-}
-
 /// The words that both sides use, and that tell the instances of each apart, with a number each.
 /// Any other came or went with the template's new form.
 fn telling_words<'a>(old: &'a Names, new: &'a Names) -> HashMap<&'a str, u32> {
@@ -132,7 +127,7 @@ fn varying_words(names: &[String]) -> HashSet<&str> {
     let mut counts = HashMap::<&str, Vec<usize>>::default();
     for name in names {
         let mut own = HashMap::<&str, usize>::default();
-        words(name).for_each(|word| *own.entry(word).or_default() += 1);
+        argument_words(name).for_each(|word| *own.entry(word).or_default() += 1);
         own.into_iter().for_each(|(word, count)| counts.entry(word).or_default().push(count));
     }
     let varies =
@@ -148,7 +143,7 @@ struct Features {
 }
 
 fn features(name: &str, telling: &HashMap<&str, u32>) -> Features {
-    let numbers = words(name).filter_map(|word| telling.get(word).map(|&number| u64::from(number)));
+    let numbers = argument_words(name).filter_map(|word| telling.get(word).map(|&number| u64::from(number)));
     let mut words: Vec<_> = numbers.take(MAX_WORDS).collect();
     let before = std::iter::once(&0).chain(&words);
     let mut steps: Vec<_> = before.zip(&words).map(|(before, word)| before << 32 | word).collect();

@@ -97,12 +97,7 @@ pub(super) fn figures(kernel: &Kernel) -> [Option<u64>; 8] {
 
 /// A kernel has a mark only where it has namesakes, so one side's may have to be worked out.
 fn is_other_overload(old: &Entry, new: &Entry) -> bool {
-    let has = |entry: &Entry, mark: &str| {
-        let name = entry.kernel().symbol();
-        let signature = name.and_then(Name::signature).map(|digest| format!("{digest:08x}"));
-        let traits = [signature.as_deref(), name.and_then(Name::source_stem)];
-        mark.split('.').all(|part| traits.contains(&Some(part)))
-    };
+    let has = |entry: &Entry, mark| entry.kernel().symbol().is_some_and(|name| name.has_mark(mark));
     match (old.mark, new.mark) {
         (Some(was), Some(now)) => was != now && !has(new, was),
         (Some(was), None) => !has(new, was),

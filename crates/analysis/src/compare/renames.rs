@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use cubinspect_model::Kernel;
+use cubinspect_names::argument_words;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
@@ -93,15 +94,11 @@ fn is_near_code(was: &Kernel, now: &Kernel) -> bool {
 /// A new namespace, prefix or suffix, and the same template arguments.
 fn have_like_names(was: &Kernel, now: &Kernel) -> bool {
     const MIN_STEM_BYTES: usize = 4;
-    fn parts(kernel: &Kernel) -> (&str, &str) {
-        let identity = kernel.name.identity();
-        let (name, arguments) = identity.split_once('<').unwrap_or((identity, ""));
-        (name.rsplit("::").next().unwrap_or(name), arguments)
-    }
-    let ((a, old_arguments), (b, new_arguments)) = (parts(was), parts(now));
+    let (Some(was), Some(now)) = (was.symbol(), now.symbol()) else { return false };
+    let (a, b) = (was.function(), now.function());
     let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
-    old_arguments == new_arguments
-        && short.len() >= MIN_STEM_BYTES
+    short.len() >= MIN_STEM_BYTES
         && 2 * short.len() > long.len()
         && (long.starts_with(short) || long.ends_with(short))
+        && argument_words(was.identity()).eq(argument_words(now.identity()))
 }

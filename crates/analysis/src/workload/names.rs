@@ -1,6 +1,7 @@
 //! From the names in a profile to the symbols that they may stand for.
 
-use cubinspect_model::{Name, Profile, Profiler, Spelling};
+use cubinspect_model::{Name, Profile, Profiler};
+use cubinspect_names::CanonicalName;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
@@ -10,27 +11,24 @@ const ABBREVIATED: &str = "allocator auto basic_iostream basic_istream basic_ost
     istream lambda long nullptr operator ostream restrict short signed sizeof std string unsigned \
     void volatile wchar_t __int128 __float128 _Float16 __bf16 __vector _Complex";
 
+/// Past this many names of one function in a profile, all its instances are demangled. With fewer,
+/// it is cheaper to look for each name's words in the symbols first.
+const MAX_PREFILTERED_NAMES: usize = 64;
+
 /// The symbols of the inputs.
 pub(super) struct Symbols<'a> {
     all: HashSet<&'a Name>,
-    by_function: HashMap<String, Vec<&'a Name>>,
+    by_function: HashMap<&'a str, Vec<&'a Name>>,
 }
 
-/// Each name of a profile with its symbols. Several are a doubt.
+/// Each name of a profile with its symbols. Several make it ambiguous.
 pub(super) type Resolved<'a> = HashMap<&'a Name, Vec<&'a Name>>;
-
-struct Candidate<'a> {
-    symbol: &'a Name,
-    spelling: Spelling,
-}
 
 impl<'a> Symbols<'a> {
     pub(super) fn new(symbols: impl Iterator<Item = &'a Name>) -> Symbols<'a> {
         let (mut all, mut by_function) = (HashSet::default(), HashMap::<_, Vec<_>>::default());
         for symbol in symbols.filter(|&symbol| all.insert(symbol)) {
-            let demangled = || Spelling::of(symbol.readable()).function().to_owned();
-            let function = function_of(symbol.symbol()).map_or_else(demangled, str::to_owned);
-            by_function.entry(function).or_default().push(symbol);
+            by_function.entry(symbol.function()).or_default().push(symbol);
         }
         Symbols { all, by_function }
     }
@@ -38,86 +36,79 @@ impl<'a> Symbols<'a> {
     pub(super) fn resolve(&self, profile: &'a Profile) -> Resolved<'a> {
         let names: HashSet<_> = profile.runs.iter().map(|run| &run.name).collect();
         // `--print-kernel-base function` and `cuda_gpu_trace:base` leave nothing but the function.
-        let is_bare = |name: &&Name| !is_mangled(name) && !name.symbol().contains(['(', '<', ':']);
+        let is_bare = |name: &&Name| !name.is_mangled() && !name.symbol().contains(['(', '<', ':']);
         let are_functions = profile.profiler != Profiler::Framework && names.iter().all(is_bare);
         let may_abbreviate = profile.profiler == Profiler::NsightCompute;
 
-        let find = |name: &'a Name| {
-            let spelling = Spelling::of(name.symbol());
-            let candidates = match self.all.get(name) {
-                Some(&symbol) => vec![Candidate { symbol, spelling: spelling.clone() }],
-                None if is_mangled(name) => Vec::new(),
-                None if are_functions => self.instances(name),
-                None => self.spelled(name, &spelling, may_abbreviate),
-            };
-            (name, spelling, candidates)
-        };
-        let found: Vec<_> = names.into_par_iter().map(find).collect();
-
-        let keeps_namespaces = keeps_namespaces(found.iter().map(|(_, own, all)| (own, &all[..])));
-        let mut resolved = Resolved::default();
-        for (name, spelling, mut candidates) in found {
-            if keeps_namespaces {
-                prefer(&mut candidates, |each| each.spelling.key() == spelling.key());
+        let (mut resolved, mut demangled) = (Resolved::default(), HashMap::<_, Vec<_>>::default());
+        for name in names {
+            match self.all.get(name) {
+                Some(&symbol) => _ = resolved.insert(name, vec![symbol]),
+                None if name.is_mangled() => _ = resolved.insert(name, Vec::new()),
+                None if are_functions => _ = resolved.insert(name, self.instances(name.symbol()).to_vec()),
+                None => demangled.entry(name.canonical_with_parameters().function()).or_default().push(name),
             }
-            resolved.insert(name, candidates.into_iter().map(|each| each.symbol).collect());
+        }
+        resolved.par_extend(demangled.into_par_iter().flat_map_iter(|(function, names)| {
+            resolve_instances(names, self.instances(function), may_abbreviate)
+        }));
+        if may_abbreviate && !are_functions && keeps_namespaces(&resolved) {
+            for (name, symbols) in &mut resolved {
+                prefer(symbols, |symbol| has_same_key(name, symbol));
+            }
         }
         resolved
     }
 
-    fn of_function(&self, function: &str) -> impl Iterator<Item = &'a Name> {
-        self.by_function.get(function).into_iter().flatten().copied()
-    }
-
-    fn instances(&self, function: &Name) -> Vec<Candidate<'a>> {
-        let candidate = |symbol| Candidate { symbol, spelling: Spelling::default() };
-        self.of_function(function.symbol()).map(candidate).collect()
-    }
-
-    fn spelled(
-        &self,
-        name: &Name,
-        spelling: &Spelling,
-        may_abbreviate: bool,
-    ) -> Vec<Candidate<'a>> {
-        // A C name has no parameters, and no C++ function is meant by it.
-        if !spelling.has_parameters() && spelling.key() == spelling.function() && !may_abbreviate {
-            return Vec::new();
-        }
-        let is_same = |other: &Spelling| match may_abbreviate {
-            true => spelling.abbreviates(other),
-            false => spelling.key() == other.key(),
-        };
-        // One template may have thousands of instances, and these words spare demangling most.
-        let words = telling_words(spelling.key());
-        let mut candidates = Vec::new();
-        for symbol in self.of_function(spelling.function()) {
-            if words.iter().all(|word| symbol.symbol().contains(word))
-                && is_same(&Spelling::of(symbol.readable()))
-            {
-                candidates.push(Candidate { symbol, spelling: Spelling::of_symbol(symbol) });
-            }
-        }
-        spelling.narrow(&mut candidates, |each| &each.spelling);
-
-        // The key leaves out anonymous and versioned namespaces, which may still tell two apart.
-        let is_anonymous = |text: &str| {
-            ["(anonymous namespace)", "unnamed>", "_GLOBAL__N"]
-                .iter()
-                .any(|mark| text.contains(mark))
-        };
-        prefer(&mut candidates, |each| {
-            is_anonymous(each.symbol.symbol()) == is_anonymous(name.symbol())
-        });
-        for word in telling_words(name.symbol()) {
-            prefer(&mut candidates, |each| each.symbol.symbol().contains(word));
-        }
-        candidates
+    fn instances(&self, function: &str) -> &[&'a Name] {
+        self.by_function.get(function).map_or(&[], Vec::as_slice)
     }
 }
 
-fn is_mangled(name: &Name) -> bool {
-    name.symbol().starts_with("_Z") || name.symbol().starts_with("__nv_static_")
+/// Joins a profile's names of one function with its instances, through their canonical forms.
+fn resolve_instances<'a>(names: Vec<&'a Name>, instances: &[&'a Name], may_abbreviate: bool) -> Resolved<'a> {
+    let words: Vec<_> = names.iter().map(|name| required_words(name.canonical_with_parameters().key())).collect();
+    let may_be_named = |symbol: &&&Name| {
+        let holds_all = |words: &Vec<&str>| words.iter().all(|word| symbol.symbol().contains(word));
+        words.len() > MAX_PREFILTERED_NAMES || words.iter().any(holds_all)
+    };
+    let key = |name: &CanonicalName| match may_abbreviate {
+        true => name.key_without_namespaces(),
+        false => name.key().to_owned(),
+    };
+    let keyed = instances.par_iter().filter(may_be_named).map(|&symbol| (key(symbol.canonical()), symbol));
+    let mut by_key = HashMap::<_, Vec<_>>::default();
+    for (key, symbol) in keyed.collect::<Vec<_>>() {
+        by_key.entry(key).or_default().push(symbol);
+    }
+    let resolve = |name: &'a Name| {
+        let own = name.canonical_with_parameters();
+        // A C name has no parameters, and no C++ function is meant by it.
+        let is_c_name = !own.has_parameters() && own.key() == own.function() && !may_abbreviate;
+        let candidates = by_key.get(&key(own)).filter(|_| !is_c_name);
+        (name, best_candidates(name, candidates.cloned().unwrap_or_default()))
+    };
+    names.into_par_iter().map(resolve).collect()
+}
+
+fn best_candidates<'a>(name: &Name, mut candidates: Vec<&'a Name>) -> Vec<&'a Name> {
+    let own = name.canonical_with_parameters();
+    candidates.retain(|symbol| own.abbreviates(symbol.canonical()));
+    own.narrow(&mut candidates, |symbol| symbol.canonical_with_parameters());
+
+    // The key leaves out anonymous and versioned namespaces, which may still tell two apart.
+    let is_anonymous = |name: &Name| {
+        ["(anonymous namespace)", "unnamed>", "_GLOBAL__N"].iter().any(|mark| name.symbol().contains(mark))
+    };
+    prefer(&mut candidates, |symbol| is_anonymous(symbol) == is_anonymous(name));
+    for word in required_words(name.symbol()) {
+        prefer(&mut candidates, |symbol| symbol.symbol().contains(word));
+    }
+    candidates
+}
+
+fn has_same_key(name: &Name, symbol: &Name) -> bool {
+    name.canonical_with_parameters().key() == symbol.canonical().key()
 }
 
 fn prefer<T>(candidates: &mut Vec<T>, is_better: impl Fn(&T) -> bool) {
@@ -126,47 +117,25 @@ fn prefer<T>(candidates: &mut Vec<T>, is_better: impl Fn(&T) -> bool) {
     }
 }
 
-/// True if the names that are beyond doubt show that this profile drops no namespace.
-fn keeps_namespaces<'a>(found: impl Iterator<Item = (&'a Spelling, &'a [Candidate<'a>])>) -> bool {
-    let mut has_namespace = false;
-    for (spelling, candidates) in found {
-        let [only] = candidates else { continue };
-        if only.spelling.key() != spelling.key() {
-            return false;
-        }
-        has_namespace |= spelling.key().contains("::");
-    }
-    has_namespace
+/// True if the names that are unambiguous show that this profile drops no namespace.
+fn keeps_namespaces(resolved: &Resolved) -> bool {
+    let unambiguous = || resolved.iter().filter(|(_, symbols)| symbols.len() == 1);
+    unambiguous().all(|(name, symbols)| has_same_key(name, symbols[0]))
+        && unambiguous().any(|(_, symbols)| symbols[0].canonical().key().contains("::"))
 }
 
 /// The identifiers that a symbol of this name must hold, the longest first.
-fn telling_words(name: &str) -> Vec<&str> {
-    let is_telling = |word: &&str| {
+fn required_words(name: &str) -> Vec<&str> {
+    let is_required = |word: &&str| {
         word.len() > 3
             && !word.starts_with(|c: char| c.is_ascii_digit())
             && !ABBREVIATED.split(' ').any(|each| each == *word)
     };
     let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    let mut words: Vec<_> = words.filter(is_telling).collect();
+    let mut words: Vec<_> = words.filter(is_required).collect();
     words.sort_unstable_by_key(|word| (std::cmp::Reverse(word.len()), *word));
     words.dedup();
     words
-}
-
-/// A kernel is no member of a class, so its symbol opens with its namespaces and its own name,
-/// each after its length. `None` for a symbol of any other form.
-fn function_of(symbol: &str) -> Option<&str> {
-    let (mut rest, mut function) = (symbol.strip_prefix("_Z")?, None);
-    let is_nested = rest.starts_with('N');
-    rest = &rest[usize::from(is_nested)..];
-    while is_nested || function.is_none() {
-        rest = rest.strip_prefix('L').unwrap_or(rest);
-        let digits = rest.find(|c: char| !c.is_ascii_digit())?;
-        let Ok(length) = rest[..digits].parse() else { break };
-        let (identifier, after) = rest[digits..].split_at_checked(length)?;
-        (function, rest) = (Some(identifier), after);
-    }
-    function
 }
 
 #[cfg(test)]

@@ -1,17 +1,36 @@
-//! One pass over a symbol in the Itanium C++ ABI's grammar, to bound the demangler's work.
+//! Reads a symbol in the Itanium C++ ABI's grammar: its function's name, and a bound on the
+//! demangler's work.
 //!
 //! The demangler tries some constructs a second way when something within them is wrong, so the
 //! worst case doubles with each. The commonest, a template named by a back-reference or in `std`,
 //! can be rewritten as a nested name, which is sound if the original is, and is tried only once.
 
-pub(crate) struct Survey {
+/// A kernel is no member of a class, so its symbol opens with its namespaces and its own name.
+/// `None` for a symbol of any other form.
+pub(crate) fn function(symbol: &str) -> Option<&str> {
+    let name = symbol.strip_prefix("_Z")?;
+    let first = split_identifier(name.trim_start_matches(['N', 'K', 'L']).as_bytes());
+    let mut identifiers = std::iter::successors(first, |(_, rest)| {
+        split_identifier(rest.strip_prefix(b"L").unwrap_or(rest))
+    });
+    let own = if name.starts_with('N') { identifiers.last() } else { identifiers.next() };
+    str::from_utf8(own?.0).ok()
+}
+
+/// `4scanIiE` is `scan`, and then `IiE`.
+fn split_identifier(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (length, rest) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    rest.split_at_checked(str::from_utf8(length).ok()?.parse().ok()?)
+}
+
+pub(crate) struct WorkBound {
     pub(crate) worst_steps: u64,
     pub(crate) rewritten: String,
     pub(crate) rewritten_worst_steps: u64,
 }
 
 /// `None` if the symbol does not follow the grammar, or nests too deeply.
-pub(crate) fn survey(symbol: &str, max_nesting: u32) -> Option<Survey> {
+pub(crate) fn work_bound(symbol: &str, max_nesting: u32) -> Option<WorkBound> {
     let rest = symbol.as_bytes();
     let mut walk = Walk { rest, room: max_nesting, ..Walk::default() };
     walk.expect(b"_Z")?;
@@ -21,7 +40,7 @@ pub(crate) fn survey(symbol: &str, max_nesting: u32) -> Option<Survey> {
         walk.take(walk.rest.len())?;
     }
     let rewritten = String::from_utf8(walk.seen).ok().filter(|_| walk.rest.is_empty())?;
-    Some(Survey { worst_steps: walk.steps, rewritten, rewritten_worst_steps: walk.rewritten_steps })
+    Some(WorkBound { worst_steps: walk.steps, rewritten, rewritten_worst_steps: walk.rewritten_steps })
 }
 
 #[derive(Default)]
@@ -172,9 +191,8 @@ impl<'a> Walk<'a> {
     }
 
     fn identifier(&mut self) -> Option<()> {
-        let digits = self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        let length: usize = str::from_utf8(&self.rest[..digits]).ok()?.parse().ok()?;
-        self.take(digits.checked_add(length)?)
+        let (_, after) = split_identifier(self.rest)?;
+        self.take(self.rest.len() - after.len())
     }
 
     fn unqualified_name(&mut self) -> Option<()> {
@@ -337,14 +355,14 @@ mod tests {
 
     #[test]
     fn abbreviated_templates_become_nested_names() {
-        let survey = survey("_Z1fISt4pairI1WIiES1_IfEEEvT_", 99).unwrap();
-        assert_eq!(survey.rewritten, "_Z1fINSt4pairI1WIiENS1_IfEEEEEvT_");
+        let bound = work_bound("_Z1fISt4pairI1WIiES1_IfEEEvT_", 99).unwrap();
+        assert_eq!(bound.rewritten, "_Z1fINSt4pairI1WIiENS1_IfEEEEEvT_");
     }
 
     #[test]
     fn only_nesting_multiplies_the_work() {
         let steps =
-            |arguments: String| survey(&format!("_Z1fI{arguments}Evv"), 99).unwrap().worst_steps;
+            |arguments: String| work_bound(&format!("_Z1fI{arguments}Evv"), 99).unwrap().worst_steps;
         assert!(steps("Z1gvE1a".repeat(20)) < 500);
         assert!(steps("Z1gI".repeat(20) + "i" + &"EvE1a".repeat(20)) > 1 << 20);
     }

@@ -1,4 +1,7 @@
-//! From a symbol to a name that a person can read and that is the same in the next build.
+//! From a symbol to a readable name and an id that are the same in the next build.
+//!
+//! Baselines hold these results, so a change to any of them needs a migration. That is why they
+//! are edits of the text, which no change to the parser can move.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -11,7 +14,29 @@ use crate::demangle::demangle;
 /// The longest name that is displayed whole.
 pub(crate) const DISPLAY_BYTES: usize = 160;
 
-pub(crate) fn of(symbol: &str) -> String {
+/// Between an id and its mark, as in `fill @blur_cu`.
+pub(crate) const MARK_SEPARATOR: &str = " @";
+
+pub(crate) const DISCRIMINATORS: [fn(&str) -> Option<String>; 3] = [
+    |symbol| parameters(symbol).map(|list| format!("{:08x}", digest(&list) as u32)),
+    |symbol| {
+        let is_word = |stem: &&str| stem.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+        source_stem(symbol).filter(is_word).map(str::to_owned)
+    },
+    |symbol| Some(format!("{:08x}", digest(&stable_mangled(without_file_hash(symbol))) as u32)),
+];
+
+/// The namespaces that hold a path's hash, a library's version or its architecture list.
+pub(crate) const UNSTABLE_NAMESPACES: [&str; 6] = [
+            r"\(anonymous namespace\)::",
+            r"_GLOBAL__N_[0-9A-Za-z_]*::",
+            r"_INTERNAL_?[0-9a-f_][0-9A-Za-z_]*::",
+            r"(?:CUB|THRUST)_[0-9]{6}[0-9A-Za-z_]*::",
+            r"_V_[0-9]{6}[0-9A-Za-z_]*::",
+            r"(?-u:\b)__[0-9]+::",
+];
+
+pub(crate) fn readable(symbol: &str) -> String {
     let symbol = without_file_hash(symbol);
     let demangled = demangle(symbol, DemangleOptions::new().no_params().no_return_type());
     match demangled {
@@ -21,13 +46,13 @@ pub(crate) fn of(symbol: &str) -> String {
     }
 }
 
-pub(crate) fn with_parameters(symbol: &str) -> Option<String> {
+/// The parameter list with its parentheses. `None` unless the symbol demangles.
+pub(crate) fn parameters(symbol: &str) -> Option<String> {
     let text = demangle(without_file_hash(symbol), DemangleOptions::new().no_return_type())?;
     let text = stable(&text);
     Some(text[without_parameters(&text).len()..].to_owned())
 }
 
-/// Baselines hold the result, so a change to it needs a migration.
 pub(crate) fn identity(readable: &str) -> String {
     let identity = match readable.len() {
         ..=DISPLAY_BYTES => readable.to_owned(),
@@ -48,6 +73,7 @@ pub(crate) fn without_digest(identity: &str) -> &str {
     identity.rsplit_once(" #").filter(|(_, end)| is_digest(end)).map_or(identity, |(name, _)| name)
 }
 
+/// The source file that the symbol of a `static` or anonymous kernel names, as `blur_cu`.
 /// nvcc writes a hash of the path, then the length of the file's name, then that name.
 pub(crate) fn source_stem(symbol: &str) -> Option<&str> {
     static MARK: LazyLock<Regex> = LazyLock::new(|| {
@@ -56,10 +82,6 @@ pub(crate) fn source_stem(symbol: &str) -> Option<&str> {
     });
     let found = MARK.captures(symbol)?;
     symbol[found.get(0)?.end()..].get(..found[1].parse().ok()?)
-}
-
-pub(crate) fn stable_symbol(symbol: &str) -> Cow<'_, str> {
-    stable_mangled(without_file_hash(symbol))
 }
 
 pub(crate) fn digest(text: &str) -> u64 {
@@ -79,19 +101,8 @@ pub(crate) fn without_file_hash(symbol: &str) -> &str {
     unwrap().or_else(before_hash).unwrap_or(symbol)
 }
 
-/// Drops the namespaces that hold a path's hash, a library's version or its architecture list.
 fn stable(text: &str) -> Cow<'_, str> {
-    static UNSTABLE: LazyLock<Regex> = LazyLock::new(|| {
-        let forms = [
-            r"\(anonymous namespace\)::",
-            r"_GLOBAL__N_[0-9A-Za-z_]*::",
-            r"_INTERNAL_?[0-9a-f_][0-9A-Za-z_]*::",
-            r"(?:CUB|THRUST)_[0-9]{6}[0-9A-Za-z_]*::",
-            r"_V_[0-9]{6}[0-9A-Za-z_]*::",
-            r"(?-u:\b)__[0-9]+::",
-        ];
-        Regex::new(&forms.join("|")).expect("a valid pattern")
-    });
+    static UNSTABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(&UNSTABLE_NAMESPACES.join("|")).expect("a valid pattern"));
     // Most names hold none of them, and building the pattern is most of a small run's time.
     let marks =
         ["(anonymous", "_GLOBAL__N_", "_INTERNAL", "CUB_", "THRUST_", "_V_", "std::__", "cuda::__"];
@@ -137,8 +148,6 @@ fn without_parameters(name: &str) -> &str {
     name
 }
 
-/// Fits a name in [`DISPLAY_BYTES`]. Baselines hold the result, so a change to it, or to what it
-/// calls, needs a migration.
 fn shorten(text: &str) -> String {
     without_middle(&compact(text), DISPLAY_BYTES)
 }
@@ -174,30 +183,11 @@ fn unqualified_arguments(text: &str) -> String {
     short
 }
 
-/// Replaces each list of template arguments with `…`.
-pub(crate) fn without_arguments(text: &str) -> String {
-    // The brackets of a shortened name, or of one that holds an `operator<`, do not balance.
-    if let Some((template, _)) = text.split_once('<').filter(|_| text.ends_with('>')) {
-        return format!("{template}<…>");
-    }
-    let mut short = String::new();
-    let (mut depth, mut kept_from) = (0usize, 0);
-    for (at, byte) in text.bytes().enumerate() {
-        if byte == b'<' {
-            depth += 1;
-            if depth == 1 {
-                short.push_str(&text[kept_from..=at]);
-                short.push('…');
-                kept_from = text.len();
-            }
-        } else if byte == b'>' && depth > 0 {
-            depth -= 1;
-            if depth == 0 {
-                kept_from = at;
-            }
-        }
-    }
-    short + &text[kept_from..]
+/// The identifiers and numbers in a name's template arguments, in order.
+pub fn argument_words(name: &str) -> impl Iterator<Item = &str> {
+    let arguments = name.split_once('<').map_or("", |(_, arguments)| arguments);
+    let words = arguments.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]
@@ -219,19 +209,13 @@ mod tests {
             ("_Z4scanIN4cuda3std3__44plusEEvv", "scan<cuda::std::plus>"),
             ("void blur<float>(float*, int)", "blur<float>"),
         ] {
-            assert_eq!(of(symbol), expected);
+            assert_eq!(readable(symbol), expected);
         }
     }
 
     #[test]
     fn a_symbol_that_does_not_demangle_still_loses_its_hashes() {
-        assert_eq!(of("_ZN15_GLOBAL__N__abc4fill?"), of("_ZN16_GLOBAL__N__wxyz4fill?"));
-    }
-
-    #[test]
-    fn a_shortened_name_keeps_its_family() {
-        assert_eq!(without_arguments("cub::scan<hub<pair<in…NullType>"), "cub::scan<…>");
-        assert_eq!(without_arguments("Outer<int>::run"), "Outer<…>::run");
+        assert_eq!(readable("_ZN15_GLOBAL__N__abc4fill?"), readable("_ZN16_GLOBAL__N__wxyz4fill?"));
     }
 
     #[test]
@@ -256,6 +240,6 @@ mod tests {
         let digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ".chars().skip(1);
         let doubling: String = digits.map(|id| format!("S0_IS{id}_S{id}_E")).collect();
         let symbol = format!("_Z1fI1AIiiE{doubling}Evv");
-        assert_eq!(of(&symbol), symbol);
+        assert_eq!(readable(&symbol), symbol);
     }
 }

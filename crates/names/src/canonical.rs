@@ -1,6 +1,6 @@
 //! One form for a kernel's name, whichever tool spelled it.
 //!
-//! | Tool | Spelling |
+//! | Tool | Name |
 //! |---|---|
 //! | c++filt, PyTorch, JAX | `void (anonymous namespace)::f<2u, true, g()::{lambda(int)#1}>(float const*)` |
 //! | cu++filt, Nsight Systems | `void <unnamed>::f<(unsigned int)2, (bool)1, g()::[lambda(int) (instance 1)]>(const T1 *)` |
@@ -8,78 +8,60 @@
 //! | The key | `f<2,1,g::{lambda#1}>` |
 
 mod compare;
-mod parse;
-
-use crate::readable;
+mod normalize;
 
 /// A kernel's name, reduced to what every tool agrees on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Spelling {
-    key: String,
-    /// The parameters of the lambdas and enclosing functions that the key names, in order.
-    inner_parameters: Vec<Vec<String>>,
-    parameters: Option<Vec<String>>,
-}
+pub struct CanonicalName(normalize::Parts);
 
-impl Spelling {
-    /// Reads a symbol, or a name as a demangler or a profiler prints it.
-    pub fn of(name: &str) -> Spelling {
-        let name = name.trim();
-        if name.starts_with("_Z") || name.starts_with("__nv_static_") {
-            return Spelling::with_parameters(name, &readable::of(name));
-        }
-        parse::spelling(name)
+impl CanonicalName {
+    /// Reads a name as a demangler or a profiler prints it. What is not C++ stays as it is.
+    pub(crate) fn parse(name: &str) -> CanonicalName {
+        CanonicalName(normalize::parts(name.trim()))
     }
 
-    pub(crate) fn with_parameters(symbol: &str, readable: &str) -> Spelling {
-        // A log that went through a demangler has no symbols.
-        if symbol.ends_with(')') {
-            return parse::spelling(symbol);
-        }
-        let parameters = readable::with_parameters(symbol);
-        Spelling {
-            parameters: parameters.and_then(|list| parse::spelling(&format!("f{list}")).parameters),
-            ..parse::spelling(readable)
-        }
-    }
-
-    /// Reads a readable name, which has no parameters.
-    pub(crate) fn of_readable(name: &str) -> Spelling {
-        parse::spelling(name)
+    pub(crate) fn with_parameters(mut self, list: &str) -> CanonicalName {
+        self.0.parameters = normalize::parts(&format!("f{list}")).parameters;
+        self
     }
 
     /// The same in every spelling of one kernel. Overloads share it, and so do the lambdas that
     /// only their parameters tell apart.
     pub fn key(&self) -> &str {
-        &self.key
+        &self.0.key
+    }
+
+    /// Equal for a name and all that [abbreviate](CanonicalName::abbreviates) it.
+    pub fn key_without_namespaces(&self) -> String {
+        compare::without_namespaces(self.key())
     }
 
     /// The function's own name, without namespaces or template arguments.
     pub fn function(&self) -> &str {
-        let name = &self.key[..compare::last_arguments(&self.key).unwrap_or(self.key.len())];
+        let arguments = self.0.arguments.as_ref().map(|list| format!("<{}>", list.join(",")));
+        let name = arguments.and_then(|list| self.key().strip_suffix(&list)).unwrap_or(self.key());
         name.rsplit("::").next().unwrap_or(name)
     }
 
+    /// Empty unless it is an instance of a template.
+    pub fn template_arguments(&self) -> &[String] {
+        self.0.arguments.as_deref().unwrap_or_default()
+    }
+
     pub fn has_parameters(&self) -> bool {
-        self.parameters.is_some()
+        self.0.parameters.is_some()
     }
 
     /// True if the keys are equal once `full` loses some namespaces, as Nsight Compute drops them.
-    pub fn abbreviates(&self, full: &Spelling) -> bool {
-        compare::abbreviates(&self.key, &full.key)
-    }
-
-    /// False if a list of parameters that both names have tells them apart. The demangler gets
-    /// some parameters of templates wrong: use [`Spelling::narrow`] to choose among kernels.
-    pub fn parameters_agree(&self, full: &Spelling) -> bool {
-        (0..=self.inner_parameters.len()).all(|list| self.list_agrees(list, full))
+    pub fn abbreviates(&self, full: &CanonicalName) -> bool {
+        compare::abbreviates(&self.0.key, &full.0.key)
     }
 
     /// Keeps those of `candidates`, which share this name's key, that its parameters allow.
-    pub fn narrow<T>(&self, candidates: &mut Vec<T>, spelling: impl Fn(&T) -> &Spelling) {
-        let is_template = self.key.contains('<');
-        for list in 0..=self.inner_parameters.len() {
-            let agrees = |other: &T| self.list_agrees(list, spelling(other));
+    pub fn narrow<T>(&self, candidates: &mut Vec<T>, canonical: impl Fn(&T) -> &CanonicalName) {
+        let is_template = self.0.key.contains('<');
+        for list in 0..=self.0.inner_parameters.len() {
+            let agrees = |other: &T| self.list_agrees(list, canonical(other));
             // Where no instance of a template agrees, the fault may be a demangler's.
             if !is_template || candidates.iter().any(agrees) {
                 candidates.retain(agrees);
@@ -88,19 +70,24 @@ impl Spelling {
     }
 
     /// The kernel's own parameters are the list after the inner ones.
-    fn list_agrees(&self, list: usize, full: &Spelling) -> bool {
-        if let Some(own) = self.inner_parameters.get(list) {
-            let other = full.inner_parameters.get(list);
+    fn list_agrees(&self, list: usize, full: &CanonicalName) -> bool {
+        if let Some(own) = self.0.inner_parameters.get(list) {
+            let other = full.0.inner_parameters.get(list);
             return other.is_none_or(|other| compare::lists_agree(own, other, &[]));
         }
-        let (Some(own), Some(other)) = (&self.parameters, &full.parameters) else { return true };
-        compare::lists_agree(own, other, &compare::template_arguments(&self.key))
+        let (Some(own), Some(other)) = (&self.0.parameters, &full.0.parameters) else { return true };
+        compare::lists_agree(own, other, self.template_arguments())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Name;
+
+    fn parsed(name: &str) -> CanonicalName {
+        Name::new(name).canonical_with_parameters().clone()
+    }
 
     /// Each row is a key, and a symbol as c++filt, cu++filt and the profilers print it.
     const SPELLINGS: &[(&str, &[&str])] = &[
@@ -178,15 +165,17 @@ mod tests {
     fn every_spelling_has_one_key_and_agrees_with_the_symbol() {
         for (key, names) in SPELLINGS {
             for name in *names {
-                assert_eq!(Spelling::of(name).key(), *key, "{name}");
-                assert!(Spelling::of(name).parameters_agree(&Spelling::of(names[0])), "{name}");
+                assert_eq!(parsed(name).key(), *key, "{name}");
+                let (own, symbol) = (parsed(name), parsed(names[0]));
+                let mut lists = 0..=own.0.inner_parameters.len();
+                assert!(lists.all(|list| own.list_agrees(list, &symbol)), "{name}");
             }
         }
     }
 
     fn chosen<'a>(name: &str, symbols: &[&'a str]) -> Vec<&'a str> {
-        let mut candidates = symbols.iter().map(|&symbol| (symbol, Spelling::of(symbol))).collect();
-        Spelling::of(name).narrow(&mut candidates, |(_, spelling)| spelling);
+        let mut candidates = symbols.iter().map(|&symbol| (symbol, parsed(symbol))).collect();
+        parsed(name).narrow(&mut candidates, |(_, spelling)| spelling);
         candidates.into_iter().map(|(symbol, _)| symbol).collect()
     }
 
@@ -207,8 +196,8 @@ mod tests {
 
     #[test]
     fn an_abbreviation_drops_namespaces_and_nothing_else() {
-        let full = Spelling::of("at::native::fill<4, at::native::Op<c10::Half>::Policy>");
-        let fits = |name| Spelling::of(name).abbreviates(&full);
+        let full = parsed("at::native::fill<4, at::native::Op<c10::Half>::Policy>");
+        let fits = |name| parsed(name).abbreviates(&full);
         assert!(fits("at::fill<4, native::Op<Half>::Policy>"));
         assert!(!fits("cub::fill<4, Op<Half>::Policy>"));
         assert!(!fits("native::at::fill<4, Op<Half>::Policy>"));
@@ -221,12 +210,12 @@ mod tests {
     fn cut_and_deeply_nested_names_are_read() {
         for name in SPELLINGS.iter().flat_map(|(_, names)| *names) {
             for end in 0..name.len() {
-                let cut = Spelling::of(&name[..end]);
+                let cut = parsed(&name[..end]);
                 assert!(cut.abbreviates(&cut), "{}", &name[..end]);
             }
         }
         for opener in ["a<", "(", "{lambda(", "é<"] {
-            assert!(!Spelling::of(&opener.repeat(20_000)).key().is_empty());
+            assert!(!parsed(&opener.repeat(20_000)).key().is_empty());
         }
     }
 }

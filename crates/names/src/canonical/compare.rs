@@ -1,30 +1,6 @@
 //! Comparisons of keys and parameters, in the form that parsing gives them.
 
-use super::parse::is_word;
-
-/// Where the template arguments that end a key open.
-pub(super) fn last_arguments(key: &str) -> Option<usize> {
-    key.ends_with('>').then_some(())?;
-    let mut depth = 0i64;
-    for (at, byte) in key.bytes().enumerate().rev() {
-        depth += i64::from(byte == b'>') - i64::from(byte == b'<');
-        if depth == 0 {
-            return Some(at);
-        }
-    }
-    // An operator's name holds an odd bracket.
-    key.find('<')
-}
-
-pub(super) fn template_arguments(key: &str) -> Vec<&str> {
-    let Some(open) = last_arguments(key) else { return Vec::new() };
-    let mut depth = 0i64;
-    let ends_argument = |c| {
-        depth += i64::from(matches!(c, '<' | '(')) - i64::from(matches!(c, '>' | ')'));
-        c == ',' && depth == 0
-    };
-    key[open + 1..key.len() - 1].split(ends_argument).collect()
-}
+use crate::tree::is_word;
 
 /// Splits off a word, with the `::` after it if it is a namespace, or else one character.
 fn token(text: &str) -> (&str, &str) {
@@ -34,6 +10,16 @@ fn token(text: &str) -> (&str, &str) {
         end => end.unwrap_or(text.len()),
     };
     text.split_at(end)
+}
+
+pub(super) fn without_namespaces(mut key: &str) -> String {
+    let mut text = String::new();
+    while !key.is_empty() {
+        let (next, rest) = token(key);
+        text.extend(Some(next).filter(|next| !next.ends_with("::")));
+        key = rest;
+    }
+    text
 }
 
 pub(super) fn abbreviates(mut short: &str, mut full: &str) -> bool {
@@ -51,7 +37,7 @@ pub(super) fn abbreviates(mut short: &str, mut full: &str) -> bool {
 }
 
 /// `arguments` are what `T1`, `T2` and so on stand for in `short`, where that is known.
-pub(super) fn lists_agree(short: &[String], full: &[String], arguments: &[&str]) -> bool {
+pub(super) fn lists_agree(short: &[String], full: &[String], arguments: &[String]) -> bool {
     for (at, parameter) in short.iter().enumerate() {
         // A pack stands for any number of parameters.
         if parameter.ends_with("...") {
@@ -71,7 +57,7 @@ pub(super) fn lists_agree(short: &[String], full: &[String], arguments: &[&str])
 }
 
 /// `None` if the parameter names a template argument that is not known.
-fn substituted(parameter: &str, arguments: &[&str]) -> Option<String> {
+fn substituted(parameter: &str, arguments: &[String]) -> Option<String> {
     let mut text = String::new();
     for part in parameter.split_inclusive(|c| !is_word(c)) {
         let word = part.trim_end_matches(|c| !is_word(c));

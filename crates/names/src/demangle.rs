@@ -4,7 +4,7 @@ use std::fmt;
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
-use crate::mangling;
+use crate::mangled;
 
 /// Back-references let a short symbol expand exponentially. Real names reach 24,000 characters.
 const MAX_READABLE_BYTES: usize = 256 << 10;
@@ -31,9 +31,9 @@ pub(crate) fn demangle(symbol: &str, options: DemangleOptions) -> Option<String>
         return run(original, options);
     }
     // The demangler cannot be interrupted, so its work is bounded before it starts.
-    let survey = mangling::survey(original, MAX_NESTING)?;
-    let is_sound = || survey.rewritten_worst_steps <= allowed && parse(&survey.rewritten).is_some();
-    if survey.worst_steps <= allowed || is_sound() { run(original, options) } else { None }
+    let bound = mangled::work_bound(original, MAX_NESTING)?;
+    let is_sound = || bound.rewritten_worst_steps <= allowed && parse(&bound.rewritten).is_some();
+    if bound.worst_steps <= allowed || is_sound() { run(original, options) } else { None }
 }
 
 /// The demangler parses some constructs again when something within them is malformed, so nested
@@ -76,6 +76,14 @@ mod tests {
         format!("_Z1fI1WIiE{}{inner}{}Evv", open.repeat(depth), close.repeat(depth))
     }
 
+    /// What opens and closes each construct that can nest.
+    fn constructs() -> impl Iterator<Item = (&'static str, &'static str)> {
+        let constructs = "S0_I:E St1aI:E SaI:E T_I:E NS0_I:EE NT_I:EE NSt1aI:EE 1aI:E L1aI:E0E L_Z1aI:EvE \
+            Z1aI:EvE1b Z1avE1bI:E J:E I:E PK: Fv:E A1_: M1a: Dp: U1aI:Ei NUl:E_E N1acv:E N1acvT_I:EE \
+            Xst:E XsrS0_I:E1aE XsrT_I:E1aE Xsr1aI:EE1bE XsrN1aI:EE1bE DTst:E DTnw_:EE DTcv:Li0EE DTcl1aI:EEE";
+        constructs.split(' ').filter_map(|pair| pair.split_once(':'))
+    }
+
     #[test]
     fn deep_templates_demangle_as_they_stand() {
         for open in ["S0_I", "St6vectorI", "SaI", "NS0_I"] {
@@ -86,13 +94,21 @@ mod tests {
         }
     }
 
+    /// Rayon's threads have 2 MiB, of which their callers may have used some.
+    #[test]
+    fn the_deepest_symbols_fit_in_half_a_default_stack() {
+        let chains = ["1a", "IiE", "1aIiE", "1aM", "C1", "1aB1b"].map(|link| format!("_ZN1a{}Evv", link.repeat(20_000)));
+        let depths = [20, 40, 60, 80, 130, 200, 390, 5000];
+        let symbols = constructs().flat_map(|(open, close)| depths.map(|depth| nested(open, "i", close, depth)));
+        let demangle_all = move || symbols.chain(chains).filter_map(|symbol| demangle(&symbol, DemangleOptions::new())).count();
+        let thread = std::thread::Builder::new().stack_size(1 << 20).spawn(demangle_all);
+        assert!(thread.unwrap().join().unwrap() > 30);
+    }
+
     /// Unbounded, many of these would take years.
     #[test]
     fn a_fault_deep_within_any_construct_ends_the_parse() {
-        let constructs = "S0_I:E St1aI:E SaI:E T_I:E NS0_I:EE NT_I:EE NSt1aI:EE 1aI:E L1aI:E0E L_Z1aI:EvE \
-            Z1aI:EvE1b Z1avE1bI:E J:E I:E PK: Fv:E A1_: M1a: Dp: U1aI:Ei NUl:E_E N1acv:E N1acvT_I:EE \
-            Xst:E XsrS0_I:E1aE XsrT_I:E1aE Xsr1aI:EE1bE XsrN1aI:EE1bE DTst:E DTnw_:EE DTcv:Li0EE DTcl1aI:EEE";
-        for (open, close) in constructs.split(' ').filter_map(|pair| pair.split_once(':')) {
+        for (open, close) in constructs() {
             for (fault, close) in [("SZZ_", close), ("?", close), ("", "")] {
                 let symbol = nested(open, fault, close, 36);
                 assert_eq!(demangle(&symbol, DemangleOptions::new()), None, "{symbol}");
