@@ -94,7 +94,7 @@ inEachBrowser({
 
   async "the filter matches as --kernel does, in findings too"(tab) {
     await tab.open("report @bin/zoo.o");
-    for (const pattern of ["blur::", "*ill*", "_ZN4blur", "hung*", "h*y"]) {
+    for (const pattern of ["blur::", "*ill*", "_ZN4blur", "hung*", "h*y", "h…y"]) {
       const { kernels, findings } = json(`report @bin/zoo.o -k ${pattern}`);
       await tab.fill("#filter", pattern);
       assert.deepEqual((await tab.names()).sort(), displayed(kernels).sort(), pattern);

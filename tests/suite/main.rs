@@ -23,6 +23,7 @@ mod limits;
 mod loading;
 mod logs;
 mod names;
+mod printed;
 mod profiles;
 mod properties;
 mod rules;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Folder, items, log_block, table};
+use crate::harness::{Folder, find, items, log_block, table};
 
 /// A build log with a kernel for each form of name.
 pub(crate) fn log_of_every_form() -> String {
@@ -16,11 +16,15 @@ fn ids_and_display_names_are_as_released() {
     let folder = Folder::new();
     let report = folder.write("build.log", log_of_every_form()).json("report build.log");
     folder.run("check build.log --baseline base --update-baseline").exits(0);
-    let (kernels, baseline, rows) = (items(&report["kernels"]), folder.read("base"), table("names.tsv"));
+    let (kernels, baseline, rows) =
+        (items(&report["kernels"]), folder.read("base"), table("names.tsv"));
     assert_eq!(kernels.len(), rows.len());
     for (kernel, [symbol, id, display_name, family, sketch]) in kernels.iter().zip(rows) {
         let keys = ["name", "id", "display_name", "family"];
-        assert_eq!(keys.map(|key| kernel[key].as_str().unwrap()), [&symbol, &id, &display_name, &family]);
+        assert_eq!(
+            keys.map(|key| kernel[key].as_str().unwrap()),
+            [&symbol, &id, &display_name, &family]
+        );
         let is_recorded = |line: &str| line.starts_with(&id) && line.contains(&sketch);
         assert!(sketch == "-" || baseline.lines().any(is_recorded), "{id}");
     }
@@ -41,7 +45,11 @@ fn each_of_a_templates_many_instances_gets_its_own_launches() {
     });
     let folder = Folder::new();
     folder.write("build.log", String::from_iter(instances.clone().map(block)));
-    let report = folder.write("trace.json", trace.to_string()).json("check build.log --profile trace.json");
-    let durations = items(&report["kernels"]).iter().map(|kernel| kernel["launches"][0]["duration_ns"].as_u64());
-    assert_eq!(Vec::from_iter(durations), Vec::from_iter(instances.map(|n| Some(n * 1000))));
+    let report =
+        folder.write("trace.json", trace.to_string()).json("check build.log --profile trace.json");
+    assert_eq!(items(&report["kernels"]).len(), 300);
+    for n in instances {
+        let kernel = find(&report["kernels"], "id", format!("gemm<{n}>"));
+        assert_eq!(kernel["launches"][0]["duration_ns"], n * 1000);
+    }
 }

@@ -1,5 +1,6 @@
 //! Seeded properties of the whole pipeline, over every fixture.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use cubinspect::{Report, Scanner};
@@ -7,7 +8,11 @@ use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::Value;
 
-use crate::harness::{Folder, fixture_path, fixtures, items};
+use crate::harness::{
+    Folder, Outcome, find, fixture, fixture_path, fixtures, flagged, items, log_block, tar,
+};
+use crate::names::log_of_every_form;
+use crate::printed::{self, FORMATS};
 
 /// Every kind of finding, and none that must have an answer.
 const CONFIGS: [&str; 4] = [
@@ -15,6 +20,14 @@ const CONFIGS: [&str; 4] = [
     "targets = ['t4', 'a10', 'b200']\n[rules]\nmissing-target = 'warn'",
     "third-party = 'blur::*'\n[rules]\nlocal-memory = 'warn'\nlow-occupancy = 'warn'\nempty-kernel = 'warn'",
     "[[kernel]]\nblock-size = 512\nmax-registers = 32\nmax-code = 2000\nmin-occupancy = 0.6\nallow-unknown = true",
+];
+
+/// The fixtures whose check is incomplete under any configuration.
+const INCOMPLETE: [&str; 4] = [
+    "cases/lto.fatbin",
+    "logs/err_not_about_resources.log",
+    "logs/err_parameter_space.log",
+    "logs/truncated_both_ends.log",
 ];
 
 struct Case {
@@ -45,7 +58,12 @@ fn cases(seed: u8) -> impl Iterator<Item = Case> {
         let (folder, path) = (Folder::new(), fixture_path(&name));
         folder.write("cubinspect.toml", CONFIGS[random.random_range(0..CONFIGS.len())]);
         let scanner = Scanner::new().config(folder.path("cubinspect.toml"));
-        let whole = document(&scanner.scan([&path]).ok()?);
+        let report = scanner.scan([&path]);
+        if INCOMPLETE.contains(&&*name) {
+            assert!(report.is_err(), "{name} is complete");
+            return None;
+        }
+        let whole = document(&report.unwrap_or_else(|error| panic!("{name}: {error}")));
         Some(Case { name, path, folder, random, scanner, whole })
     })
 }
@@ -111,8 +129,7 @@ fn a_saved_report_checks_like_its_source_whole_or_in_shards() {
             Some(module["arch"].as_str()?.trim_matches(|c: char| !c.is_ascii_digit()))
         });
         let has_kernels = |number: &&str| Scanner::new().arch(number).scan([&case.path]).is_ok();
-        let numbers =
-            numbers.collect::<Option<std::collections::BTreeSet<_>>>().unwrap_or_default();
+        let numbers = numbers.collect::<Option<BTreeSet<_>>>().unwrap_or_default();
         if numbers.len() > 1 && numbers.iter().all(has_kernels) {
             numbers
                 .iter()
@@ -164,30 +181,115 @@ fn a_filter_never_changes_the_verdict_on_what_it_keeps() {
     }
 }
 
+/// Every fixture that the command can read by itself. A thin archive needs its folder.
+fn every_input() -> Vec<String> {
+    let others = ["accesses", "advice", "code", "field", "profiles", "triton"];
+    let mut names = others.map(|folder| fixtures(folder, "")).concat();
+    let is_input = |name: &str| ![".cu", ".tsv", "thin.a"].iter().any(|end| name.ends_with(end));
+    names.retain(|name| is_input(name) && fixture_path(name).is_file());
+    [inputs(), names].concat()
+}
+
+/// Checks `bytes` as a file and through a pipe, and returns the one outcome that both must have.
+#[cfg(unix)]
+fn check_file_and_pipe(folder: &Folder, bytes: &[u8], format: &str, what: &str) -> Outcome {
+    // Under the name that a pipe gets, even column widths and fingerprints are the same.
+    let file = folder.write("<stdin>", bytes).run(&format!("check <stdin> -f {format}"));
+    let pipe = folder.pipe(&format!("check - -f {format}"), |input| input.write_all(bytes));
+    let comparable = |outcome: &Outcome| {
+        let lines = outcome.stdout.lines().filter(|line| !line.contains("archive_bytes"));
+        (outcome.code, lines.map(str::to_owned).collect::<Vec<_>>(), outcome.stderr.clone())
+    };
+    assert!(comparable(&file) == comparable(&pipe), "{what}:\n{file:?}\n{pipe:?}");
+    file
+}
+
+/// Each fixture goes alone as JSON. Those that pass, and those that fail for the same reasons, then
+/// go together in every format: no failure can hide another, and it takes far fewer processes.
+#[cfg(unix)]
 #[test]
-fn the_format_never_changes_the_exit_code() {
-    const FORMATS: [&str; 9] =
-        ["text", "markdown", "html", "csv", "openmetrics", "sarif", "github", "gitlab", "junit"];
+fn a_pipe_gives_what_the_file_gives_and_the_format_never_changes_the_exit_code() {
     let (folder, mut random) = (Folder::new(), TestRng::deterministic_rng(RngAlgorithm::ChaCha));
-    for name in inputs() {
-        folder.write("cubinspect.toml", CONFIGS[random.random_range(0..CONFIGS.len())]);
-        let formats = ["json", FORMATS[random.random_range(0..FORMATS.len())]];
-        let [saved, shown] =
-            formats.map(|format| folder.run(&format!("check @{name} -f {format}")).code);
-        assert_eq!(saved, shown, "{name} {formats:?}");
+    let mut groups = BTreeMap::<_, Vec<(String, Vec<u8>)>>::new();
+    for name in every_input() {
+        let (config, bytes) = (CONFIGS[random.random_range(0..CONFIGS.len())], fixture(&name));
+        folder.write("cubinspect.toml", config);
+        let outcome = check_file_and_pipe(&folder, &bytes, "json", &name);
+        let report = outcome.json();
+        let errors = items(&report["findings"]).iter().filter(|each| each["severity"] == "error");
+        let rules: BTreeSet<_> = errors.map(|finding| finding["rule"].to_string()).collect();
+        // Beside a binary, a profile or a file of another kind is no longer the whole input.
+        let is_alone = outcome.code == Some(2) || report["profile"].is_object();
+        let key = (config, outcome.code, rules, is_alone.then(|| name.clone()));
+        groups.entry(key).or_default().push((name, bytes));
+    }
+    for ((config, code, ..), members) in groups {
+        let members: Vec<_> = members.iter().map(|(name, bytes)| (&**name, &**bytes)).collect();
+        let what = format!("{:?}", Vec::from_iter(members.iter().map(|(name, _)| name)));
+        let bytes = if let [(_, only)] = members[..] { only.to_vec() } else { tar(&members) };
+        folder.write("cubinspect.toml", config);
+        for format in &FORMATS[1..] {
+            assert_eq!(
+                check_file_and_pipe(&folder, &bytes, format, &what).code,
+                code,
+                "{what} {format}"
+            );
+        }
+    }
+}
+
+/// Display names depend on all the names of a build, so one build has those of every fixture.
+#[test]
+fn a_printed_name_selects_its_kernel() {
+    let (folder, mut random) = (Folder::new(), TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let folders = "@bin @cases @logs @code @advice @accesses @profiles/solver.fatbin";
+    let all = folder.write("log", log_of_every_form()).json(&format!("report log {folders}"));
+    let symbols: BTreeSet<_> =
+        items(&all["kernels"]).iter().filter_map(|kernel| kernel["name"].as_str()).collect();
+    let block = |symbol: &&str| log_block(symbol, "sm_90", 0, "8 registers");
+    folder.write("log", symbols.iter().map(block).collect::<String>());
+    let run = |line: &str, patterns: &[String]| {
+        let options = patterns.iter().map(|pattern| format!("--kernel={pattern}"));
+        Outcome::of(folder.command(line).args(options).env("COLUMNS", "80"))
+    };
+    for format in FORMATS {
+        // A seeded half of the kernels, so that names which select other kernels do not pass.
+        let half = symbols.iter().filter(|_| random.random()).map(|&symbol| symbol.to_owned());
+        let half: Vec<_> = half.collect();
+        let has_list = FORMATS[..6].contains(&format);
+        let command = if has_list { "report --per-kernel" } else { "check --max-registers 1" };
+        let output = run(&format!("{command} log --all -f {format}"), &half).stdout;
+        let mut names = printed::names(format, &output);
+        assert!(names.len() >= half.len(), "{format}: {names:?}");
+        names.sort_unstable();
+        names.dedup();
+
+        // A pattern, or a section with a budget, that matches nothing is exit 2.
+        let selected =
+            run(["report log -f json", "show log -f json"][usize::from(format == "text")], &names)
+                .exits(0)
+                .json();
+        let sections = names.iter().map(|name| {
+            format!("[[kernel]]\nname = {}\nmax-registers = 1\n", Value::from(&**name))
+        });
+        folder.write("budgets.toml", String::from_iter(sections));
+        let checked = run("check log --config budgets.toml -f json", &[]).exits(1).json();
+        let over_budget = flagged(&checked, "budget");
+        for symbol in &half {
+            find(&selected["kernels"], "name", &**symbol);
+            assert!(over_budget.contains(&&**symbol), "{format}: {symbol}");
+        }
     }
 }
 
 #[test]
-fn a_figure_is_the_same_in_every_format() {
+fn a_value_is_the_same_in_every_format() {
     let (folder, line) = (Folder::new(), "report @bin @cases @logs --ptx --all --per-kernel -f");
     let printed = |format| folder.run(&format!("{line} {format}")).stdout;
     let report: Value = serde_json::from_str(&printed("json")).unwrap();
-    let (table, metrics, page) = (printed("csv"), printed("openmetrics"), printed("html"));
-    let rows = csv::Reader::from_reader(table.as_bytes()).into_deserialize();
-    let rows: Vec<std::collections::HashMap<String, String>> = rows.map(Result::unwrap).collect();
+    let (rows, metrics) = (printed::csv_rows(&printed("csv")), printed("openmetrics"));
     let kernels = items(&report["kernels"]);
-    assert!(rows.len() == kernels.len() && rows.len() > 500 && page.contains("\"registers\""));
+    assert!(rows.len() == kernels.len() && rows.len() > 500);
 
     let stack = |kernel: &Value| {
         kernel["stack_bytes"].as_f64().filter(|_| kernel["stack_understated"] == false)
@@ -211,4 +313,34 @@ fn a_figure_is_the_same_in_every_format() {
             "{key}"
         );
     }
+
+    // The page has its own order.
+    let page = printed::page_columns(&printed("html"));
+    let texts = [("id", "id"), ("name", "display_name"), ("artifact", "artifact")];
+    let numbers =
+        [("registers", "registers"), ("shared", "shared_bytes"), ("instructions", "instructions")];
+    let on_page = |row: usize| {
+        let number =
+            |(key, _)| page[key][row][0].as_str().unwrap().replace(',', "").parse::<u64>().ok();
+        (
+            texts.map(|(key, _)| page[key][row][0].as_str()),
+            numbers.map(number),
+            page["code"][row][2].as_f64().map(|bytes| bytes as u64),
+        )
+    };
+    let mut shown: Vec<_> = (0..page["id"].len()).map(on_page).collect();
+    let mut expected: Vec<_> = kernels
+        .iter()
+        .map(|kernel| {
+            (
+                texts.map(|(_, key)| kernel[key].as_str()),
+                numbers.map(|(_, key)| kernel[key].as_u64()),
+                kernel["code_bytes"].as_u64(),
+            )
+        })
+        .collect();
+    shown.sort_unstable();
+    expected.sort_unstable();
+    assert_eq!(shown.len(), expected.len());
+    shown.iter().zip(&expected).for_each(|(shown, expected)| assert_eq!(shown, expected));
 }

@@ -8,9 +8,7 @@ use cubinspect_analysis::compare::Comparison;
 use cubinspect_analysis::{Answer, Filter, Survey, workload};
 use cubinspect_lint::{Config, ConfigError, Policy, Reference, Report, Settings};
 use cubinspect_model::units::counted;
-use cubinspect_model::{
-    Arch, ArchFilter, CodeDepth, Facts, GlobError, Kernel, Name, Needs, PathGlobs,
-};
+use cubinspect_model::{Arch, ArchFilter, CodeDepth, Facts, GlobError, Needs, PathGlobs};
 use cubinspect_scan::Options;
 use cubinspect_store::baseline::{self, Baseline};
 

@@ -50,4 +50,3 @@ impl<'de> Deserialize<'de> for Text {
         String::deserialize(deserializer).map(Text::from)
     }
 }
-

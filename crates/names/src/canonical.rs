@@ -75,7 +75,9 @@ impl CanonicalName {
             let other = full.0.inner_parameters.get(list);
             return other.is_none_or(|other| compare::lists_agree(own, other, &[]));
         }
-        let (Some(own), Some(other)) = (&self.0.parameters, &full.0.parameters) else { return true };
+        let (Some(own), Some(other)) = (&self.0.parameters, &full.0.parameters) else {
+            return true;
+        };
         compare::lists_agree(own, other, self.template_arguments())
     }
 }

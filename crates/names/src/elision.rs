@@ -85,7 +85,8 @@ impl Outline<'_> {
         let (tree, hasher) = (Tree::parse(text), FixedState::default());
         let mut states = vec![NodeState::default(); tree.nodes.len()];
         for at in (0..states.len()).rev() {
-            let own_hash = tree.pieces(at).fold(0, |hash: u64, piece| hasher.hash_one((hash, piece)));
+            let own_hash =
+                tree.pieces(at).fold(0, |hash: u64, piece| hasher.hash_one((hash, piece)));
             let children = tree.children(at).map(|child| states[child].whole_hash);
             let whole_hash = children.fold(own_hash, |hash, child| hasher.hash_one((hash, child)));
             states[at] = NodeState { own_hash, whole_hash, ..NodeState::default() };
@@ -106,8 +107,7 @@ impl Outline<'_> {
         let mut pieces = self.tree.pieces(at);
         let mut was_elided = false;
         for (child, before) in self.tree.children(at).zip(&mut pieces) {
-            let is_elided =
-                !self.states[child].is_shown && !self.tree.nodes[child].span.is_empty();
+            let is_elided = !self.states[child].is_shown && !self.tree.nodes[child].span.is_empty();
             if !(is_elided && was_elided && before.starts_with(',')) {
                 text.push_str(before);
                 if is_elided { text.push('…') } else { self.write(child, text) }
@@ -153,7 +153,7 @@ impl Outline<'_> {
         order.sort_by_key(|&at| self.tree.nodes[at].depth);
         for at in order {
             let NodeState { whole_hash, is_shown, .. } = self.states[at];
-let parent = self.tree.nodes[at].parent;
+            let parent = self.tree.nodes[at].parent;
             let is_reachable = parent.is_some_and(|parent| self.states[parent].is_shown);
             if is_shown || !is_reachable || is_shared(whole_hash) || seen.contains(&whole_hash) {
                 continue;

@@ -28,4 +28,3 @@ impl Names {
         entry.or_insert_with(|| (hash, Name::new(&text()))).get().1.clone()
     }
 }
-

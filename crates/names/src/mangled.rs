@@ -19,7 +19,8 @@ pub(crate) fn function(symbol: &str) -> Option<&str> {
 
 /// `4scanIiE` is `scan`, and then `IiE`.
 fn split_identifier(text: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (length, rest) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let (length, rest) =
+        text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
     rest.split_at_checked(str::from_utf8(length).ok()?.parse().ok()?)
 }
 
@@ -40,7 +41,11 @@ pub(crate) fn work_bound(symbol: &str, max_nesting: u32) -> Option<WorkBound> {
         walk.take(walk.rest.len())?;
     }
     let rewritten = String::from_utf8(walk.seen).ok().filter(|_| walk.rest.is_empty())?;
-    Some(WorkBound { worst_steps: walk.steps, rewritten, rewritten_worst_steps: walk.rewritten_steps })
+    Some(WorkBound {
+        worst_steps: walk.steps,
+        rewritten,
+        rewritten_worst_steps: walk.rewritten_steps,
+    })
 }
 
 #[derive(Default)]
@@ -361,8 +366,9 @@ mod tests {
 
     #[test]
     fn only_nesting_multiplies_the_work() {
-        let steps =
-            |arguments: String| work_bound(&format!("_Z1fI{arguments}Evv"), 99).unwrap().worst_steps;
+        let steps = |arguments: String| {
+            work_bound(&format!("_Z1fI{arguments}Evv"), 99).unwrap().worst_steps
+        };
         assert!(steps("Z1gvE1a".repeat(20)) < 500);
         assert!(steps("Z1gI".repeat(20) + "i" + &"EvE1a".repeat(20)) > 1 << 20);
     }

@@ -37,7 +37,8 @@ struct Forms {
 
 impl Name {
     pub fn new(symbol: &str) -> Name {
-        let forms = Forms { symbol: symbol.into(), hash: hash_of(symbol.as_bytes()), ..Forms::default() };
+        let forms =
+            Forms { symbol: symbol.into(), hash: hash_of(symbol.as_bytes()), ..Forms::default() };
         Name { forms: Arc::new(forms), siblings: None }
     }
 
@@ -140,7 +141,8 @@ impl Name {
     /// True if `text` is the display name of another kernel of its build, and not its own.
     pub(crate) fn is_display_of_sibling(&self, text: &str) -> bool {
         self.siblings.as_ref().is_some_and(|siblings| {
-            let texts = siblings.texts.get_or_init(|| siblings.displays().values().cloned().collect());
+            let texts =
+                siblings.texts.get_or_init(|| siblings.displays().values().cloned().collect());
             texts.contains(text) && self.display() != text
         })
     }
@@ -157,8 +159,13 @@ struct Siblings {
 impl Siblings {
     fn displays(&self) -> &HashMap<Name, Arc<str>> {
         self.displays.get_or_init(|| {
-            let texts: Vec<_> = self.names.iter().map(|name| (name.symbol(), name.readable())).collect();
-            self.names.iter().cloned().zip(display::names(&texts).into_iter().map(Arc::from)).collect()
+            let texts: Vec<_> =
+                self.names.iter().map(|name| (name.symbol(), name.readable())).collect();
+            self.names
+                .iter()
+                .cloned()
+                .zip(display::names(&texts).into_iter().map(Arc::from))
+                .collect()
         })
     }
 }
@@ -230,7 +237,13 @@ mod tests {
 
     #[test]
     fn instances_overloads_and_demangled_names_share_their_function() {
-        for symbol in ["_Z4scanIiEvv", "_ZN3cub6detail4scanIN2ns1aEEEvv", "_ZL4scan3Foo", "void a::scan<int>(int)", "scan"] {
+        for symbol in [
+            "_Z4scanIiEvv",
+            "_ZN3cub6detail4scanIN2ns1aEEEvv",
+            "_ZL4scan3Foo",
+            "void a::scan<int>(int)",
+            "scan",
+        ] {
             assert_eq!(Name::new(symbol).function(), "scan", "{symbol}");
         }
     }
@@ -242,6 +255,9 @@ mod tests {
         assert_eq!(float.display(), "fill");
         DisplayNames::new([&float, &double]).apply(&mut with_overload);
         DisplayNames::new([&with_overload]).apply(&mut alone);
-        assert_eq!([&with_overload, &alone, &float].map(Name::display), ["fill(float*)", "fill", "fill"]);
+        assert_eq!(
+            [&with_overload, &alone, &float].map(Name::display),
+            ["fill(float*)", "fill", "fill"]
+        );
     }
 }

@@ -121,8 +121,12 @@ fn split_variant(text: &str) -> (&str, Option<&str>) {
     let ends_in_number = |inner: &&str| inner.ends_with(|c: char| c.is_ascii_digit());
     let Some(inner) = text.strip_suffix(']').filter(ends_in_number) else { return (text, None) };
     match (inner.rsplit_once('['), inner.rfind('…')) {
-        (Some((name, options)), _) if options.contains(['=', '…']) => (name.trim_end(), Some(options)),
-        (None, Some(cut)) if inner[..cut].ends_with(' ') => (inner[..cut].trim_end(), Some(&inner[cut..])),
+        (Some((name, options)), _) if options.contains(['=', '…']) => {
+            (name.trim_end(), Some(options))
+        }
+        (None, Some(cut)) if inner[..cut].ends_with(' ') => {
+            (inner[..cut].trim_end(), Some(&inner[cut..]))
+        }
         (None, Some(cut)) => (&inner[..cut + '…'.len_utf8()], Some(&inner[cut..])),
         _ => (text, None),
     }
@@ -160,7 +164,9 @@ impl Wildcard {
         };
         inner.is_some_and(|inner| {
             let mut rest = inner.as_bytes();
-            middle.iter().all(|part| skip_past(rest, part.as_bytes()).map(|end| rest = &rest[end..]).is_some())
+            middle.iter().all(|part| {
+                skip_past(rest, part.as_bytes()).map(|end| rest = &rest[end..]).is_some()
+            })
         })
     }
 }
@@ -179,7 +185,10 @@ mod tests {
         for text in ["cols", "rows*", "*float*blur*", "blur::rows<f*ble*"] {
             assert!(!Pattern::from(text).matches(&name), "{text}");
         }
-        assert!(Pattern::from("k<int [4], float*>").matches(&Name::new("ns::k<int [4], float*>").into()));
+        assert!(
+            Pattern::from("k<int [4], float*>")
+                .matches(&Name::new("ns::k<int [4], float*>").into())
+        );
     }
 
     #[test]
@@ -217,8 +226,17 @@ mod tests {
     #[test]
     fn a_display_name_selects_its_kernel_alone_and_in_any_other_build() {
         let padding = "ns::iterator<long, use_default>, ".repeat(8);
-        let mut symbols = ["1, 1", "1, 2", "2, 1", "a::Op, 0", "b::Op, 0"].map(|end| format!("gemm<{padding}{end}>")).to_vec();
-        symbols.extend(["_Z4fillPd", "_ZN36_GLOBAL__N__5e1f22a1_4_k_cu_9d1c5a2b4fillEPf", "_ZN36_GLOBAL__N__00000000_4_m_cu_9d1c5a2b4fillEPf"].map(str::to_owned));
+        let mut symbols = ["1, 1", "1, 2", "2, 1", "a::Op, 0", "b::Op, 0"]
+            .map(|end| format!("gemm<{padding}{end}>"))
+            .to_vec();
+        symbols.extend(
+            [
+                "_Z4fillPd",
+                "_ZN36_GLOBAL__N__5e1f22a1_4_k_cu_9d1c5a2b4fillEPf",
+                "_ZN36_GLOBAL__N__00000000_4_m_cu_9d1c5a2b4fillEPf",
+            ]
+            .map(str::to_owned),
+        );
         let whole = build(&symbols);
         for (at, name) in whole.iter().enumerate() {
             let alone = build(&symbols[at..=at]);
@@ -239,7 +257,10 @@ mod tests {
     #[test]
     fn a_label_selects_its_variant_however_it_is_cut() {
         let whole = "matmul [num_warps=4, num_stages=3]";
-        let cuts = (3..whole.len() - 2).flat_map(|head| (head..whole.len() - 1).map(move |tail| format!("{}…{}", &whole[..head], &whole[tail..])));
+        let cuts = (3..whole.len() - 2).flat_map(|head| {
+            (head..whole.len() - 1)
+                .map(move |tail| format!("{}…{}", &whole[..head], &whole[tail..]))
+        });
         for text in cuts.chain([whole.to_owned()]) {
             let pattern = Pattern::from(text.as_str());
             assert!(pattern.matches(&Name::new("matmul").into()), "{text}");

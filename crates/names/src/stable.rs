@@ -28,12 +28,12 @@ pub(crate) const DISCRIMINATORS: [fn(&str) -> Option<String>; 3] = [
 
 /// The namespaces that hold a path's hash, a library's version or its architecture list.
 pub(crate) const UNSTABLE_NAMESPACES: [&str; 6] = [
-            r"\(anonymous namespace\)::",
-            r"_GLOBAL__N_[0-9A-Za-z_]*::",
-            r"_INTERNAL_?[0-9a-f_][0-9A-Za-z_]*::",
-            r"(?:CUB|THRUST)_[0-9]{6}[0-9A-Za-z_]*::",
-            r"_V_[0-9]{6}[0-9A-Za-z_]*::",
-            r"(?-u:\b)__[0-9]+::",
+    r"\(anonymous namespace\)::",
+    r"_GLOBAL__N_[0-9A-Za-z_]*::",
+    r"_INTERNAL_?[0-9a-f_][0-9A-Za-z_]*::",
+    r"(?:CUB|THRUST)_[0-9]{6}[0-9A-Za-z_]*::",
+    r"_V_[0-9]{6}[0-9A-Za-z_]*::",
+    r"(?-u:\b)__[0-9]+::",
 ];
 
 pub(crate) fn readable(symbol: &str) -> String {
@@ -102,7 +102,8 @@ pub(crate) fn without_file_hash(symbol: &str) -> &str {
 }
 
 fn stable(text: &str) -> Cow<'_, str> {
-    static UNSTABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(&UNSTABLE_NAMESPACES.join("|")).expect("a valid pattern"));
+    static UNSTABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&UNSTABLE_NAMESPACES.join("|")).expect("a valid pattern"));
     // Most names hold none of them, and building the pattern is most of a small run's time.
     let marks =
         ["(anonymous", "_GLOBAL__N_", "_INTERNAL", "CUB_", "THRUST_", "_V_", "std::__", "cuda::__"];

@@ -154,7 +154,9 @@ mod tests {
 
     #[test]
     fn operators_and_expressions_are_not_brackets() {
-        for argument in ["&operator<", "operator, ", "((1)>(2))", "(1)<(2)", "p->q", "my_operator<a, b>"] {
+        for argument in
+            ["&operator<", "operator, ", "((1)>(2))", "(1)<(2)", "p->q", "my_operator<a, b>"]
+        {
             assert_eq!(arguments(&format!("k<{argument}, int>")), [argument, "int"]);
         }
     }

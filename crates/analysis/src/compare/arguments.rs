@@ -92,7 +92,9 @@ pub fn sketch(name: &str) -> String {
         matches!(word, "true" | "false") || word.starts_with(|c: char| c.is_ascii_digit())
     };
     let mut sketch = String::new();
-    for word in argument_words(name).filter(|word| is_value(word) || seen.insert(*word)).take(MAX_SKETCHED) {
+    for word in
+        argument_words(name).filter(|word| is_value(word) || seen.insert(*word)).take(MAX_SKETCHED)
+    {
         // Baselines hold the result, so a change to it needs a migration.
         let hash = twox_hash::XxHash3_64::oneshot(word.as_bytes());
         sketch.extend(
@@ -143,7 +145,8 @@ struct Features {
 }
 
 fn features(name: &str, telling: &HashMap<&str, u32>) -> Features {
-    let numbers = argument_words(name).filter_map(|word| telling.get(word).map(|&number| u64::from(number)));
+    let numbers =
+        argument_words(name).filter_map(|word| telling.get(word).map(|&number| u64::from(number)));
     let mut words: Vec<_> = numbers.take(MAX_WORDS).collect();
     let before = std::iter::once(&0).chain(&words);
     let mut steps: Vec<_> = before.zip(&words).map(|(before, word)| before << 32 | word).collect();

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use cubinspect_model::{Kernel, KernelId, Name, metric};
+use cubinspect_model::{Kernel, KernelId, metric};
 use foldhash::{HashMap, HashSet};
 
 use super::side::{Both, Entry, Sides};

@@ -45,8 +45,13 @@ impl<'a> Symbols<'a> {
             match self.all.get(name) {
                 Some(&symbol) => _ = resolved.insert(name, vec![symbol]),
                 None if name.is_mangled() => _ = resolved.insert(name, Vec::new()),
-                None if are_functions => _ = resolved.insert(name, self.instances(name.symbol()).to_vec()),
-                None => demangled.entry(name.canonical_with_parameters().function()).or_default().push(name),
+                None if are_functions => {
+                    _ = resolved.insert(name, self.instances(name.symbol()).to_vec())
+                }
+                None => demangled
+                    .entry(name.canonical_with_parameters().function())
+                    .or_default()
+                    .push(name),
             }
         }
         resolved.par_extend(demangled.into_par_iter().flat_map_iter(|(function, names)| {
@@ -66,8 +71,13 @@ impl<'a> Symbols<'a> {
 }
 
 /// Joins a profile's names of one function with its instances, through their canonical forms.
-fn resolve_instances<'a>(names: Vec<&'a Name>, instances: &[&'a Name], may_abbreviate: bool) -> Resolved<'a> {
-    let words: Vec<_> = names.iter().map(|name| required_words(name.canonical_with_parameters().key())).collect();
+fn resolve_instances<'a>(
+    names: Vec<&'a Name>,
+    instances: &[&'a Name],
+    may_abbreviate: bool,
+) -> Resolved<'a> {
+    let words: Vec<_> =
+        names.iter().map(|name| required_words(name.canonical_with_parameters().key())).collect();
     let may_be_named = |symbol: &&&Name| {
         let holds_all = |words: &Vec<&str>| words.iter().all(|word| symbol.symbol().contains(word));
         words.len() > MAX_PREFILTERED_NAMES || words.iter().any(holds_all)
@@ -76,7 +86,8 @@ fn resolve_instances<'a>(names: Vec<&'a Name>, instances: &[&'a Name], may_abbre
         true => name.key_without_namespaces(),
         false => name.key().to_owned(),
     };
-    let keyed = instances.par_iter().filter(may_be_named).map(|&symbol| (key(symbol.canonical()), symbol));
+    let keyed =
+        instances.par_iter().filter(may_be_named).map(|&symbol| (key(symbol.canonical()), symbol));
     let mut by_key = HashMap::<_, Vec<_>>::default();
     for (key, symbol) in keyed.collect::<Vec<_>>() {
         by_key.entry(key).or_default().push(symbol);
@@ -98,7 +109,9 @@ fn best_candidates<'a>(name: &Name, mut candidates: Vec<&'a Name>) -> Vec<&'a Na
 
     // The key leaves out anonymous and versioned namespaces, which may still tell two apart.
     let is_anonymous = |name: &Name| {
-        ["(anonymous namespace)", "unnamed>", "_GLOBAL__N"].iter().any(|mark| name.symbol().contains(mark))
+        ["(anonymous namespace)", "unnamed>", "_GLOBAL__N"]
+            .iter()
+            .any(|mark| name.symbol().contains(mark))
     };
     prefer(&mut candidates, |symbol| is_anonymous(symbol) == is_anonymous(name));
     for word in required_words(name.symbol()) {

@@ -91,8 +91,10 @@ impl Parts {
     /// What surrounds the parentheses tells what they are for.
     fn parentheses(&mut self, item: &mut Item, list: Vec<String>, after: &str, ends_name: bool) {
         let qualifiers = [" const", " volatile", " &&", " &"];
-        let scope = qualifiers.iter().fold(after, |rest, each| rest.strip_prefix(each).unwrap_or(rest));
-        let is_cast = item.text.is_empty() && after.starts_with(|c: char| c.is_ascii_digit() || c == '-');
+        let scope =
+            qualifiers.iter().fold(after, |rest, each| rest.strip_prefix(each).unwrap_or(rest));
+        let is_cast =
+            item.text.is_empty() && after.starts_with(|c: char| c.is_ascii_digit() || c == '-');
         if ends_with_operator_keyword(&item.text) {
             item.text += "()";
         } else if item.text.ends_with("{lambda") || item.text.ends_with('}') {

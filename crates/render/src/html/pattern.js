@@ -1,12 +1,12 @@
 /* exported matchNames */
 
 /**
- * As `pattern.rs` has it: a substring or, with `*`, a wildcard for the whole text.
+ * As `pattern.rs` has it: a substring or, with `*` or `…`, a wildcard for the whole text.
  * @param {string} pattern
  * @returns {(text: string) => boolean}
  */
 function matcher(pattern) {
-  const [first, ...middle] = pattern.split("*");
+  const [first, ...middle] = pattern.split(/[*…]/);
   const last = middle.pop();
   return (text) => {
     if (text.includes(pattern)) return true;
@@ -36,10 +36,12 @@ function bare(name) {
 
 /**
  * Which names a pattern selects. If `--kernel` would select none, letter case is ignored.
- * @param {string} pattern
+ * An id's mark and a variant's label are passed over: the page has one entry for each name.
+ * @param {string} typed
  * @param {string[][]} names The forms of each: display, symbol, readable and id.
  */
-function matchNames(pattern, names) {
+function matchNames(typed, names) {
+  const pattern = typed.replaceAll("\u2060", "").replace(/ @[\w.]+$| \[num_warps=.*\]$/, "");
   const matches = matcher(pattern);
   let found = names.map((forms) => forms.some(matches));
   if (!found.includes(true) && /[(<]|^void /.test(pattern)) {
