@@ -30,6 +30,14 @@ const INCOMPLETE: [&str; 4] = [
     "logs/truncated_both_ends.log",
 ];
 
+/// Logs with messages alone, in which the budget of the last configuration would match nothing.
+const WITHOUT_KERNELS: [&str; 4] = [
+    "logs/err_nvlink_constants_spack.log",
+    "logs/err_regcount.log",
+    "logs/err_register_allocation.log",
+    "logs/xla_glog_warnings.log",
+];
+
 struct Case {
     name: String,
     path: PathBuf,
@@ -56,7 +64,8 @@ fn cases(seed: u8) -> impl Iterator<Item = Case> {
     inputs().into_iter().filter_map(move |name| {
         let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &seeds.random::<[u8; 32]>());
         let (folder, path) = (Folder::new(), fixture_path(&name));
-        folder.write("cubinspect.toml", CONFIGS[random.random_range(0..CONFIGS.len())]);
+        let configs = CONFIGS.len() - usize::from(WITHOUT_KERNELS.contains(&&*name));
+        folder.write("cubinspect.toml", CONFIGS[random.random_range(0..configs)]);
         let scanner = Scanner::new().config(folder.path("cubinspect.toml"));
         let report = scanner.scan([&path]);
         if INCOMPLETE.contains(&&*name) {
