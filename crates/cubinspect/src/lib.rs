@@ -1,6 +1,6 @@
 //! Reads CUDA build artifacts and tells what each kernel uses, with no GPU, driver or toolkit.
 //!
-//! An input may be a cubin, a fatbin, PTX, a build log, a library, a wheel or a folder. A figure
+//! An input may be a cubin, a fatbin, PTX, a build log, a library, a wheel or a folder. A value
 //! that it does not state is `None`, never zero.
 //!
 //! ```
@@ -19,22 +19,51 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`Scanner`] also applies a configuration, gates on a baseline and compares two builds. Without
-//! the default feature `cli`, the library does not build the command's dependencies.
+//! A [`Scanner`] has an option for each flag of the command, and a method for each command that
+//! reads inputs. Every result is an [`Output`]: it displays as the command's text, and writes its
+//! other formats. A value that has no method here is in the JSON.
 //!
-//! What is not exported here is in the document that [`Report::write_json`] writes.
+//! ```
+//! # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
+//! use cubinspect::{Format, Output, Scanner, WriteOptions};
+//!
+//! let scanner = Scanner::new().gpu("h100").budget("max-registers", "128");
+//! let report = scanner.check(["fixtures/bin/libzoo.so"])?;
+//! assert!(report.errors() > 0, "{report}");
+//!
+//! let mut comment = Vec::new();
+//! report.write(&mut comment, Format::Markdown, &WriteOptions::default())?;
+//! println!("{}", scanner.kernel("hungry").show(["fixtures/bin/libzoo.so"])?);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Without the default feature `cli`, the command's dependencies are not built. The feature `tune`,
+//! which it includes, adds the only method that starts a process.
 #![deny(missing_docs)]
 
-#[cfg(feature = "cli")]
-mod cli;
-mod files;
+mod answer;
+mod commands;
+mod diff;
+mod error;
+mod html;
+mod input;
+mod kernel;
+mod output;
+mod progress;
 mod report;
 mod scanner;
 mod session;
+mod source;
 
-/// The whole of the command's `main`, and no part of the library's API.
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub use cli::main as command;
-pub use report::{Diff, Finding, Kernel, Occupancy, Report};
-pub use scanner::{Error, Scanner};
+pub use answer::Answer;
+pub use commands::LaunchOptions;
+#[cfg(feature = "tune")]
+pub use commands::TuneOptions;
+pub use diff::Diff;
+pub use error::Error;
+pub use input::Input;
+pub use kernel::{Finding, Kernel, Occupancy};
+pub use output::{Format, Output, WriteOptions};
+pub use progress::Progress;
+pub use report::Report;
+pub use scanner::Scanner;

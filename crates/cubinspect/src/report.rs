@@ -1,150 +1,146 @@
-use std::io::{self, Write};
+//! The result of `report` and `check`.
 
-use cubinspect_analysis::compare::Comparison;
-use cubinspect_analysis::{Answer, Row};
+use std::fmt;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use cubinspect_analysis::order::Sort;
+use cubinspect_analysis::size;
 use cubinspect_lint::{self as lint, Severity};
-use cubinspect_model::Name;
-use cubinspect_render::{Listing, json};
+use cubinspect_render::views::{self, Outcome};
+use cubinspect_render::{
+    Checkout, Listing, Page, csv, github, gitlab, json, junit, openmetrics, sarif,
+};
+
+use crate::html::Html;
+use crate::kernel::{Finding, Kernel};
+use crate::output::{self, Format, Output, WriteOptions};
 
 /// The kernels of a scan, and what the rules say of them.
 #[derive(Debug)]
-pub struct Report(pub(crate) lint::Report);
+pub struct Report {
+    pub(crate) inner: lint::Report,
+    /// True if it reads as `check` does: a verdict and findings, not a table of kernels.
+    pub(crate) is_check: bool,
+    /// True if instructions were decoded, as a saved report needs to answer later questions.
+    pub(crate) can_be_saved: bool,
+    pub(crate) sort: Option<Sort>,
+    pub(crate) html: Option<Html>,
+}
 
 impl Report {
     /// Every kernel, once for each module that holds it.
     pub fn kernels(&self) -> impl ExactSizeIterator<Item = Kernel<'_>> {
-        self.0.survey.rows().map(Kernel)
+        self.inner.survey.rows().map(Kernel)
     }
 
     /// The findings, the most important first.
     pub fn findings(&self) -> impl ExactSizeIterator<Item = Finding<'_>> {
-        self.0.findings.iter().map(|finding| Finding {
+        self.inner.findings.iter().map(|finding| Finding {
             rule: finding.rule.rule().name,
             is_error: finding.severity == Severity::Error,
             message: &finding.message,
             help: &finding.help,
-            kernel: finding.row.map(|row| Kernel(self.0.survey.row(row))),
+            kernel: finding.row.map(|row| Kernel(self.inner.survey.row(row))),
         })
+    }
+
+    /// The number of findings at error level. `cubinspect check` exits with 1 if there are any.
+    pub fn errors(&self) -> usize {
+        self.inner.errors()
+    }
+
+    /// The number of improvements that updating a committed baseline would lock in.
+    pub fn improvements(&self) -> usize {
+        if self.inner.has_baseline_file { self.inner.improvements().len() } else { 0 }
     }
 
     /// Writes the document of `cubinspect report --format json`.
     ///
     /// # Errors
     ///
-    /// Those of `out`.
+    /// Those of [`Output::write`].
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
-        json::report(&mut out, &self.0, Listing::default())
+        self.write(&mut out, Format::Json, &WriteOptions::default())
+    }
+
+    /// Says so if this format shows more or less than the options ask for.
+    pub fn format_note(&self, format: Format, options: &WriteOptions) -> Option<String> {
+        match format {
+            Format::Json if options.top.is_some_and(|top| top < self.kernels().len()) => {
+                Some("--top does not shorten JSON, since a saved report must be whole".to_owned())
+            }
+            Format::Sarif => sarif::omission(&self.inner, options.top),
+            _ => None,
+        }
+    }
+
+    fn page(&self, listing: Listing, options: &WriteOptions, is_comment: bool) -> Page {
+        let report = &self.inner;
+        if self.is_check {
+            let update = options.update_command.as_deref().filter(|_| report.has_baseline_file);
+            return views::check(report, listing.top, update, is_comment);
+        }
+        match report.survey.workload() {
+            Some(workload) => views::ranking(report, workload, listing),
+            None => views::kernels(report, listing),
+        }
     }
 }
 
-/// What changed between two builds.
-#[derive(Debug)]
-pub struct Diff(pub(crate) Answer<Comparison>);
-
-impl Diff {
-    /// What makes the new build worse, a sentence each and the worst first. There is none unless
-    /// `cubinspect diff --deny regression` would exit with 1.
-    pub fn causes(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.0.value.causes.iter().map(|cause| cause.message.as_str())
+impl Output for Report {
+    fn write(&self, out: &mut dyn Write, format: Format, options: &WriteOptions) -> io::Result<()> {
+        let (report, top) = (&self.inner, options.top);
+        let listing = Listing { sort: self.sort, top };
+        let checkout = || checkout(options.repository_root.clone());
+        match format {
+            Format::Text | Format::Markdown => {
+                let page = self.page(listing, options, format == Format::Markdown);
+                output::write_page(out, format, options, page, &report.caveats)
+            }
+            Format::Json if self.can_be_saved => json::report(out, report, listing),
+            Format::Html if let Some(html) = &self.html => {
+                let outcome = Outcome {
+                    report,
+                    comparison: report.comparison.as_ref(),
+                    caveats: &report.caveats,
+                    is_diff: false,
+                    is_gate: self.is_check,
+                };
+                html.write(out, outcome, self.sort, options)
+            }
+            Format::Json | Format::Html => Err(format.undeclared()),
+            Format::Csv => csv::write(out, report, listing),
+            Format::OpenMetrics => {
+                let size = size::measure(&report.survey);
+                openmetrics::write(out, report, &size, options.per_kernel.then_some(listing))
+            }
+            Format::Sarif => sarif::write(out, report, &checkout()?, top),
+            Format::GitHub => github::write(out, report, &checkout()?, top),
+            Format::GitLab => gitlab::write(out, report, &checkout()?),
+            Format::JUnit => junit::write(out, report, &checkout()?),
+        }
     }
 
-    /// Writes the document of `cubinspect diff --format json`.
-    ///
-    /// # Errors
-    ///
-    /// Those of `out`.
-    pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
-        json::answer(&mut out, &self.0.value, &self.0.caveats)
-    }
-}
-
-/// One kernel in one module. Each method gives the JSON key of the same name.
-#[derive(Clone, Copy, Debug)]
-pub struct Kernel<'a>(Row<'a>);
-
-impl<'a> Kernel<'a> {
-    /// The symbol as it stands. The oldest logs give none.
-    pub fn name(self) -> Option<&'a str> {
-        self.0.kernel.symbol().map(Name::symbol)
+    fn notes(&self) -> &[String] {
+        &self.inner.caveats.notes
     }
 
-    /// A short readable form of the name.
-    pub fn display_name(self) -> &'a str {
-        self.0.kernel.display_name()
-    }
-
-    /// `sm_90a`, or `compute_90` for PTX.
-    pub fn arch(self) -> Option<String> {
-        self.0.kernel.arch.map(|arch| arch.to_string())
-    }
-
-    /// Where it was found, containers included: `dist/x.whl!pkg/_C.so`.
-    pub fn artifact(self) -> &'a str {
-        &self.0.kernel.artifact
-    }
-
-    /// Registers per thread. PTX has none.
-    pub fn registers(self) -> Option<u32> {
-        self.0.kernel.registers
-    }
-
-    /// Static shared memory per block, without the driver's reserved 1 KiB.
-    pub fn shared_bytes(self) -> Option<u64> {
-        self.0.kernel.shared_bytes
-    }
-
-    /// Stack per thread, callees included. `None` if it is unknown or unbounded.
-    pub fn stack_bytes(self) -> Option<u64> {
-        self.0.kernel.stack_bytes
-    }
-
-    /// Machine instructions or, for PTX, instruction statements.
-    pub fn instructions(self) -> Option<u64> {
-        self.0.kernel.instructions
-    }
-
-    /// The largest block that launches.
-    pub fn max_block_size(self) -> Option<u32> {
-        self.0.max_block_size()
-    }
-
-    /// At the block size given, else the kernel's declared bound, else the best one.
-    pub fn occupancy(self) -> Option<Occupancy> {
-        self.0.occupancy().ok().map(|occupancy| Occupancy {
-            block_size: occupancy.block_size,
-            blocks_per_sm: occupancy.blocks_per_sm,
-            fraction: occupancy.fraction,
-            limited_by: occupancy.limited_by.iter().map(|limiter| limiter.as_str()).collect(),
-        })
+    fn failures(&self) -> Vec<String> {
+        self.inner.caveats.failures().collect()
     }
 }
 
-/// How full one SM is with a kernel's blocks.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Occupancy {
-    /// Threads per block.
-    pub block_size: u32,
-    /// 0 where the launch would fail.
-    pub blocks_per_sm: u32,
-    /// Resident warps over the SM's warp slots.
-    pub fraction: f64,
-    /// What keeps another block off the SM, such as `registers` or `shared`.
-    pub limited_by: Vec<&'static str>,
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        output::display(self, f)
+    }
 }
 
-/// One thing that a rule has to say.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Finding<'a> {
-    /// The rule's name, such as `register-spill`.
-    pub rule: &'a str,
-    /// False for a warning.
-    pub is_error: bool,
-    /// The figure and the limit.
-    pub message: &'a str,
-    /// The way out.
-    pub help: &'a str,
-    /// `None` for a finding about a module, or one that quotes the compiler.
-    pub kernel: Option<Kernel<'a>>,
+fn checkout(root: Option<PathBuf>) -> io::Result<Checkout> {
+    let here = std::env::current_dir()?;
+    let root = root.unwrap_or_else(|| here.clone());
+    let subfolder =
+        || Some(here.canonicalize().ok()?.strip_prefix(root.canonicalize().ok()?).ok()?.to_owned());
+    Ok(Checkout::new(&root, &subfolder().unwrap_or_default()))
 }

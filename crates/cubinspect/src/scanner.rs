@@ -1,164 +1,325 @@
-use std::fmt;
-use std::path::{Path, PathBuf};
+//! The options that all questions share. The questions are in `commands`.
 
-use cubinspect_analysis::GivenLaunch;
-use cubinspect_lint::{KernelSettings, Section};
-use cubinspect_model::{ArchFilter, Caveats, Dim3, Needs};
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::PathBuf;
 
-use crate::report::{Diff, Report};
+use cubinspect_analysis::order::Sort;
+use cubinspect_gpu::Gpu;
+use cubinspect_lint::{KernelSettings, Level, Section};
+use cubinspect_model::metric::METRICS;
+use cubinspect_model::{Dim3, Needs};
+use cubinspect_render::openmetrics;
+
+use crate::error::Error;
+use crate::output::{Format, Output};
+use crate::progress::Progress;
 use crate::session::{Request, Session};
 
-/// Says what to read, and how to judge it. It reads no configuration unless it is given one.
+/// Says what to read, and how to judge it. It reads no configuration unless it is told to.
 ///
-/// Work runs on the current [rayon](https://docs.rs/rayon) thread pool.
+/// Each option is named after a flag of the command, and takes what that flag takes. A wrong value
+/// is reported by the question that follows. Work runs on the current
+/// [rayon](https://docs.rs/rayon) thread pool.
 #[derive(Clone, Debug, Default)]
 pub struct Scanner {
-    archs: Vec<String>,
-    launch: GivenLaunch,
-    request: Request,
+    pub(crate) request: Request,
+    /// The launch and the budgets, for every kernel.
+    settings: KernelSettings,
+    pub(crate) gpus: Vec<Gpu>,
+    pub(crate) format: Option<Format>,
+    pub(crate) sort: Option<Sort>,
+    pub(crate) code: bool,
+    pub(crate) listing: bool,
+    pub(crate) labels: BTreeMap<String, String>,
+    allows_incomplete: bool,
+    /// The first option that was wrong.
+    error: Option<String>,
 }
 
+/// What to read.
 impl Scanner {
     /// A scanner for every kernel on every architecture.
     pub fn new() -> Scanner {
         Scanner::default()
     }
 
-    /// Adds an architecture to read, as `--arch` does: `sm_90`, `90` or `9.0`.
+    /// Adds an architecture to read: `sm_90`, `90` or `9.0`.
     #[must_use]
     pub fn arch(mut self, arch: &str) -> Scanner {
-        self.archs.push(arch.to_owned());
+        let arch = self.valid(arch.parse::<cubinspect_model::Arch>());
+        self.request.filter.archs.0.extend(arch);
         self
     }
 
-    /// Adds kernels to keep, as `--kernel` does: a substring or a `*` wildcard.
+    /// Adds kernels to keep: a substring or a `*` wildcard.
     #[must_use]
     pub fn kernel(mut self, pattern: &str) -> Scanner {
         self.request.filter.patterns.push(pattern.into());
         self
     }
 
-    /// The block that the kernels are launched with, in threads along x, y and z.
+    /// Adds kernels to leave out.
     #[must_use]
-    pub fn block_size(mut self, block: [u32; 3]) -> Scanner {
-        self.launch.block = Some(Dim3(block));
+    pub fn exclude_kernel(mut self, pattern: &str) -> Scanner {
+        self.request.filter.excluded.push(pattern.into());
         self
     }
 
-    /// The dynamic shared memory that the kernels are launched with.
+    /// Adds files and archive members to leave out, such as `*.o`.
     #[must_use]
-    pub fn dynamic_shared_bytes(mut self, bytes: u64) -> Scanner {
-        self.launch.dynamic_shared_bytes = Some(bytes);
+    pub fn exclude(mut self, glob: &str) -> Scanner {
+        self.request.excludes.push(glob.to_owned());
         self
     }
 
-    /// Applies a `cubinspect.toml`, as `--config` does.
+    /// Keeps the code that this GPU loads, and judges it for this GPU: `h100` or `sm_89`.
+    /// [`coverage`](Scanner::coverage) and [`launch`](Scanner::launch) take several.
+    #[must_use]
+    pub fn gpu(mut self, gpu: &str) -> Scanner {
+        let gpu = self.valid(gpu.parse::<Gpu>());
+        self.gpus.extend(gpu);
+        self
+    }
+
+    /// Adds a profile, or a folder of them, that records how the kernels were launched.
+    #[must_use]
+    pub fn profile(mut self, path: impl Into<PathBuf>) -> Scanner {
+        self.request.profiles.push(path.into());
+        self
+    }
+
+    /// Keeps only the kernels that ran in the profile.
+    #[must_use]
+    pub fn launched(mut self, yes: bool) -> Scanner {
+        self.request.filter.launched = yes;
+        self
+    }
+
+    /// Also lists the kernels of PTX that stands beside a cubin.
+    #[must_use]
+    pub fn ptx(mut self, yes: bool) -> Scanner {
+        self.request.lists_ptx = yes;
+        self
+    }
+
+    /// The architecture of kernels whose log names none.
+    #[must_use]
+    pub fn assume_arch(mut self, arch: &str) -> Scanner {
+        self.request.assume_arch = self.valid(arch.parse());
+        self
+    }
+
+    /// Applies a `cubinspect.toml`. The other options win over it.
     #[must_use]
     pub fn config(mut self, path: impl Into<PathBuf>) -> Scanner {
         self.request.config = Some(path.into());
         self
     }
 
-    /// Holds a scan against a baseline, a saved report or a build, as `--baseline` does.
+    /// Applies the nearest `cubinspect.toml` upward from the working folder, as the command does.
+    #[must_use]
+    pub fn find_config(mut self) -> Scanner {
+        let depth = std::env::current_dir().map_or(0, |here| here.ancestors().count());
+        // The path is relative, so that messages are the same on every machine.
+        let mut paths = (0..depth).map(|up| PathBuf::from("../".repeat(up) + "cubinspect.toml"));
+        self.request.config = paths.find(|path| path.is_file());
+        self
+    }
+}
+
+/// How to judge it.
+impl Scanner {
+    /// The block that the kernels are launched with, in threads along x, y and z.
+    #[must_use]
+    pub fn block_size(mut self, block: [u32; 3]) -> Scanner {
+        let block = Some(Dim3(block)).filter(|block| block.count() > 0);
+        let block = block.ok_or("a block needs at least one thread along each axis");
+        self.settings.launch.block = self.valid(block);
+        self
+    }
+
+    /// The same, as `--block-size` takes it: `16x16`, or `256` for any shape of that size.
+    #[must_use]
+    pub fn block(mut self, shape: &str) -> Scanner {
+        if let Some(block) = self.valid(shape.parse()) {
+            self.settings.launch.set_block(block);
+        }
+        self
+    }
+
+    /// The dynamic shared memory that the kernels are launched with.
+    #[must_use]
+    pub fn dynamic_shared_bytes(mut self, bytes: u64) -> Scanner {
+        self.settings.launch.dynamic_shared_bytes = Some(bytes);
+        self
+    }
+
+    /// Makes a rule an error. Of the levels given to a rule, the last holds.
+    #[must_use]
+    pub fn deny(self, rule: &str) -> Scanner {
+        self.level(rule, Level::Deny)
+    }
+
+    /// Makes a rule a warning.
+    #[must_use]
+    pub fn warn(self, rule: &str) -> Scanner {
+        self.level(rule, Level::Warn)
+    }
+
+    /// Turns a rule off.
+    #[must_use]
+    pub fn allow(self, rule: &str) -> Scanner {
+        self.level(rule, Level::Allow)
+    }
+
+    fn level(mut self, rule: &str, level: Level) -> Scanner {
+        if let Some(rule) = self.valid(rule.parse()) {
+            self.request.settings.levels.insert(rule, level);
+        }
+        self
+    }
+
+    /// Adds a GPU or an architecture that must run every kernel.
+    #[must_use]
+    pub fn target(mut self, gpu: &str) -> Scanner {
+        let gpu = self.valid(gpu.parse::<Gpu>());
+        self.request.settings.targets.extend(gpu);
+        self
+    }
+
+    /// Sets a budget for every kernel, by its flag: `budget("max-shared", "48KiB")`.
+    #[must_use]
+    pub fn budget(mut self, name: &str, limit: &str) -> Scanner {
+        let metric = METRICS.iter().find(|metric| metric.budget == Some(name));
+        if let Some(metric) = self.valid(metric.ok_or(format!("there is no budget `{name}`")))
+            && let Some(limit) = self.valid(metric.measure.parse(limit))
+        {
+            self.settings.budgets.set(metric, limit);
+        }
+        self
+    }
+
+    /// Accepts, for these kernels, that the input lacks a value which a budget or a rule needs.
+    #[must_use]
+    pub fn allow_unknown(mut self, pattern: &str) -> Scanner {
+        self.request.settings.sections.push(Section {
+            patterns: vec![pattern.into()],
+            settings: KernelSettings { allows_unknown: true, ..KernelSettings::default() },
+            origin: "--allow-unknown".to_owned(),
+            ..Section::default()
+        });
+        self
+    }
+
+    /// Compares a scan with a baseline, a saved report or a build.
     #[must_use]
     pub fn baseline(mut self, path: impl Into<PathBuf>) -> Scanner {
         self.request.baseline = Some(path.into());
         self
     }
+}
 
-    /// Reads files and folders.
-    ///
-    /// # Errors
-    ///
-    /// Wherever the command would exit with 2: a setting is wrong, something cannot be read, or
-    /// no kernel is found. What could be read is in [`Error::partial_report`].
-    pub fn scan(
-        &self,
-        paths: impl IntoIterator<Item = impl Into<PathBuf>>,
-    ) -> Result<Report, Error> {
-        let paths: Vec<_> = paths.into_iter().map(Into::into).collect();
-        whole(self.session()?.check(&paths).map_err(Error::refusal)?)
+/// What to return.
+impl Scanner {
+    /// Declares the format that the result will be written in, so that no other work is done.
+    /// Undeclared, a result can be written in any of its formats but the HTML of a report or a diff.
+    #[must_use]
+    pub fn format(mut self, format: Format) -> Scanner {
+        self.format = Some(format);
+        self
     }
 
-    /// Records a build in the baseline, as `check --update-baseline` does. If the report has an
-    /// error, the build failed and the baseline is left as it was.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`Scanner::scan`], and if there is no baseline to update or it cannot be written.
-    pub fn update_baseline(
-        &self,
-        paths: impl IntoIterator<Item = impl Into<PathBuf>>,
-    ) -> Result<Report, Error> {
-        let paths: Vec<_> = paths.into_iter().map(Into::into).collect();
-        whole(self.session()?.update_baseline(&paths).map_err(Error::refusal)?)
+    /// Declares the file that the result will be written to. It is not read, even where a folder
+    /// holds it, and may be neither the configuration nor the baseline.
+    #[must_use]
+    pub fn output(mut self, path: impl Into<PathBuf>) -> Scanner {
+        self.request.output = Some(path.into());
+        self
     }
 
-    /// Compares two builds or saved reports.
-    ///
-    /// # Errors
-    ///
-    /// Wherever `cubinspect diff --deny regression` would exit with 2.
-    pub fn diff(&self, old: impl AsRef<Path>, new: impl AsRef<Path>) -> Result<Diff, Error> {
-        let answer = self.session()?.diff(old.as_ref(), new.as_ref(), true, false).answer;
-        match answer.caveats.is_complete() {
-            true => Ok(Diff(answer)),
-            false => Err(Error::refusal(failures(&answer.caveats))),
+    /// The order in which a report's kernels are written, such as `registers`.
+    #[must_use]
+    pub fn sort(mut self, key: &str) -> Scanner {
+        let found = Sort::named().find(|(name, _)| name.eq_ignore_ascii_case(key));
+        let found = self.valid(found.ok_or(format!("there is no sort key `{key}`")));
+        self.sort = found.map(|(_, sort)| sort);
+        self
+    }
+
+    /// Analyses every kernel's machine code in a report, for its live registers, loops and costs.
+    #[must_use]
+    pub fn code(mut self, yes: bool) -> Scanner {
+        self.code = yes;
+        self
+    }
+
+    /// Makes [`show`](Scanner::show) list each instruction.
+    #[must_use]
+    pub fn listing(mut self, yes: bool) -> Scanner {
+        self.listing = yes;
+        self
+    }
+
+    /// Stamps a report's JSON, page and metrics: `label("commit", "3f2a9c1")`.
+    #[must_use]
+    pub fn label(mut self, key: &str, value: &str) -> Scanner {
+        self.valid(openmetrics::check_label(key));
+        self.labels.insert(key.to_owned(), value.to_owned());
+        self
+    }
+
+    /// Returns an incomplete result in place of an error. The caller must then look at its
+    /// [`failures`](Output::failures).
+    #[must_use]
+    pub fn allow_incomplete(mut self, yes: bool) -> Scanner {
+        self.allows_incomplete = yes;
+        self
+    }
+
+    /// Counts the work done in `progress`.
+    #[must_use]
+    pub fn progress(mut self, progress: &Progress) -> Scanner {
+        self.request.progress = Some(progress.clone());
+        self
+    }
+}
+
+impl Scanner {
+    fn valid<T>(&mut self, value: Result<T, impl Display>) -> Option<T> {
+        value.map_err(|error| _ = self.error.get_or_insert(error.to_string())).ok()
+    }
+
+    /// The request of a question that takes its GPUs apart.
+    pub(crate) fn request(&self, needs: Needs) -> Result<Request, Error> {
+        if let Some(error) = &self.error {
+            return Err(Error::new(error));
+        }
+        let mut request = Request { needs, ..self.request.clone() };
+        // Options make the last section, and so win over the configuration.
+        request.settings.sections.push(Section {
+            settings: self.settings.clone(),
+            origin: "the command line".to_owned(),
+            ..Section::default()
+        });
+        Ok(request)
+    }
+
+    /// The session of a question about one GPU, or none.
+    pub(crate) fn session(&self, needs: Needs) -> Result<Session, Error> {
+        let mut request = self.request(needs)?;
+        if self.gpus.len() > 1 {
+            return Err(Error::new("give one --gpu at a time, or none for every architecture"));
+        }
+        request.filter.gpu = self.gpus.first().cloned();
+        Session::new(request).map_err(Error::new)
+    }
+
+    /// Fails if a result is incomplete, unless that is allowed.
+    pub(crate) fn require_complete(&self, result: &impl Output) -> Result<(), Error> {
+        match result.failures() {
+            failures if failures.is_empty() || self.allows_incomplete => Ok(()),
+            failures => Err(Error::new(failures.join("\n"))),
         }
     }
-
-    fn session(&self) -> Result<Session, Error> {
-        if self.launch.block.is_some_and(|block| block.count() == 0) {
-            return Err(Error::refusal("a block needs at least one thread along each axis"));
-        }
-        let archs = self.archs.iter().map(|arch| arch.parse()).collect::<Result<_, _>>();
-        let mut request = Request { needs: Needs::INSTRUCTIONS, ..self.request.clone() };
-        request.filter.archs = ArchFilter(archs.map_err(Error::refusal)?);
-        let settings = KernelSettings { launch: self.launch, ..KernelSettings::default() };
-        request.settings.sections.push(Section { settings, ..Section::default() });
-        Session::new(request).map_err(Error::refusal)
-    }
 }
-
-fn failures(caveats: &Caveats) -> String {
-    caveats.failures().collect::<Vec<_>>().join("\n")
-}
-
-fn whole(report: cubinspect_lint::Report) -> Result<Report, Error> {
-    if report.caveats.is_complete() {
-        return Ok(Report(report));
-    }
-    Err(Error { message: failures(&report.caveats), report: Some(Box::new(Report(report))) })
-}
-
-/// Why a scan failed or is incomplete. It displays each cause on a line of its own.
-pub struct Error {
-    message: String,
-    report: Option<Box<Report>>,
-}
-
-impl Error {
-    fn refusal(cause: impl ToString) -> Error {
-        Error { message: cause.to_string(), report: None }
-    }
-
-    /// What could be read all the same. `None` if the scan did not start.
-    pub fn partial_report(&self) -> Option<&Report> {
-        self.report.as_deref()
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-/// The report is left out: `unwrap` would print every kernel of it.
-impl fmt::Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Error").field("message", &self.message).finish_non_exhaustive()
-    }
-}
-
-impl std::error::Error for Error {}

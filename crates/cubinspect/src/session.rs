@@ -11,8 +11,9 @@ use cubinspect_model::units::counted;
 use cubinspect_model::{Arch, ArchFilter, CodeDepth, Facts, GlobError, Needs, PathGlobs};
 use cubinspect_scan::Options;
 use cubinspect_store::baseline::{self, Baseline};
+use cubinspect_store::files::{self, FileError};
 
-use crate::files::{self, FileError};
+use crate::progress::Progress;
 
 const MAX_CONFIG_BYTES: u64 = 16 << 20;
 /// Up to this much machine code, `diff` looks for bank conflicts though no rule asks for them.
@@ -35,6 +36,7 @@ pub(crate) struct Request {
     pub(crate) output: Option<PathBuf>,
     /// What the question needs, beyond what the rules do.
     pub(crate) needs: Needs,
+    pub(crate) progress: Option<Progress>,
 }
 
 /// What keeps a session from starting, or from finding its baseline.
@@ -59,8 +61,7 @@ pub(crate) enum Fault {
 pub(crate) struct Session {
     pub(crate) settings: Settings,
     pub(crate) baseline: Option<PathBuf>,
-    /// The command sets one that shows progress.
-    pub(crate) reader: fn(&[PathBuf], &Options) -> Facts,
+    progress: Option<Progress>,
     filter: Filter,
     options: Options<'static>,
     needs: Needs,
@@ -70,7 +71,6 @@ pub(crate) struct Session {
 pub(crate) struct Compared {
     pub(crate) answer: Answer<Comparison>,
     /// The new build's own findings, which have no part in the verdict.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) report: Option<Report>,
 }
 
@@ -108,7 +108,7 @@ impl Session {
             ..Options::default()
         };
         let (filter, needs) = (request.filter, request.needs);
-        Ok(Session { settings, baseline, reader: cubinspect_scan::scan, filter, options, needs })
+        Ok(Session { settings, baseline, progress: request.progress, filter, options, needs })
     }
 
     fn options(&self, needs: Needs) -> Options<'static> {
@@ -129,6 +129,11 @@ impl Session {
         }
     }
 
+    fn scan(&self, paths: &[PathBuf], options: &Options) -> Facts {
+        let progress = self.progress.as_ref().map(Progress::for_scan);
+        cubinspect_scan::scan(paths, &Options { progress, ..options.clone() })
+    }
+
     fn place(&self, facts: Facts) -> (Survey, Policy<'_>) {
         let facts = workload::with_rows(facts, &self.filter).with_display_names();
         let policy = Policy::new(&self.settings, &facts);
@@ -140,16 +145,15 @@ impl Session {
     }
 
     fn read_with(&self, paths: &[PathBuf], options: Options) -> (Survey, Policy<'_>) {
-        let mut facts = (self.reader)(paths, &options);
+        let mut facts = self.scan(paths, &options);
         // Only now is a profile among the paths known, whose GPU may load what `--arch` left out.
         if !facts.profiles.is_empty() && facts.counts.images_filtered > 0 && can_read_again(paths) {
-            facts = (self.reader)(paths, &Options { archs: ArchFilter::default(), ..options });
+            facts = self.scan(paths, &Options { archs: ArchFilter::default(), ..options });
         }
         self.place(facts)
     }
 
     /// For a question that no rule has a part in.
-    #[cfg(feature = "cli")]
     pub(crate) fn survey(&self, paths: &[PathBuf]) -> (Survey, Policy<'_>) {
         self.read(paths, Needs::NOTHING)
     }
@@ -165,7 +169,6 @@ impl Session {
     }
 
     /// Reads and judges again, as `show` would for these kernels. `None` if that can add nothing.
-    #[cfg(feature = "cli")]
     pub(crate) fn look_closer(
         &self,
         paths: &[PathBuf],
@@ -213,8 +216,7 @@ impl Session {
                 ));
             }
         }
-        let facts =
-            piped.unwrap_or_else(|| (self.reader)(&[path.to_owned()], &self.options(needs)));
+        let facts = piped.unwrap_or_else(|| self.scan(&[path.to_owned()], &self.options(needs)));
         let (survey, policy) = self.place(facts);
         Ok(Reference::of_build(survey, &policy))
     }

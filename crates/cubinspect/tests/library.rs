@@ -1,6 +1,8 @@
 //! What the library promises to other programs.
 
-use cubinspect::Scanner;
+use std::io::ErrorKind;
+
+use cubinspect::{Format, LaunchOptions, Output, Progress, Scanner, WriteOptions};
 
 fn fixture(name: &str) -> String {
     format!("{}/../../fixtures/bin/{name}", env!("CARGO_MANIFEST_DIR"))
@@ -44,4 +46,82 @@ fn a_diff_and_a_baseline_name_what_got_worse() {
         report.findings().map(|finding| finding.rule).collect::<Vec<_>>(),
         ["regression"; 2]
     );
+}
+
+fn written(result: &impl Output, format: Format) -> std::io::Result<String> {
+    let mut bytes = Vec::new();
+    result.write(&mut bytes, format, &WriteOptions::default())?;
+    Ok(String::from_utf8(bytes).unwrap())
+}
+
+#[test]
+fn budgets_and_rule_levels_decide_a_check() {
+    let scanner = Scanner::new().gpu("h100").kernel("hungry").budget("max-registers", "254");
+    let errors = |scanner: Scanner| scanner.check([fixture("libzoo.so")]).unwrap().errors();
+    assert_eq!(errors(scanner.clone()), 1);
+    assert_eq!(errors(scanner.clone().budget("max-registers", "255")), 0);
+    assert_eq!(errors(scanner.clone().block("512")), 2);
+    assert_eq!(errors(scanner.block("512").warn("register-limit")), 1);
+}
+
+#[test]
+fn a_wrong_option_is_an_error_that_names_it() {
+    type Setter = fn(Scanner, &str) -> Scanner;
+    let setters: [Setter; 8] = [
+        Scanner::gpu,
+        Scanner::target,
+        Scanner::deny,
+        Scanner::sort,
+        Scanner::block,
+        Scanner::assume_arch,
+        |scanner, name| scanner.budget(name, "1"),
+        |scanner, limit| scanner.budget("max-shared", limit),
+    ];
+    for set in setters {
+        let scanner = set(Scanner::new().allow_incomplete(true), "nonsense");
+        let error = scanner.size([fixture("zoo.o")]).unwrap_err();
+        assert!(error.to_string().contains("nonsense"), "{error}");
+    }
+}
+
+#[test]
+fn every_question_fails_on_a_missing_input_unless_that_is_allowed() {
+    let inputs = [fixture("libzoo.so"), fixture("absent.o")];
+    let ask = |scanner: Scanner| {
+        [
+            scanner.show(&inputs),
+            scanner.size(&inputs),
+            scanner.coverage(&inputs),
+            scanner.trend(&inputs),
+            scanner.bounds(&inputs),
+            scanner.launch(&inputs, &LaunchOptions::default()),
+        ]
+    };
+    let scanner = Scanner::new().gpu("h100").kernel("hungry");
+    for result in ask(scanner.clone()) {
+        assert!(result.unwrap_err().to_string().contains("absent.o"));
+    }
+    for answer in ask(scanner.allow_incomplete(true)).map(Result::unwrap) {
+        assert!(answer.failures()[0].contains("absent.o"));
+        assert!(written(&answer, Format::Json).unwrap().contains(r#""complete": false"#));
+        assert_eq!(written(&answer, Format::Text).unwrap(), answer.to_string());
+        assert_eq!(written(&answer, Format::Sarif).unwrap_err().kind(), ErrorKind::Unsupported);
+    }
+}
+
+#[test]
+fn a_format_is_refused_if_the_scan_did_too_little_for_it() {
+    let scan = |scanner: Scanner| scanner.kernel("tiled").scan([fixture("zoo.o")]).unwrap();
+    assert!(written(&scan(Scanner::new()), Format::Json).is_ok());
+    assert!(written(&scan(Scanner::new()), Format::Html).is_err());
+    assert!(written(&scan(Scanner::new().format(Format::Text)), Format::Json).is_err());
+    assert!(written(&scan(Scanner::new().format(Format::Html)), Format::Html).is_ok());
+}
+
+#[test]
+fn progress_counts_every_byte() {
+    let (progress, path) = (Progress::default(), fixture("zoo.o"));
+    let size = std::fs::metadata(&path).unwrap().len();
+    Scanner::new().progress(&progress).scan([path]).unwrap();
+    assert_eq!(progress.bytes(), (size, size));
 }

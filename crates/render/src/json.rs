@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use cubinspect_analysis::compare::Comparison;
+use cubinspect_analysis::ladders::Ladder;
 use cubinspect_analysis::workload::ProfileRecord;
 use cubinspect_lint::{Finding, Improvement, Report, Summary};
 use cubinspect_model::{Caveats, Module, Unanswered, Unreadable};
@@ -131,6 +132,22 @@ pub fn answer(out: &mut dyn Write, body: &impl Serialize, caveats: &Caveats) -> 
         out,
         &Answer { schema_version: SCHEMA_VERSION, complete, body, unreadable, unanswered, notes },
     )
+}
+
+/// The document of `bounds` for kernels.
+pub fn bounds(out: &mut dyn Write, kernels: &[Ladder], caveats: &Caveats) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Body<'a, B> {
+        kernels: &'a [Ladder],
+        bounds: B,
+    }
+    let bounds = Streamed(|| kernels.iter().flat_map(|kernel| &kernel.bounds));
+    answer(out, &Body { kernels, bounds }, caveats)
+}
+
+/// An object with a single key.
+pub fn keyed(key: &'static str, value: impl Serialize) -> impl Serialize {
+    std::collections::BTreeMap::from([(key, value)])
 }
 
 pub(crate) fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {

@@ -4,6 +4,7 @@
 //! This crate is internal to cubinspect and has no stable API.
 
 pub mod baseline;
+pub mod files;
 mod quick;
 mod records;
 pub mod report;

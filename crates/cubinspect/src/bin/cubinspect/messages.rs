@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use clap::builder::styling::{AnsiColor, Style};
-use cubinspect_model::Caveats;
+use cubinspect::Output;
 use cubinspect_model::units::counted;
 use cubinspect_render::text::inert;
 
@@ -32,15 +32,16 @@ fn print(style: Style, lead: &str, text: &str) {
 }
 
 /// Prints a result's notes and why it is incomplete, if it is.
-pub(crate) fn conclude(caveats: &Caveats) -> Exit {
-    first(caveats.notes.iter().cloned(), "more note", note);
-    first(caveats.failures(), "more error", error);
-    if caveats.is_complete() { Exit::Clean } else { Exit::Incomplete }
+pub(crate) fn conclude(result: &impl Output) -> Exit {
+    let failures = result.failures();
+    first(result.notes(), "more note", note);
+    first(&failures, "more error", error);
+    if failures.is_empty() { Exit::Clean } else { Exit::Incomplete }
 }
 
-fn first(mut texts: impl Iterator<Item = String>, noun: &str, print: fn(&str)) {
-    texts.by_ref().take(MAX_SHOWN).for_each(|text| print(&text));
-    if let more @ 1.. = texts.count() {
+fn first(texts: &[String], noun: &str, print: fn(&str)) {
+    texts.iter().take(MAX_SHOWN).for_each(|text| print(text));
+    if let more @ 1.. = texts.len().saturating_sub(MAX_SHOWN) {
         print(&format!("and {}, which --format json lists", counted(more, noun)));
     }
 }

@@ -1,11 +1,11 @@
 //! A flag for each budget in the table of metrics.
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
-use cubinspect_lint::Budgets;
 use cubinspect_model::metric::{METRICS, Measure};
 
+/// The budgets that were given: each flag, and its limit.
 #[derive(Debug, Default)]
-pub(crate) struct BudgetFlags(pub(crate) Budgets);
+pub(crate) struct BudgetFlags(pub(crate) Vec<(&'static str, String)>);
 
 impl Args for BudgetFlags {
     fn augment_args(command: Command) -> Command {
@@ -20,7 +20,7 @@ impl Args for BudgetFlags {
             let flag = flag
                 .help(format!("{}{example}", metric.help))
                 .help_heading("Budgets (inclusive, for every kernel)");
-            Some(flag.value_parser(move |text: &str| measure.parse(text)))
+            Some(flag.value_parser(move |text: &str| measure.parse(text).map(|_| text.to_owned())))
         });
         command.args(flags)
     }
@@ -37,11 +37,8 @@ impl FromArgMatches for BudgetFlags {
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        for metric in METRICS {
-            if let Some(&limit) = metric.budget.and_then(|name| matches.get_one(name)) {
-                self.0.set(metric, limit);
-            }
-        }
+        let names = METRICS.iter().filter_map(|metric| metric.budget);
+        self.0.extend(names.filter_map(|name| Some((name, matches.get_one(name).cloned()?))));
         Ok(())
     }
 }

@@ -8,9 +8,9 @@ use cubinspect_model::{Arch, Kernel};
 use cubinspect_render::views;
 use cubinspect_scan::{Options, scan_bytes};
 
-use crate::cli::args::Launch;
-use crate::cli::messages::Exit;
-use crate::cli::output::Output;
+use crate::args::Launch;
+use crate::messages::Exit;
+use crate::output::Output;
 
 const MAX_PASTED_BYTES: u64 = 1 << 20;
 
@@ -75,9 +75,8 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
         ..Demand::default()
     };
     let limits = Limits::required(arch)?;
-    let answer =
-        calculate(limits, demand, dynamic, args.launch.block_size.map(|block| block.shape))?;
-    args.output.print(&answer, || views::calculation(&answer))
+    let answer = calculate(limits, demand, dynamic, args.launch.block())?;
+    args.output.print_page(&answer, &views::calculation(&answer))
 }
 
 /// The one kernel of some lines from a log.

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::ArgMatches;
 use cubinspect_scan::Options;
 
-use crate::files::is_same_file;
+use cubinspect_store::files::is_same_file;
 
 /// Goes by the type of the arguments, so that it holds for every path of every command.
 pub(crate) fn refuse(matches: &ArgMatches) -> Result<()> {

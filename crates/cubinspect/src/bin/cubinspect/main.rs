@@ -1,4 +1,4 @@
-//! The commands, and which code runs each.
+//! The command. It parses flags, asks the library, and prints.
 
 mod args;
 mod budget_flags;
@@ -6,7 +6,6 @@ mod commands;
 mod messages;
 mod output;
 mod overwrite;
-mod page;
 mod progress;
 
 use std::process::ExitCode;
@@ -17,6 +16,10 @@ use commands::{
     bounds, check, coverage, diff, launch, occupancy, reference, show, size, trend, tune,
 };
 use messages::Exit;
+
+/// It takes memory in huge pages. glibc's grows a page at a time, with a system call for each.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Exact resources, occupancy and hardware limits of CUDA kernels, with no GPU or toolkit
 #[derive(Debug, Parser)]
@@ -77,8 +80,7 @@ enum Command {
     Man(reference::ManArgs),
 }
 
-/// Arguments in, exit code out.
-pub fn main() -> ExitCode {
+fn main() -> ExitCode {
     /// Demangling recurses, and the main thread of Windows has only 1 MiB.
     const STACK_BYTES: usize = 8 << 20;
     let matches = Cli::command().get_matches();

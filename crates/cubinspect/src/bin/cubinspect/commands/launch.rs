@@ -1,15 +1,14 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use cubinspect_analysis::launches::{Device, Question, launches};
+use anyhow::Result;
+use cubinspect::{LaunchOptions, Scanner};
 use cubinspect_gpu::Gpu;
-use cubinspect_model::ArchFilter;
 use cubinspect_model::units::{parse_bytes, parse_shape};
-use cubinspect_render::views;
 
-use crate::cli::args::{Input, Launch, Length, start};
-use crate::cli::messages::Exit;
-use crate::cli::output::{Output, keyed};
+use crate::args::{Input, Launch, Length, each, valid};
+use crate::messages::Exit;
+use crate::output::Output;
+use crate::progress::ask;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -22,8 +21,8 @@ pub(crate) struct Args {
     paths: Vec<PathBuf>,
 
     /// A GPU to launch on: h100 or rtx4090
-    #[arg(long, value_delimiter = ',')]
-    gpu: Vec<Gpu>,
+    #[arg(long, value_delimiter = ',', value_parser = valid::<Gpu>)]
+    gpu: Vec<String>,
 
     /// The GPU's SMs. With --arch it describes a GPU that is not known by name
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
@@ -62,28 +61,10 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
     if args.list_gpus {
         return super::reference::gpus(&args.output, false);
     }
-    let mut request = args.input.request(&args.output.destination, &[&args.launch]);
-    let mut gpus = args.gpu.clone();
-    if gpus.is_empty() {
-        // Then --arch names the GPU, which may load an image for an earlier architecture.
-        gpus.extend(args.input.arch.iter().map(|&arch| Gpu::of_arch(arch)));
-        request.filter.archs = ArchFilter::default();
-    }
-    ensure!(!gpus.is_empty(), "name a GPU with --gpu, or describe one with --arch and --sm-count");
-    let with_sm_count = |gpu: Gpu| {
-        let missing = || format!("{} needs --sm-count, or name the GPU with --gpu", gpu.name);
-        let sm_count = args.sm_count.or(gpu.sm_count).with_context(missing)?;
-        Ok(Device { gpu, sm_count })
-    };
-    let question = Question {
-        devices: gpus.into_iter().map(with_sm_count).collect::<Result<_>>()?,
-        problem: args.problem,
-        shared_bytes_per_thread: args.dynamic_shared_per_thread.unwrap_or(0),
-        split: args.split,
-    };
-    let session = start(request)?;
-    let (survey, policy) = session.survey(&args.paths);
-    let answer = launches(&survey, &question, |kernel| policy.for_kernel(kernel).launch);
-    let page = || views::launches(&answer.value, args.length.top());
-    args.output.answer(&keyed("launches", &answer.value), page, &answer.caveats)
+    let mut options = LaunchOptions::default();
+    (options.sm_count, options.problem, options.split) = (args.sm_count, args.problem, args.split);
+    options.dynamic_shared_bytes_per_thread = args.dynamic_shared_per_thread.unwrap_or(0);
+    let scanner = each(args.input.scanner(&args.output, &[&args.launch]), &args.gpu, Scanner::gpu);
+    let answer = ask(scanner, |scanner| scanner.launch(&args.paths, &options))?;
+    args.output.print(&answer, &args.output.options(args.length.top()))
 }

@@ -1,15 +1,16 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use cubinspect_analysis::ladders::{Ladder, ladders};
+use cubinspect::Scanner;
 use cubinspect_gpu::bounds::{Bounds, Question, answer};
 use cubinspect_gpu::{Gpu, Limits};
+use cubinspect_render::json::keyed;
 use cubinspect_render::views;
-use serde::Serialize;
 
-use crate::cli::args::{Input, Launch, Length, start};
-use crate::cli::messages::Exit;
-use crate::cli::output::{Output, keyed};
+use crate::args::{Input, Launch, Length, each, valid};
+use crate::messages::Exit;
+use crate::output::Output;
+use crate::progress::ask;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -32,8 +33,8 @@ pub(crate) struct Args {
     min_blocks: Option<u32>,
 
     /// A GPU, in place of --arch: h100 or rtx4090
-    #[arg(long, value_delimiter = ',')]
-    gpu: Vec<Gpu>,
+    #[arg(long, value_delimiter = ',', value_parser = valid::<Gpu>)]
+    gpu: Vec<String>,
 
     #[command(flatten)]
     launch: Launch,
@@ -56,10 +57,12 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
 }
 
 fn from_numbers(args: &Args, question: Question) -> Result<Exit> {
-    let block =
-        args.launch.block_size.context("give the threads per block with --block-size")?.shape;
+    let block = args.launch.block().context("give the threads per block with --block-size")?;
+    let archs = args.input.arch.iter().map(|arch| anyhow::Ok(arch.parse()?));
+    let gpus = args.gpu.iter().map(|gpu| Ok(gpu.parse::<Gpu>()?.arch()));
     let mut all = Vec::new();
-    for arch in args.input.arch.iter().copied().chain(args.gpu.iter().map(Gpu::arch)) {
+    for arch in archs.chain(gpus) {
+        let arch = arch?;
         let limits = Limits::required(arch)?;
         if let Some(limit) = limits.refuses_block(block) {
             bail!("a block of {block} is not legal: {limit}");
@@ -69,24 +72,11 @@ fn from_numbers(args: &Args, question: Question) -> Result<Exit> {
         all.push(Bounds { arch: arch.to_real(), ..answer(limits, block.count(), question) });
     }
     ensure!(!all.is_empty(), "give an architecture with --arch, or a GPU with --gpu");
-    args.output.print(&keyed("bounds", &all), || views::bounds(&all))
+    args.output.print_page(&keyed("bounds", &all), &views::bounds(&all))
 }
 
 fn from_kernels(args: &Args) -> Result<Exit> {
-    #[derive(Serialize)]
-    struct Document<'a> {
-        kernels: &'a [Ladder],
-        bounds: Vec<&'a Bounds>,
-    }
-    ensure!(
-        args.gpu.len() <= 1,
-        "a kernel's caps are listed for one --gpu at a time, or without it for every architecture"
-    );
-    let mut request = args.input.request(&args.output.destination, &[&args.launch]);
-    request.filter.gpu = args.gpu.first().cloned();
-    let answer = ladders(&start(request)?.survey(&args.paths).0);
-    let kernels = &answer.value;
-    let document =
-        Document { kernels, bounds: kernels.iter().flat_map(|ladder| &ladder.bounds).collect() };
-    args.output.answer(&document, || views::ladders(kernels, args.length.top()), &answer.caveats)
+    let scanner = each(args.input.scanner(&args.output, &[&args.launch]), &args.gpu, Scanner::gpu);
+    let answer = ask(scanner, |scanner| scanner.bounds(&args.paths))?;
+    args.output.print(&answer, &args.output.options(args.length.top()))
 }

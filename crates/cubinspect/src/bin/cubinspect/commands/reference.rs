@@ -7,11 +7,12 @@ use clap::{Args, Command};
 use clap_mangen::Man;
 use cubinspect_gpu::Gpu;
 use cubinspect_lint::RuleId;
-use cubinspect_render::{json, views};
+use cubinspect_render::json::{self, keyed};
+use cubinspect_render::views;
+use cubinspect_store::files;
 
-use crate::cli::messages::Exit;
-use crate::cli::output::{Destination, Output, keyed};
-use crate::files;
+use crate::messages::Exit;
+use crate::output::{Destination, Output};
 
 #[derive(Debug, Args)]
 pub(crate) struct RulesArgs {
@@ -29,8 +30,8 @@ pub(crate) struct RulesArgs {
 pub(crate) fn rules(args: &RulesArgs) -> Result<Exit> {
     let ids = args.name.as_ref().map_or(RuleId::ALL, std::slice::from_ref);
     let rules = &ids.iter().map(|id| id.rule()).collect::<Vec<_>>();
-    let page = || views::rules(rules, args.name.is_none(), args.name.is_some() || args.all);
-    args.output.print(&keyed("rules", rules), page)
+    let page = views::rules(rules, args.name.is_none(), args.name.is_some() || args.all);
+    args.output.print_page(&keyed("rules", rules), &page)
 }
 
 #[derive(Debug, Args)]
@@ -45,7 +46,7 @@ pub(crate) struct GpusArgs {
 
 pub(crate) fn gpus(output: &Output, all: bool) -> Result<Exit> {
     let gpus = if all { Gpu::parts() } else { Gpu::all().to_vec() };
-    output.print(&keyed("gpus", &gpus), || views::gpus(&gpus))
+    output.print_page(&keyed("gpus", &gpus), &views::gpus(&gpus))
 }
 
 pub(crate) fn schema(destination: &Destination) -> Result<Exit> {

@@ -9,41 +9,41 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot {verb} {}: {cause}", path.display())]
-pub(crate) struct FileError {
+pub struct FileError {
     verb: &'static str,
     path: PathBuf,
     cause: io::Error,
 }
 
 impl FileError {
-    pub(crate) fn reading(path: &Path) -> impl Fn(io::Error) -> FileError {
+    pub fn reading(path: &Path) -> impl Fn(io::Error) -> FileError {
         move |cause| FileError { verb: "read", path: path.to_owned(), cause }
     }
 }
 
-pub(crate) fn decoded(bytes: impl Read) -> impl Read {
+pub fn decoded(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes)
 }
 
-pub(crate) fn text_of(bytes: impl Read, max_bytes: u64) -> io::Result<String> {
+pub fn text_of(bytes: impl Read, max_bytes: u64) -> io::Result<String> {
     match io::read_to_string(decoded(bytes).take(max_bytes + 1))? {
         text if text.len() as u64 <= max_bytes => Ok(text),
         _ => Err(io::Error::other(format!("past the limit of {}", size(max_bytes)))),
     }
 }
 
-pub(crate) fn read_text(path: &Path, max_bytes: u64) -> Result<String, FileError> {
+pub fn read_text(path: &Path, max_bytes: u64) -> Result<String, FileError> {
     File::open(path).and_then(|file| text_of(file, max_bytes)).map_err(FileError::reading(path))
 }
 
 /// True if both lead to one place, whether or not a file is there yet.
-pub(crate) fn is_same_file(a: &Path, b: &Path) -> bool {
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
     let place = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
     place(a).is_some_and(|a| Some(a) == place(b))
 }
 
 /// Replaces a file in one step, so that no reader ever sees half of it.
-pub(crate) fn replace(
+pub fn replace(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<(), FileError> {

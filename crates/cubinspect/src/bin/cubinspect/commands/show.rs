@@ -1,0 +1,48 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::args::{Input, Launch, Length, OneGpu, Paths, Rules};
+use crate::messages::Exit;
+use crate::output::Output;
+use crate::progress::ask;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    paths: Paths,
+
+    /// Where to look for source files that are not where the compiler saw them
+    #[arg(long, value_name = "FOLDER")]
+    source_root: Option<PathBuf>,
+
+    /// List each instruction, with its registers and how many are live
+    #[arg(long)]
+    listing: bool,
+
+    #[command(flatten)]
+    output: Output,
+
+    #[command(flatten)]
+    length: Length,
+
+    #[command(flatten)]
+    input: Input,
+
+    #[command(flatten)]
+    gpu: OneGpu,
+
+    #[command(flatten)]
+    launch: Launch,
+
+    #[command(flatten)]
+    rules: Rules,
+}
+
+pub(crate) fn run(args: &Args) -> Result<Exit> {
+    let scanner = args.input.scanner(&args.output, &[&args.launch, &args.rules, &args.gpu]);
+    let answer = ask(scanner.listing(args.listing), |scanner| scanner.show(&args.paths.paths))?;
+    let mut options = args.output.options(args.length.top());
+    options.source_root.clone_from(&args.source_root);
+    args.output.print(&answer, &options)
+}

@@ -1,0 +1,85 @@
+//! `report` and `check`.
+
+use cubinspect_analysis::order::Sort;
+use cubinspect_model::{CodeDepth, Needs, metric};
+
+use crate::html::{self, Html};
+use crate::{Error, Format, Input, Report, Scanner, input};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Report,
+    Check,
+    Update,
+}
+
+impl Scanner {
+    /// Reads files and folders, as `cubinspect report` does.
+    ///
+    /// # Errors
+    ///
+    /// Wherever the command would exit with 2: a setting is wrong, something cannot be read, or
+    /// no kernel is found. What could be read is in [`Error::partial_report`].
+    pub fn scan(
+        &self,
+        inputs: impl IntoIterator<Item = impl Into<Input>>,
+    ) -> Result<Report, Error> {
+        self.report(&input::collect(inputs), Mode::Report)
+    }
+
+    /// The same, written as `cubinspect check` writes it. It passes if [`Report::errors`] is 0.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Scanner::scan`].
+    pub fn check(
+        &self,
+        inputs: impl IntoIterator<Item = impl Into<Input>>,
+    ) -> Result<Report, Error> {
+        self.report(&input::collect(inputs), Mode::Check)
+    }
+
+    /// Records a build in the baseline, as `check --update-baseline` does. If the report has an
+    /// error, the build failed and the baseline is left as it was.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Scanner::scan`], and if there is no baseline to update or it cannot be written.
+    pub fn update_baseline(
+        &self,
+        inputs: impl IntoIterator<Item = impl Into<Input>>,
+    ) -> Result<Report, Error> {
+        if self.request.filter.launched {
+            return Err(Error::new("--update-baseline cannot be used with --launched"));
+        }
+        self.report(&input::collect(inputs), Mode::Update)
+    }
+
+    fn report(&self, paths: &[std::path::PathBuf], mode: Mode) -> Result<Report, Error> {
+        let mut needs = match self.format {
+            None | Some(Format::Json) => Needs::INSTRUCTIONS,
+            Some(Format::Html) => html::needs(paths),
+            Some(_) => Needs::NOTHING,
+        };
+        if self.code || self.sort == Some(Sort::By(&metric::LIVE_REGISTERS)) {
+            needs = needs.and(Needs::code(CodeDepth::Pressure));
+        }
+        let session = self.session(needs)?;
+        let mut inner = match mode {
+            Mode::Update => session.update_baseline(paths),
+            Mode::Report | Mode::Check => session.check(paths),
+        }
+        .map_err(Error::new)?;
+        inner.labels.extend(self.labels.clone());
+        let html = (self.format == Some(Format::Html)).then(|| {
+            let old = session.baseline.as_deref().zip(inner.comparison.as_ref());
+            Html::new(&session, paths, &self.request.excludes, &inner, old)
+        });
+        let (is_check, can_be_saved) = (mode != Mode::Report, needs.instructions);
+        let report = Report { inner, is_check, can_be_saved, sort: self.sort, html };
+        match self.require_complete(&report) {
+            Ok(()) => Ok(report),
+            Err(error) => Err(Error { report: Some(Box::new(report)), ..error }),
+        }
+    }
+}

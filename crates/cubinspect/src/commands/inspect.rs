@@ -1,0 +1,92 @@
+//! `show`, `size`, `coverage`, `trend` and `bounds`.
+
+use cubinspect_analysis::coverage::{coverage, every_gpu};
+use cubinspect_analysis::ladders::ladders;
+use cubinspect_analysis::size::size;
+use cubinspect_analysis::trend::Tracker;
+use cubinspect_lint::RuleId;
+use cubinspect_model::units::counted;
+use cubinspect_model::{Caveats, CodeDepth, Needs};
+
+use crate::answer::Body;
+use crate::session::Session;
+use crate::{Answer, Error, Input, Scanner, input};
+
+/// Each fails wherever its command would exit with 2.
+impl Scanner {
+    /// Everything about one kernel: what limits it, where it spills, what to change. Choose among
+    /// several with [`kernel`](Scanner::kernel) or [`launched`](Scanner::launched).
+    pub fn show(
+        &self,
+        inputs: impl IntoIterator<Item = impl Into<Input>>,
+    ) -> Result<Answer, Error> {
+        let depth = if self.listing { CodeDepth::Listing } else { CodeDepth::Detail };
+        let mut session = self.session(Needs::INSTRUCTIONS.and(Needs::code(depth)))?;
+        // No baseline is read here.
+        session.baseline = None;
+        session.settings.levels.remove(&RuleId::Regression);
+        let report = session.check(&input::collect(inputs)).map_err(Error::new)?;
+        let filter = &self.request.filter;
+        if filter.patterns.is_empty() && !filter.launched {
+            let symbols = report.survey.rows().map(|row| Some(row.kernel.symbol()?.symbol()));
+            if let count @ 2.. = symbols.collect::<std::collections::HashSet<_>>().len() {
+                return Err(Error::new(format!(
+                    "show needs --kernel PATTERN, or --launched, to choose among {}; \
+                     `cubinspect report` lists them",
+                    counted(count, "kernel")
+                )));
+            }
+        }
+        let caveats = report.caveats.clone();
+        self.answer(Body::Show(Box::new(report)), caveats)
+    }
+
+    /// Which kernels, templates and architectures make a binary big.
+    pub fn size(
+        &self,
+        inputs: impl IntoIterator<Item = impl Into<Input>>,
+    ) -> Result<Answer, Error> {
+        let answer = size(&self.session(Needs::INSTRUCTIONS)?.survey(&input::collect(inputs)).0);
+        self.answer(Body::Size(Box::new(answer.value)), answer.caveats)
+    }
+
+    /// Which of the [GPUs](Scanner::gpu), or else of all, run the code natively, by JIT or not at all.
+    pub fn coverage(
+        &self,
+        inputs: impl IntoIterator<Item = impl Into<Input>>,
+    ) -> Result<Answer, Error> {
+        let session = Session::new(self.request(Needs::NOTHING)?).map_err(Error::new)?;
+        let has_named_gpus = !self.gpus.is_empty();
+        let gpus = if has_named_gpus { self.gpus.clone() } else { every_gpu() };
+        let (survey, _) = session.survey(&input::collect(inputs));
+        let answer = coverage(&survey, &gpus, &session.settings.variants);
+        self.answer(Body::Coverage { coverage: answer.value, has_named_gpus }, answer.caveats)
+    }
+
+    /// How the metrics moved over builds or saved reports, given the oldest first.
+    pub fn trend(
+        &self,
+        inputs: impl IntoIterator<Item = impl Into<Input>>,
+    ) -> Result<Answer, Error> {
+        let (session, mut tracker) = (self.session(Needs::NOTHING)?, Tracker::default());
+        for path in input::collect(inputs) {
+            tracker.add(path.display().to_string(), &session.survey(&[path]).0);
+        }
+        let answer = tracker.finish();
+        self.answer(Body::Trend(answer.value), answer.caveats)
+    }
+
+    /// The register caps at which each kernel gains a block, and their `__launch_bounds__`.
+    pub fn bounds(
+        &self,
+        inputs: impl IntoIterator<Item = impl Into<Input>>,
+    ) -> Result<Answer, Error> {
+        let answer = ladders(&self.session(Needs::NOTHING)?.survey(&input::collect(inputs)).0);
+        self.answer(Body::Bounds(answer.value), answer.caveats)
+    }
+
+    pub(super) fn answer(&self, body: Body, caveats: Caveats) -> Result<Answer, Error> {
+        let answer = Answer { body, caveats };
+        self.require_complete(&answer).map(|()| answer)
+    }
+}
