@@ -1,4 +1,4 @@
-//! Logs as build systems leave them. `exact.rs` holds each form against its figures.
+//! Logs as build systems leave them. `conformance.rs` holds each form against its figures.
 
 use serde_json::{Value, json};
 

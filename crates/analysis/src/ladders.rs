@@ -36,7 +36,7 @@ fn ladder(row: Row) -> Option<Ladder> {
     let (block_size, limits) = (row.occupancy().ok()?.block_size, row.limits().ok()?);
     // New bounds replace those that it has.
     let demand = Demand { max_threads: None, ..row.demand().ok()? };
-    let rungs = bounds::ladder(limits, &demand, block_size).into_iter();
+    let rungs = bounds::occupancy_steps(limits, &demand, block_size).into_iter();
     Some(Ladder {
         name: row.kernel.name.clone(),
         arch: row.kernel.arch,

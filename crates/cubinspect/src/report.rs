@@ -82,7 +82,7 @@ impl Report {
             return views::check(report, listing.top, update, is_comment);
         }
         match report.survey.workload() {
-            Some(workload) => views::ranking(report, workload, listing),
+            Some(workload) => views::hotspots(report, workload, listing),
             None => views::kernels(report, listing),
         }
     }

@@ -3,7 +3,7 @@
 use cubinspect_model::{Arch, Name};
 use serde::Serialize;
 
-use crate::hardware::{Limits, WARP};
+use crate::limits::{Limits, WARP};
 use crate::occupancy::Demand;
 
 impl Limits {
@@ -18,9 +18,9 @@ impl Limits {
             return None;
         }
         if self.capability.major() < 3 {
-            return self.most_registers(threads, blocks);
+            return self.max_registers(threads, blocks);
         }
-        // ptxas reckons with four partitions everywhere, and in units of eight registers.
+        // ptxas assumes four partitions everywhere, and in units of eight registers.
         let fit = |registers: u32, warps: u32| 8 * (registers / (1024 * warps.div_ceil(4)));
         let warps = threads.div_ceil(WARP).max(1);
         let cap =
@@ -124,9 +124,9 @@ pub fn answer(limits: &Limits, threads: u32, question: Question) -> Bounds {
 }
 
 /// The bounds at which a kernel gains blocks, with the blocks that it then has.
-pub fn ladder(limits: &Limits, demand: &Demand, threads: u32) -> Vec<Bounds> {
+pub fn occupancy_steps(limits: &Limits, demand: &Demand, threads: u32) -> Vec<Bounds> {
     let mut blocks_now = limits.blocks(demand, threads);
-    let rungs = (1..=limits.max_min_blocks(threads)).filter_map(|blocks| {
+    let steps = (1..=limits.max_min_blocks(threads)).filter_map(|blocks| {
         let registers = limits.register_cap(threads, blocks)?.min(demand.registers);
         let gained = limits.blocks(&Demand { registers, ..*demand }, threads);
         (gained > blocks_now).then(|| {
@@ -135,7 +135,7 @@ pub fn ladder(limits: &Limits, demand: &Demand, threads: u32) -> Vec<Bounds> {
             Bounds { blocks_per_sm: Some(gained), notes: Vec::new(), ..bounds }
         })
     });
-    rungs.collect()
+    steps.collect()
 }
 
 #[cfg(test)]

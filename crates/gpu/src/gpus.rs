@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use cubinspect_model::{Arch, Capability};
 use serde::{Serialize, Serializer};
 
-use crate::hardware::Limits;
-use crate::part_name::PartName;
-use crate::table::{self, Row};
+use crate::limits::Limits;
+use crate::product_name::ProductName;
+use crate::tsv::{self, Row};
 
 /// A GPU from `data/gpus.tsv` or `data/parts.tsv`, or a bare architecture that stands for any GPU of its kind.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -27,7 +27,7 @@ fn as_arch<S: Serializer>(capability: &Capability, serializer: S) -> Result<S::O
 /// A GPU under one of its names.
 struct Entry {
     gpu: Gpu,
-    name: PartName,
+    name: ProductName,
 }
 
 fn gpu_of(row: &Row, name: &str) -> Gpu {
@@ -40,15 +40,15 @@ fn gpu_of(row: &Row, name: &str) -> Gpu {
 
 static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     let mut entries = Vec::new();
-    for row in table::rows(include_str!("../data/gpus.tsv")) {
+    for row in tsv::rows(include_str!("../data/gpus.tsv")) {
         let gpu = gpu_of(&row, row.text("name"));
         for name in [row.text("name")].into_iter().chain(row.list("also_named")) {
-            entries.push(Entry { gpu: gpu.clone(), name: PartName::new(name) });
+            entries.push(Entry { gpu: gpu.clone(), name: ProductName::new(name) });
         }
     }
-    for row in table::rows(include_str!("../data/parts.tsv")) {
+    for row in tsv::rows(include_str!("../data/parts.tsv")) {
         for name in row.list("names") {
-            entries.push(Entry { gpu: gpu_of(&row, name), name: PartName::new(name) });
+            entries.push(Entry { gpu: gpu_of(&row, name), name: ProductName::new(name) });
         }
     }
     entries
@@ -58,7 +58,7 @@ impl Gpu {
     /// The best-known GPUs of each capability, in its order.
     pub fn all() -> &'static [Gpu] {
         static TABLE: LazyLock<Vec<Gpu>> = LazyLock::new(|| {
-            let rows = table::rows(include_str!("../data/gpus.tsv"));
+            let rows = tsv::rows(include_str!("../data/gpus.tsv"));
             rows.map(|row| gpu_of(&row, row.text("name"))).collect()
         });
         &TABLE
@@ -92,8 +92,8 @@ impl Gpu {
 }
 
 /// The parts that a name may mean: those of that very name, or else those that it abbreviates.
-fn candidates(wanted: &PartName) -> Vec<&'static Entry> {
-    let those = |is_meant: &dyn Fn(&PartName) -> bool| -> Vec<_> {
+fn candidates(wanted: &ProductName) -> Vec<&'static Entry> {
+    let those = |is_meant: &dyn Fn(&ProductName) -> bool| -> Vec<_> {
         ENTRIES.iter().filter(|entry| is_meant(&entry.name)).collect()
     };
     let same = those(&|name| name.is_same(wanted));
@@ -124,9 +124,9 @@ pub enum UnknownGpu {
     Ambiguous { name: String, parts: Vec<String> },
 }
 
-fn nearest(wanted: &PartName) -> Vec<&'static str> {
+fn nearest(wanted: &ProductName) -> Vec<&'static str> {
     let mut ranked: Vec<_> =
-        ENTRIES.iter().map(|entry| (entry.name.likeness(wanted), &entry.gpu)).collect();
+        ENTRIES.iter().map(|entry| (entry.name.similarity(wanted), &entry.gpu)).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     ranked.dedup_by_key(|(_, gpu)| *gpu);
     ranked.iter().take(3).map(|(_, gpu)| gpu.name.as_str()).collect()
@@ -136,7 +136,7 @@ impl FromStr for Gpu {
     type Err = UnknownGpu;
 
     fn from_str(text: &str) -> Result<Gpu, UnknownGpu> {
-        let wanted = PartName::new(text);
+        let wanted = ProductName::new(text);
         let arch = text.parse::<Arch>().ok();
         // `960` is a GeForce, as there is no such architecture.
         let is_known = arch.is_some_and(|arch| Limits::of(arch.capability).is_some());

@@ -3,7 +3,7 @@
 use cubinspect_model::Limiter;
 use serde::Serialize;
 
-use crate::hardware::{Limits, WARP};
+use crate::limits::{Limits, WARP};
 use crate::occupancy::Demand;
 
 /// How much more a kernel can use and keep its blocks.
@@ -13,7 +13,7 @@ pub struct Headroom {
     pub shared_bytes: u64,
 }
 
-/// The least change that gains a block. Each figure that is given must come down to its value.
+/// The least change that gains a block. Each value that is given must come down to its value.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Gain {
     pub blocks_per_sm: u32,
@@ -52,7 +52,7 @@ pub struct Step {
     pub warps_per_sm: u32,
 }
 
-/// Occupancy as one figure varies and the others stay.
+/// Occupancy as one value varies and the others stay.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Curves {
     pub block_size: Vec<Step>,
@@ -71,13 +71,13 @@ fn last(low: u64, high: u64, holds: impl Fn(u64) -> bool) -> Option<u64> {
 }
 
 impl Limits {
-    pub(crate) fn most_registers(&self, threads: u32, blocks: u32) -> Option<u32> {
+    pub(crate) fn max_registers(&self, threads: u32, blocks: u32) -> Option<u32> {
         let holds =
             |count| self.blocks_by_registers(count as u32, threads.div_ceil(WARP)) >= blocks;
         last(1, self.registers_per_thread.into(), holds).map(|count| count as u32)
     }
 
-    fn most_shared(&self, demand: &Demand, blocks: u32) -> Option<u64> {
+    fn max_shared(&self, demand: &Demand, blocks: u32) -> Option<u64> {
         last(0, self.max_shared_per_block, |bytes| {
             self.blocks_by_shared(bytes, demand.carveout) >= blocks
         })
@@ -87,8 +87,8 @@ impl Limits {
     pub fn headroom(&self, demand: &Demand, threads: u32) -> Option<Headroom> {
         let blocks = Some(self.blocks(demand, threads)).filter(|&blocks| blocks > 0)?;
         Some(Headroom {
-            registers: self.most_registers(threads, blocks)?.saturating_sub(demand.registers),
-            shared_bytes: self.most_shared(demand, blocks)?.saturating_sub(demand.shared_bytes),
+            registers: self.max_registers(threads, blocks)?.saturating_sub(demand.registers),
+            shared_bytes: self.max_shared(demand, blocks)?.saturating_sub(demand.shared_bytes),
         })
     }
 
@@ -98,8 +98,8 @@ impl Limits {
         let (mut registers, mut shared_bytes, mut barriers) = (None, None, None);
         for (limiter, _) in self.room(demand, threads).into_iter().filter(|room| room.1 < wanted) {
             match limiter {
-                Limiter::Registers => registers = Some(self.most_registers(threads, wanted)?),
-                Limiter::Shared => shared_bytes = Some(self.most_shared(demand, wanted)?),
+                Limiter::Registers => registers = Some(self.max_registers(threads, wanted)?),
+                Limiter::Shared => shared_bytes = Some(self.max_shared(demand, wanted)?),
                 Limiter::Barriers => barriers = Some(self.barrier_pool? / wanted),
                 Limiter::Blocks | Limiter::Warps | Limiter::TensorMemory | Limiter::BlockSize => {
                     return None;

@@ -3,7 +3,7 @@
 use cubinspect_model::{Kernel, Limiter, Rounded};
 use serde::Serialize;
 
-use crate::hardware::{Limits, WARP};
+use crate::limits::{Limits, WARP};
 
 /// What a kernel and its launch ask of an SM, apart from the block size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use cubinspect_model::Dim3;
 
-use crate::hardware::{Limits, WARP};
+use crate::limits::{Limits, WARP};
 use crate::occupancy::{Demand, Fit};
 
 /// What is to be launched, and on how many SMs.

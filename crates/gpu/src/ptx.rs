@@ -1,4 +1,4 @@
-//! What a version of PTX allows. The figures are ptxas's: `tools/ptx-rules.py` asks it.
+//! What a version of PTX allows. The values are ptxas's: `tools/ptx-rules.py` asks it.
 
 use std::fmt;
 

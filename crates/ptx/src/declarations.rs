@@ -36,7 +36,7 @@ pub(crate) struct Declarator<'a> {
 
 /// The directives that follow a kernel's parameters.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Tuning {
+pub(crate) struct TuningDirectives {
     pub(crate) max_threads: Option<Dim3>,
     pub(crate) required_threads: Option<Dim3>,
     pub(crate) cluster_size: Option<Dim3>,
@@ -50,7 +50,7 @@ pub(crate) struct Header<'a> {
     pub(crate) name: &'a [u8],
     pub(crate) is_kernel: bool,
     pub(crate) param_bytes: u64,
-    pub(crate) tuning: Tuning,
+    pub(crate) tuning: TuningDirectives,
 }
 
 /// Where a variable of `bytes` ends when it is placed at or after `offset`.
@@ -140,8 +140,8 @@ fn opens_a_statement(word: &[u8]) -> bool {
     WORDS.split(' ').any(|opening| opening.as_bytes() == word)
 }
 
-fn tuning(mut input: &[u8]) -> Step<'_, Tuning> {
-    let mut tuning = Tuning::default();
+fn tuning(mut input: &[u8]) -> Step<'_, TuningDirectives> {
+    let mut tuning = TuningDirectives::default();
     while let (rest, Some(word)) = opt(directive).parse(input)? {
         if opens_a_statement(word) {
             break;

@@ -2,11 +2,11 @@
 //!
 //! This crate is internal to cubinspect and has no stable API.
 
-mod classes;
+mod builder;
+mod classify;
 mod declarations;
-mod entry;
-mod fault;
-mod module;
+mod error;
+mod extract;
 mod statement;
 mod stream;
 mod tokens;
@@ -15,10 +15,10 @@ use std::io::Read;
 
 use cubinspect_model::Unit;
 
-pub use crate::entry::Entry;
-pub use crate::fault::Fault;
-use crate::module::Builder;
-pub use crate::module::Options;
+use crate::builder::Builder;
+pub use crate::builder::Options;
+pub use crate::error::Fault;
+pub use crate::extract::Entry;
 use crate::stream::Stream;
 
 /// What could be read, and the fault that ended the reading, with its line.
@@ -96,8 +96,8 @@ mod tests {
              .entry caller() { .local .b8 depot[8]; call f; }
              .entry other() { ret; }",
         );
-        let figures: Vec<_> = kernels.iter().map(|k| (k.shared_bytes, k.local_bytes)).collect();
-        assert_eq!(figures, [(Some(100), Some(24)), (Some(0), Some(0))]);
+        let sizes: Vec<_> = kernels.iter().map(|k| (k.shared_bytes, k.local_bytes)).collect();
+        assert_eq!(sizes, [(Some(100), Some(24)), (Some(0), Some(0))]);
     }
 
     #[test]
@@ -112,7 +112,7 @@ mod tests {
         assert_eq!(kernels[0].shared_bytes, Some(4));
     }
 
-    /// The figures are those of ptxas 11.8, 12.9 and 13.5.
+    /// The values are those of ptxas 11.8, 12.9 and 13.5.
     #[test]
     fn static_memory_is_padded_for_the_modules_most_aligned_dynamic_array() {
         let kernels = kernels(

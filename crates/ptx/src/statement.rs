@@ -44,7 +44,7 @@ pub(crate) enum Statement<'a> {
     },
     /// `.section NAME {`: data for debuggers follows.
     Section,
-    /// A label, or a directive that changes no figure.
+    /// A label, or a directive that changes no value.
     Other,
 }
 

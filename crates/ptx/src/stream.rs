@@ -2,9 +2,9 @@
 
 use std::io::Read;
 
+use crate::builder::Builder;
 use crate::declarations::Type;
-use crate::fault::Fault;
-use crate::module::Builder;
+use crate::error::Fault;
 use crate::statement::{Statement, statement, variables};
 use crate::tokens::{self, INCOMPLETE, NAME, Step};
 

@@ -3,24 +3,24 @@
 //!
 //! This crate is internal to cubinspect and has no stable API.
 
-mod assemble;
+mod build_failures;
+mod cuobjdump;
 mod diagnostics;
-mod dump;
-mod failures;
-mod fault;
+mod error;
 mod jobs;
+mod kernels;
 mod lines;
 mod message;
+mod modules;
 mod reader;
 mod records;
-mod rows;
 mod tag;
 
 use std::io::Read;
 
 use cubinspect_model::Names;
 
-pub use crate::fault::{Cause, Fault};
+pub use crate::error::{Cause, Fault};
 pub use crate::reader::Log;
 
 /// True if some line of `head` came from ptxas or the device linker.

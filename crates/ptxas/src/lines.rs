@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use crate::fault::{Cause, Fault};
+use crate::error::{Cause, Fault};
 
 const WINDOW_BYTES: usize = 256 << 10;
 
@@ -18,7 +18,7 @@ fn may_be_marked_up(text: &[u8]) -> bool {
     memchr::memchr3(ESCAPE, NO_BREAK_SPACE.as_bytes()[1], b'\\', text).is_some()
 }
 
-fn unstyled(line: &[u8]) -> String {
+fn strip_ansi(line: &[u8]) -> String {
     let text = String::from_utf8_lossy(line).replace(NO_BREAK_SPACE, " ");
     anstream::adapter::strip_str(&text).to_string()
 }
@@ -83,7 +83,7 @@ pub(crate) fn for_each(mut input: impl Read, mut each: impl FnMut(Line)) -> Vec<
 /// Drops colours, and splits a log that stands in a string: a notebook's, or Python's `repr`.
 fn without_markup(line: Line, mut each: impl FnMut(Line)) {
     let is_styled = memchr::memchr2(ESCAPE, NO_BREAK_SPACE.as_bytes()[1], line.text).is_some();
-    let plain = is_styled.then(|| unstyled(line.text));
+    let plain = is_styled.then(|| strip_ansi(line.text));
     let text = plain.as_ref().map_or(line.text, String::as_bytes);
     let mut start = 0;
     for at in memchr::memchr_iter(b'\\', text) {

@@ -1,4 +1,4 @@
-//! The grammar of the lines that give figures.
+//! The grammar of the lines that give values.
 
 use cubinspect_model::{Arch, Spills};
 use nom::bytes::complete::tag_no_case;

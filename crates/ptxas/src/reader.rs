@@ -3,17 +3,17 @@
 use cubinspect_model::{Diagnostic, Names, Unit};
 use foldhash::HashSet;
 
-use crate::dump::Dump;
-use crate::failures::{self, Failure};
-use crate::fault::{Cause, Fault};
+use crate::build_failures::{self, Failure};
+use crate::cuobjdump::Dump;
+use crate::error::{Cause, Fault};
 use crate::jobs::Job;
 use crate::lines::Line;
 use crate::message::{self, Message};
 use crate::records::{Distinct, Records, Usage};
 use crate::tag::{self, Level, Tag};
-use crate::{assemble, diagnostics};
+use crate::{diagnostics, modules};
 
-/// Jobs whose numbers collide are read as one, which costs figures and never mixes them up.
+/// Jobs whose numbers collide are read as one, which costs values and never mixes them up.
 const MAX_JOBS: usize = 4096;
 
 /// A broken build repeats itself; the first errors tell the story.
@@ -86,7 +86,7 @@ impl<'a> Reader<'a> {
             job.frame(line.number, frame, records);
         } else if self.dump.line(line, self.names, &mut self.records.dumped) {
             self.has_tool_output = true;
-        } else if let Some(failure) = failures::of(line.text) {
+        } else if let Some(failure) = build_failures::of(line.text) {
             self.failure(line, failure);
         } else if !line.is_ended && self.has_tool_output && self.opens_a_tools_line(line.text) {
             self.fault(line.number, Cause::CutLastLine);
@@ -217,7 +217,7 @@ impl<'a> Reader<'a> {
         }
         Log {
             interleaved_kernels: self.records.interleaved_kernels,
-            units: assemble::units(self.records),
+            units: modules::units(self.records),
             faults,
             has_tool_output: self.has_tool_output,
         }

@@ -31,7 +31,7 @@ impl Checkout {
     }
 
     /// The artifact without what changes from release to release.
-    pub(crate) fn lasting_name(&self, artifact: &str) -> String {
+    pub(crate) fn stable_name(&self, artifact: &str) -> String {
         let path = self.path(artifact);
         let names: Vec<_> = path.split('!').map(without_release).collect();
         names.join("!")
@@ -88,7 +88,7 @@ mod tests {
 
     #[test]
     fn a_name_outlasts_a_release_and_tells_variants_apart() {
-        let name = |artifact| Checkout::default().lasting_name(artifact);
+        let name = |artifact| Checkout::default().stable_name(artifact);
         assert_eq!(
             name("d/k-1.2+cu128-py3-none-any.whl!libk.so.1.2"),
             name("d/k-1.3+cu128-py3-none-any.whl!libk.so.1.3")

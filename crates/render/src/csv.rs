@@ -1,4 +1,4 @@
-//! One row for each kernel, or for each point of a trend. An empty cell is a figure that is not known.
+//! One row for each kernel, or for each point of a trend. An empty cell is a value that is not known.
 
 use std::io::{self, Write};
 
@@ -21,16 +21,16 @@ fn text(text: &str) -> String {
     }
 }
 
-fn known(figure: Option<impl ToString>) -> String {
-    figure.map_or_else(String::new, |figure| figure.to_string())
+fn known(value: Option<impl ToString>) -> String {
+    value.map_or_else(String::new, |value| value.to_string())
 }
 
-fn figure(row: Row, metric: &Metric) -> String {
+fn metric_cell(row: Row, metric: &Metric) -> String {
     known(row.read(metric).exact())
 }
 
-fn launched<T: ToString>(row: Row, figure: fn(&Occupancy) -> T) -> String {
-    known(row.occupancy().ok().map(figure))
+fn launched<T: ToString>(row: Row, metric: fn(&Occupancy) -> T) -> String {
+    known(row.occupancy().ok().map(metric))
 }
 
 type Column = (&'static str, fn(Row) -> String);
@@ -43,9 +43,9 @@ const COLUMNS: &[Column] = &[
     ("kind", |row| row.kernel.kind.as_str().to_owned()),
     ("artifact", |row| text(&row.kernel.artifact)),
     ("module", |row| row.kernel.module.index().to_string()),
-    ("registers", |row| figure(row, &metric::REGISTERS)),
-    ("shared_bytes", |row| figure(row, &metric::STATIC_SHARED)),
-    ("constant_bytes", |row| figure(row, &metric::CONSTANT)),
+    ("registers", |row| metric_cell(row, &metric::REGISTERS)),
+    ("shared_bytes", |row| metric_cell(row, &metric::STATIC_SHARED)),
+    ("constant_bytes", |row| metric_cell(row, &metric::CONSTANT)),
     ("stack_bytes", |row| {
         known(row.kernel.stack_bytes.filter(|_| !row.kernel.has_open_ended_stack()))
     }),
@@ -57,15 +57,15 @@ const COLUMNS: &[Column] = &[
     ("callee_spill_load_bytes", |row| known(row.kernel.callee_spill_load_bytes)),
     ("barriers", |row| known(row.kernel.barriers)),
     ("param_bytes", |row| known(row.kernel.param_bytes)),
-    ("instructions", |row| figure(row, &metric::INSTRUCTIONS)),
-    ("code_bytes", |row| figure(row, &metric::CODE)),
+    ("instructions", |row| metric_cell(row, &metric::INSTRUCTIONS)),
+    ("code_bytes", |row| metric_cell(row, &metric::CODE)),
     ("max_threads", |row| known(row.kernel.max_threads)),
     ("max_block_size", |row| known(row.max_block_size())),
     ("block_size", |row| launched(row, |fit| fit.block_size)),
     ("block_size_source", |row| launched(row, |fit| fit.block_size_source.as_str())),
     ("dynamic_shared_bytes", |row| launched(row, |fit| fit.dynamic_shared_bytes)),
-    ("blocks_per_sm", |row| figure(row, &metric::BLOCKS_PER_SM)),
-    ("occupancy", |row| figure(row, &metric::OCCUPANCY)),
+    ("blocks_per_sm", |row| metric_cell(row, &metric::BLOCKS_PER_SM)),
+    ("occupancy", |row| metric_cell(row, &metric::OCCUPANCY)),
     ("limited_by", |row| launched(row, |fit| Limiter::join(&fit.limited_by))),
     ("location", |row| {
         known(

@@ -83,7 +83,7 @@ pub(crate) fn fingerprints(
     findings.iter().map(move |finding| {
         let name = finding.kernel.as_ref().map_or("", Name::readable);
         let identity = format!("{}\n{name}\n{}", finding.key(), Arch::label(finding.arch));
-        let file = checkout.lasting_name(&finding.artifact);
+        let file = checkout.stable_name(&finding.artifact);
         Fingerprints {
             in_project: numbered(format!("{file}\n{identity}")),
             in_run: numbered(identity),

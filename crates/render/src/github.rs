@@ -74,14 +74,14 @@ impl Printed {
             }
         }
         let is_all_printed = self.errors.max(self.warnings) <= self.most;
-        let cure = if is_all_printed {
+        let fix = if is_all_printed {
             "the log has them all"
         } else {
             "--all prints every one in the log"
         };
         (!parts.is_empty()).then(|| {
             format!(
-                "{} not annotated (GitHub shows {SHOWN_PER_LEVEL} of each level); {cure}",
+                "{} not annotated (GitHub shows {SHOWN_PER_LEVEL} of each level); {fix}",
                 parts.join(" and ")
             )
         })

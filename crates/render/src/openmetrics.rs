@@ -1,4 +1,4 @@
-//! OpenMetrics 1.0 text. A figure that is not known has no sample.
+//! OpenMetrics 1.0 text. A value that is not known has no sample.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -35,7 +35,7 @@ pub fn check_label(name: &str) -> Result<(), LabelError> {
     }
 }
 
-/// A name, its help and its figure.
+/// A name, its help and its value.
 type Total = (&'static str, &'static str, fn(&ArchSummary) -> Option<f64>);
 
 const BY_ARCH: &[Total] = &[
@@ -95,11 +95,11 @@ impl Exposition<'_> {
         let help = "1 if all input was read and all that was asked could be answered.";
         self.family("complete", help, [([], f64::from(report.caveats.is_complete()))])?;
         let archs = report.summary().architectures;
-        for (name, help, figure) in BY_ARCH {
+        for (name, help, metric) in BY_ARCH {
             self.family(
                 name,
                 help,
-                archs.iter().filter_map(|each| Some(([arch_label(each.arch)], figure(each)?))),
+                archs.iter().filter_map(|each| Some(([arch_label(each.arch)], metric(each)?))),
             )?;
         }
         let mut counts = BTreeMap::<_, f64>::new();
@@ -137,7 +137,7 @@ impl Exposition<'_> {
     }
 
     fn kernels(&mut self, report: &Report, listing: Listing) -> io::Result<()> {
-        // The id and the lasting name, unlike the symbol and the path, keep a series going from
+        // The id and the stable name, unlike the symbol and the path, keep a series going from
         // release to release. Copies are numbered as they were found, however the list is sorted.
         let (survey, files) = (&report.survey, lasting::file_names(report.survey.facts()));
         let (mut counts, mut copies) = (HashMap::<_, u64>::default(), HashMap::default());

@@ -3,29 +3,19 @@
 //!
 //! This crate is internal to cubinspect and has no stable API.
 
-mod events;
-mod fault;
-mod json;
-mod sqlite;
-mod table;
-mod tally;
+mod aggregate;
+mod chrome_trace;
+mod csv;
+mod error;
+mod json_stream;
+mod nsys_sqlite;
+mod recording;
 
 use std::io::Read;
 
-use cubinspect_model::{Profiler, Run};
-
-pub use fault::{Fault, Problem};
-pub use sqlite::{Database, read as read_sqlite};
-
-/// What a profile holds, as far as it could be read.
-#[derive(Debug, Default)]
-pub struct Recording {
-    pub profiler: Profiler,
-    pub runs: Vec<Run>,
-    pub faults: Vec<Fault>,
-    /// What the profiler itself left out.
-    pub notes: Vec<&'static str>,
-}
+pub use error::{Fault, Problem};
+pub use nsys_sqlite::{Database, read as read_sqlite};
+pub use recording::Recording;
 
 /// A kind of profile that is not text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +40,7 @@ impl Binary {
 
 /// True if a text that opens with `head` is a trace or a table of launches.
 pub fn is_profile(head: &[u8]) -> bool {
-    events::is_trace(head) || table::has_header(head)
+    chrome_trace::is_trace(head) || csv::has_header(head)
 }
 
 /// True if Nsight Compute ran the program whose output this is. Its table comes at the end.
@@ -60,5 +50,5 @@ pub fn is_profiled_output(head: &[u8]) -> bool {
 
 /// Reads UTF-8 text, of which `head` is a copy of the start.
 pub fn read_text(head: &[u8], text: impl Read) -> Recording {
-    if events::is_trace(head) { events::read(text) } else { table::read(text) }
+    if chrome_trace::is_trace(head) { chrome_trace::read(text) } else { csv::read(text) }
 }

@@ -26,14 +26,14 @@ pub(super) fn accesses(page: &mut Page, view: &CodeView, summary: &AccessSummary
         Column::name("source").dispensable(1),
     ];
     let rows = shown.iter().map(|Waste { count, worst, .. }| {
-        let cure = worst.padding.map(|padding| format!("pad rows by {} bytes", padding.bytes));
+        let fix = worst.padding.map(|padding| format!("pad rows by {} bytes", padding.bytes));
         [
             place(worst.location.as_ref(), worst.offset).into(),
             depth(worst.loop_depth),
             format!("{count} {}{}", worst.kind(), if *count == 1 { "" } else { "s" }).into(),
             Tone::Warning.on(fault(worst)),
             worst.stride_bytes.map_or("uneven".to_owned(), |bytes| bytes.to_string()).into(),
-            cure.unwrap_or_default().into(),
+            fix.unwrap_or_default().into(),
             view.source(worst.location.as_ref()),
         ]
     });

@@ -65,13 +65,13 @@ pub fn ladders(ladders: &[Ladder], top: Option<usize>) -> Page {
             [Column::number("blocks per SM"), Column::number("register cap"), Column::text("with")];
         page.table(
             columns,
-            ladder.bounds.iter().map(|rung| {
+            ladder.bounds.iter().map(|step| {
                 let code = format!(
                     "__launch_bounds__({}, {})",
-                    rung.block_size,
-                    rung.min_blocks.unwrap_or(1)
+                    step.block_size,
+                    step.min_blocks.unwrap_or(1)
                 );
-                [figure(rung.blocks_per_sm), figure(rung.register_cap), code.into()]
+                [figure(step.blocks_per_sm), figure(step.register_cap), code.into()]
             }),
         );
         match ladder.bounds.first() {

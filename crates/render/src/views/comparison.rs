@@ -1,5 +1,5 @@
 //! The parts of a comparison that `diff` and `check` both show. A family's instances fold into
-//! one row, which has the figures of the one that moved most.
+//! one row, which has the values of the one that moved most.
 
 use cubinspect_analysis::compare::{
     Basis, CauseKind, Change, Comparison, FamilyFigures, Figures, Status, short_names,
@@ -16,11 +16,11 @@ use crate::page::{Cell, Column, Tone};
 pub(super) const LISTED: usize = 10;
 
 /// Changes of one family, the one that moved most first.
-struct Fold<'a>(Vec<&'a Change>);
+struct FamilyGroup<'a>(Vec<&'a Change>);
 
-impl<'a> Fold<'a> {
+impl<'a> FamilyGroup<'a> {
     /// With `--all`, each kernel has a row of its own.
-    fn all(changes: impl Iterator<Item = &'a Change>, most: usize) -> Vec<Fold<'a>> {
+    fn all(changes: impl Iterator<Item = &'a Change>, most: usize) -> Vec<FamilyGroup<'a>> {
         let mut families = IndexMap::<_, Vec<_>>::new();
         for (index, change) in changes.enumerate() {
             families
@@ -28,7 +28,7 @@ impl<'a> Fold<'a> {
                 .or_default()
                 .push(change);
         }
-        families.into_values().map(Fold).collect()
+        families.into_values().map(FamilyGroup).collect()
     }
 
     fn name(&self) -> &'a str {
@@ -41,7 +41,7 @@ impl<'a> Fold<'a> {
     }
 
     /// `+3`, or nothing.
-    fn others_in_figures(&self) -> String {
+    fn others_suffix(&self) -> String {
         if self.others() == 0 {
             String::new()
         } else {
@@ -88,7 +88,7 @@ pub(super) fn counts(comparison: &Comparison) -> Cell {
     format!("Kernels: {}", counts.join(", ")).into()
 }
 
-/// Each in a sentence, and then the figures of those that are about kernels.
+/// Each in a sentence, and then the values of those that are about kernels.
 pub(super) fn causes(page: &mut Page, comparison: &Comparison, top: Option<usize>) {
     let most = top.unwrap_or(LISTED);
     let shown = &comparison.causes[..most.min(comparison.causes.len())];
@@ -103,11 +103,14 @@ pub(super) fn causes(page: &mut Page, comparison: &Comparison, top: Option<usize
         )
     }));
     more(page, comparison.causes.len(), shown.len(), "cause");
-    let mut folds = Vec::new();
+    let mut groups = Vec::new();
     for cause in shown.iter().filter(|cause| cause.kind == CauseKind::Family) {
-        folds.extend(Fold::all(cause.changes.iter().map(|&at| &comparison.changes[at]), most));
+        groups.extend(FamilyGroup::all(
+            cause.changes.iter().map(|&at| &comparison.changes[at]),
+            most,
+        ));
     }
-    table(page, comparison, &folds);
+    table(page, comparison, &groups);
 }
 
 /// Those that came or went with a file or a target are said with it.
@@ -125,35 +128,37 @@ pub(super) fn table_of(
 ) {
     let is_shown =
         |change: &&Change| change.status == status && (most == usize::MAX || is_listed(change));
-    let folds = Fold::all(comparison.changes.iter().filter(is_shown), most);
-    if folds.is_empty() {
+    let groups = FamilyGroup::all(comparison.changes.iter().filter(is_shown), most);
+    if groups.is_empty() {
         return;
     }
     page.heading(title);
-    table(page, comparison, &folds[..most.min(folds.len())]);
+    table(page, comparison, &groups[..most.min(groups.len())]);
     // The table does not show that a kernel was another, or what became of its code.
     let needs_words = |change: &Change| match change.basis {
         Basis::Renamed | Basis::Moved => true,
         _ => !change.reasons.is_empty() && (change.has_news || change.old == change.new),
     };
-    page.list(folds.iter().take(most).filter(|fold| needs_words(fold.0[0])).map(reason));
-    more(page, folds.len(), most, "template");
+    page.list(groups.iter().take(most).filter(|group| needs_words(group.0[0])).map(reason));
+    more(page, groups.len(), most, "template");
 }
 
 pub(super) fn reasons(page: &mut Page, comparison: &Comparison, status: Status, most: usize) {
-    let folds = Fold::all(comparison.changes.iter().filter(|change| change.status == status), most);
-    page.list(folds.iter().take(most).map(reason));
-    more(page, folds.len(), most, "template");
+    let groups =
+        FamilyGroup::all(comparison.changes.iter().filter(|change| change.status == status), most);
+    page.list(groups.iter().take(most).map(reason));
+    more(page, groups.len(), most, "template");
 }
 
-fn reason(fold: &Fold) -> (Cell, String) {
+fn reason(group: &FamilyGroup) -> (Cell, String) {
     let others =
-        (fold.others() > 0).then(|| format!(" and {} more", grouped(fold.others() as u64)));
-    let lead = format!("{}{} ({}):", fold.name(), others.unwrap_or_default(), fold.architectures());
-    (Tone::Strong.on(lead), fold.0[0].reasons.join("; "))
+        (group.others() > 0).then(|| format!(" and {} more", grouped(group.others() as u64)));
+    let lead =
+        format!("{}{} ({}):", group.name(), others.unwrap_or_default(), group.architectures());
+    (Tone::Strong.on(lead), group.0[0].reasons.join("; "))
 }
 
-fn table(page: &mut Page, comparison: &Comparison, folds: &[Fold]) {
+fn table(page: &mut Page, comparison: &Comparison, groups: &[FamilyGroup]) {
     let mut columns = vec![
         Column::name("kernel"),
         Column::text("arch"),
@@ -164,20 +169,20 @@ fn table(page: &mut Page, comparison: &Comparison, folds: &[Fold]) {
         Column::number("occupancy"),
         Column::number("code").dispensable(2),
     ];
-    let has_others = folds.iter().any(|fold| fold.others() > 0);
+    let has_others = groups.iter().any(|group| group.others() > 0);
     columns.extend(has_others.then(|| Column::number("instances")));
     columns.extend(comparison.has_several_files.then(|| Column::name("file").dispensable(1)));
     let files = file_names(comparison);
     page.table(
         columns,
-        folds.iter().map(|fold| {
-            let change = fold.0[0];
+        groups.iter().map(|group| {
+            let change = group.0[0];
             let figure = |figure: fn(&Figures) -> Option<String>| {
                 moved(change.old.as_ref().map(figure), change.new.as_ref().map(figure))
             };
             let mut cells = vec![
-                fold.name().into(),
-                fold.architectures().into(),
+                group.name().into(),
+                group.architectures().into(),
                 figure(|side| side.registers.map(grouped)),
                 figure(|side| side.shared_bytes.map(grouped)),
                 figure(|side| side.stack_bytes.map(grouped)),
@@ -188,7 +193,7 @@ fn table(page: &mut Page, comparison: &Comparison, folds: &[Fold]) {
                     .map_or_else(|| "?".to_owned(), |bytes| format!("{bytes:+}"))
                     .into(),
             ];
-            cells.extend(has_others.then(|| fold.others_in_figures().into()));
+            cells.extend(has_others.then(|| group.others_suffix().into()));
             let file = files.get(&*change.artifact).copied().unwrap_or(&change.artifact);
             cells.extend(comparison.has_several_files.then(|| file.into()));
             cells
@@ -196,7 +201,7 @@ fn table(page: &mut Page, comparison: &Comparison, folds: &[Fold]) {
     );
 }
 
-/// `old → new`, or the one figure. A side may be absent, or not state it.
+/// `old → new`, or the one value. A side may be absent, or not state it.
 pub(super) fn moved(old: Option<Option<String>>, new: Option<Option<String>>) -> Cell {
     match [old, new].map(|side| side.map(|figure| figure.unwrap_or_else(|| "?".to_owned()))) {
         [Some(old), Some(new)] if old != new => Tone::Strong.on(format!("{old} → {new}")),
@@ -239,9 +244,9 @@ pub(super) fn comings_and_goings(
 
         let kernels =
             || with(if names_kernels { &[Basis::Unpaired, Basis::Namesake] } else { &[] });
-        let names = Fold::all(kernels(), 0).into_iter().map(|fold| match fold.others() {
-            0 => fold.name().to_owned(),
-            others => format!("{} ({})", fold.0[0].family, counted(others + 1, "instance")),
+        let names = FamilyGroup::all(kernels(), 0).into_iter().map(|group| match group.others() {
+            0 => group.name().to_owned(),
+            others => format!("{} ({})", group.0[0].family, counted(others + 1, "instance")),
         });
         add(
             format!("{} {}:", counted(kernels().count(), "kernel"), status.as_str()),

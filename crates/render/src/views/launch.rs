@@ -82,9 +82,9 @@ fn detail(page: &mut Page, launch: &Proposal) {
         Arch::label(launch.arch)
     ));
     if let Some(caveat) = launch.block_caveat.as_ref().filter(|_| launch.is_block_a_guess) {
-        let cure = "Give the block that it is written for with --block-size, for its grid, its \
+        let fix = "Give the block that it is written for with --block-size, for its grid, its \
             occupancy and the lines to paste";
-        page.list([(Tone::Warning.on("block:"), format!("{caveat}. {cure}."))]);
+        page.list([(Tone::Warning.on("block:"), format!("{caveat}. {fix}."))]);
         return;
     }
     let blocks = counted(launch.blocks_per_sm as usize, "block");

@@ -2,23 +2,23 @@
 
 mod accesses;
 mod bounds;
-mod calculator;
 mod check;
 mod code;
 mod comparison;
 mod coverage;
 mod diff;
+mod hotspots;
 mod instructions;
 mod kernels;
 mod launch;
-mod lists;
+mod occupancy;
 pub(crate) mod opening;
 mod portrait;
-mod ranking;
+mod reference;
 pub(crate) mod sheets;
 pub(crate) mod size;
 pub(crate) mod trend;
-mod tuning;
+mod tune;
 mod workload;
 
 use cubinspect_analysis::Row;
@@ -26,30 +26,30 @@ use cubinspect_model::metric::{Metric, Reading};
 use cubinspect_model::units::{counted, grouped};
 
 pub use bounds::{bounds, ladders};
-pub use calculator::calculation;
 pub use check::{check, incomplete};
 pub use coverage::coverage;
 pub use diff::diff;
+pub use hotspots::hotspots;
 pub use kernels::kernels;
 pub use launch::launches;
-pub use lists::{gpus, rules};
+pub use occupancy::calculation;
 pub use opening::Outcome;
 pub(crate) use portrait::portrait_parts;
 pub use portrait::portraits;
-pub use ranking::ranking;
+pub use reference::{gpus, rules};
 pub use size::size;
 pub use trend::trend;
-pub use tuning::tunings;
+pub use tune::tunings;
 
 use crate::Page;
 use crate::page::{Cell, Tone};
 
-/// `?` stands for a figure that the input does not state.
+/// `?` stands for a value that the input does not state.
 fn figure(value: Option<impl Into<u64>>) -> Cell {
     value.map_or_else(|| Tone::Faint.on("?"), |value| grouped(value.into()).into())
 }
 
-/// A metric's figure, as far as it is known.
+/// A metric's value, as far as it is known.
 fn reading(row: Row, metric: &Metric) -> Cell {
     match row.read(metric) {
         Reading::Exact(value) => metric.measure.print(value).into(),

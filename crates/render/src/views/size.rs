@@ -34,7 +34,7 @@ impl<'a> Entry<'a> {
         Entry { name: name.into(), artifact: None, bytes, count: count.into() }
     }
 
-    /// What its share is reckoned in: the download, where there is one.
+    /// What its share is measured in: the download, where there is one.
     pub(crate) fn weight(&self, size: &Size) -> u64 {
         weight(self.bytes, size)
     }

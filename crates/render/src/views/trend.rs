@@ -11,7 +11,7 @@ use crate::page::{Cell, Column, Tone};
 
 const MOVERS_LISTED: usize = 10;
 
-/// One figure of a build.
+/// One value of a build.
 pub(crate) struct Series {
     pub(crate) title: &'static str,
     pub(crate) value: fn(&Point) -> Option<f64>,
@@ -126,7 +126,7 @@ fn movers(page: &mut Page, trend: &Trend, most: usize) {
         if mover.first == mover.last {
             stations = vec![&mover.first, &step.before, &step.after, &mover.last];
         }
-        let course = |figure: fn(&Sums) -> Option<String>| {
+        let change = |figure: fn(&Sums) -> Option<String>| {
             let text = |sums: &&Sums| match sums.kernels {
                 0 => "-".to_owned(),
                 _ => figure(sums).unwrap_or_else(|| "?".to_owned()),
@@ -137,13 +137,13 @@ fn movers(page: &mut Page, trend: &Trend, most: usize) {
         };
         [
             mover.family.as_str().into(),
-            course(|sums| Some(grouped(sums.kernels as u64))),
-            course(|sums| {
+            change(|sums| Some(grouped(sums.kernels as u64))),
+            change(|sums| {
                 let at_least = if sums.unknown_spill_kernels > 0 { "≥ " } else { "" };
                 Some(format!("{at_least}{}", grouped(sums.spill_bytes?)))
             }),
-            course(|sums| sums.mean_occupancy.map(percent)),
-            course(|sums| sums.code_bytes.map(size)),
+            change(|sums| sums.mean_occupancy.map(percent)),
+            change(|sums| sums.code_bytes.map(size)),
             trend.points[step.point].label.as_str().into(),
         ]
     });

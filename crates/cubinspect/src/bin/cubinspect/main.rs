@@ -81,12 +81,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    /// Demangling recurses, and the main thread of Windows has only 1 MiB.
-    const STACK_BYTES: usize = 8 << 20;
     let matches = Cli::command().get_matches();
     let arguments = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let threads = arguments.jobs.map_or(0, usize::from);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
     let outcome = pool.map_err(anyhow::Error::from).and_then(|pool| {
         pool.install(|| overwrite::refuse(&matches).and_then(|()| run(arguments)))
     });

@@ -9,7 +9,7 @@ const SERIES: [&str; 7] = ["quadro", "rtx", "gtx", "gt", "jetson", "dgx", "grid"
 const FAMILIES: [&str; 3] = ["pascal", "ada", "blackwell"];
 
 #[derive(Debug)]
-pub(crate) struct PartName {
+pub(crate) struct ProductName {
     /// All its words, run together.
     whole: String,
     model: Vec<String>,
@@ -18,8 +18,8 @@ pub(crate) struct PartName {
     is_whole_part: bool,
 }
 
-impl PartName {
-    pub(crate) fn new(name: &str) -> PartName {
+impl ProductName {
+    pub(crate) fn new(name: &str) -> ProductName {
         let mut lower = name.to_ascii_lowercase().replace(" gb ", "gb ");
         if let Some(start) = lower.strip_suffix(" gb") {
             lower = format!("{start}gb");
@@ -33,7 +33,7 @@ impl PartName {
             words.truncate(at + 1);
             words.retain(|&word| word != "grid");
         }
-        let mut name = PartName {
+        let mut name = ProductName {
             whole: words.concat(),
             model: Vec::new(),
             trims: Vec::new(),
@@ -61,16 +61,16 @@ impl PartName {
         self.trims.contains(trim)
     }
 
-    pub(crate) fn is_same(&self, other: &PartName) -> bool {
+    pub(crate) fn is_same(&self, other: &ProductName) -> bool {
         self.whole == other.whole
     }
 
-    pub(crate) fn has_model_of(&self, other: &PartName) -> bool {
+    pub(crate) fn has_model_of(&self, other: &ProductName) -> bool {
         self.model.concat() == other.model.concat()
     }
 
     /// True if `short` is this model without its series, its family or both.
-    pub(crate) fn is_abbreviated_by(&self, short: &PartName) -> bool {
+    pub(crate) fn is_abbreviated_by(&self, short: &ProductName) -> bool {
         let short = short.model.concat();
         let series = self.model.iter().take_while(|word| SERIES.contains(&word.as_str())).count();
         (0..=series).any(|skipped| {
@@ -80,7 +80,7 @@ impl PartName {
         })
     }
 
-    pub(crate) fn likeness(&self, other: &PartName) -> f64 {
+    pub(crate) fn similarity(&self, other: &ProductName) -> f64 {
         strsim::jaro_winkler(&self.whole, &other.whole)
     }
 }

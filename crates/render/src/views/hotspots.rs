@@ -17,7 +17,7 @@ use crate::{Listing, Page};
 const KERNELS_LISTED: usize = 20;
 
 /// The kernels that ran, and with `--top` or `--all` the others after them.
-pub fn ranking(report: &Report, workload: &Workload, listing: Listing) -> Page {
+pub fn hotspots(report: &Report, workload: &Workload, listing: Listing) -> Page {
     let mut page = Page::default();
     let mut rows = listing.sorted(report);
     rows.retain(|row| workload.has_run(row.id) || listing.top.is_some());

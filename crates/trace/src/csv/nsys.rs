@@ -3,11 +3,11 @@
 
 use cubinspect_model::{Dim3, RecordedGpu, Shape};
 
-use super::Sheet;
-use super::number::{Cell, Style};
+use super::number::{Cell, NumberFormat};
 use super::row::Row;
+use super::state::FileState;
 use crate::Problem;
-use crate::tally::{Launch, Total};
+use crate::aggregate::{Launch, Total};
 
 /// Sizes are printed to three decimals of their unit.
 const DECIMALS: usize = 3;
@@ -55,7 +55,7 @@ impl Extents {
         }
     }
 
-    fn read(&self, row: &Row, numbers: &mut Style) -> Result<Dim3, Problem> {
+    fn read(&self, row: &Row, numbers: &mut NumberFormat) -> Result<Dim3, Problem> {
         match self {
             Extents::Together(column) => column.cell(row).extents(),
             Extents::Apart(columns) => {
@@ -124,11 +124,16 @@ impl Table {
         }
     }
 
-    pub(super) fn row(&self, row: &Row, is_ended: bool, sheet: &mut Sheet) -> Result<(), Problem> {
+    pub(super) fn row(
+        &self,
+        row: &Row,
+        is_ended: bool,
+        state: &mut FileState,
+    ) -> Result<(), Problem> {
         let name = self.name.cell(row).text;
         // The name comes last and may have no quotes, so nothing else shows that it is all there.
         let is_name_whole =
-            row.ends_quoted || name.ends_with([')', ']']) || sheet.tally.knows(name);
+            row.ends_quoted || name.ends_with([')', ']']) || state.aggregator.has_kernel(name);
         if !is_ended && (row.is_open || row.len() < self.fields || !is_name_whole) {
             return Err(Problem::Cut);
         }
@@ -138,13 +143,13 @@ impl Table {
         if !self.is_kernel(row) {
             return Ok(());
         }
-        let numbers = &mut sheet.numbers;
+        let numbers = &mut state.numbers;
         let shape = self.shape(row, numbers)?;
         let count = self.count.as_ref().map(|column| numbers.count(column.cell(row)));
         let duration_ns = Some(numbers.nanoseconds(self.duration.cell(row), 1)?);
         let total = Total { count: count.transpose()?.unwrap_or(1), duration_ns };
-        let device = sheet.device(self.gpu(row));
-        sheet.tally.add(name, Launch { device, shape }, total)
+        let device = state.device(self.gpu(row));
+        state.aggregator.add(name, Launch { device, shape }, total)
     }
 
     /// Copies and fills have rows too, with no grid.
@@ -154,7 +159,7 @@ impl Table {
         !is_copy && self.category.as_ref().is_none_or(|column| row.get(column.at) == "CUDA_KERNEL")
     }
 
-    fn shape(&self, row: &Row, numbers: &mut Style) -> Result<Shape, Problem> {
+    fn shape(&self, row: &Row, numbers: &mut NumberFormat) -> Result<Shape, Problem> {
         let mut extents = |columns: &Option<Extents>| {
             columns.as_ref().map(|columns| columns.read(row, numbers)).transpose()
         };

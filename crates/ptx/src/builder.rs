@@ -7,10 +7,10 @@ use cubinspect_model::{
 };
 use foldhash::HashMap;
 
-use crate::declarations::{Declarator, Header, Space, Tuning, Type, place};
-use crate::fault::Fault;
+use crate::declarations::{Declarator, Header, Space, TuningDirectives, Type, place};
+use crate::error::Fault;
 use crate::statement::Statement;
-use crate::{classes, tokens};
+use crate::{classify, tokens};
 
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
@@ -31,7 +31,7 @@ struct Body {
     name: Name,
     is_kernel: bool,
     param_bytes: u64,
-    tuning: Tuning,
+    tuning: TuningDirectives,
     instructions: u64,
     mix: InstructionMix,
     does_work: bool,
@@ -98,8 +98,8 @@ impl<'a> Builder<'a> {
             (Statement::Instruction { opcode, operands }, Some(body)) => {
                 body.instructions += 1;
                 if self.options.classify {
-                    body.mix[classes::of(opcode)] += 1;
-                    body.does_work = body.does_work || classes::does_work(opcode);
+                    body.mix[classify::of(opcode)] += 1;
+                    body.does_work = body.does_work || classify::does_work(opcode);
                 }
                 self.scope.note_references(body.node, opcode, operands);
             }
@@ -205,7 +205,7 @@ impl<'a> Builder<'a> {
         let bodies = std::mem::take(&mut scope.bodies);
         let mut unit = Unit { module: scope.module(), kernels: Vec::new() };
         let chains = scope.calls.chains(scope.nodes.len(), |node| scope.local_bytes(node));
-        let mut reached = Reached::new(&scope);
+        let mut reached = ReachableMemory::new(&scope);
         for body in bodies {
             if body.is_kernel {
                 let too_large = |TooLarge| Fault::Limit("500,000,000 steps through a call graph");
@@ -311,7 +311,7 @@ impl Scope {
     }
 
     fn kernel(&self, body: Body, memory: Memory, chain: Chain, classify: bool) -> Kernel {
-        let Tuning {
+        let TuningDirectives {
             max_threads,
             required_threads,
             cluster_size,
@@ -352,21 +352,21 @@ struct Memory {
 }
 
 /// Works out each set of variables once, however many kernels reach it.
-struct Reached<'a> {
+struct ReachableMemory<'a> {
     scope: &'a Scope,
     graph: Condensed,
     known: HashMap<GroupId, Memory>,
 }
 
-impl<'a> Reached<'a> {
-    fn new(scope: &'a Scope) -> Reached<'a> {
+impl<'a> ReachableMemory<'a> {
+    fn new(scope: &'a Scope) -> ReachableMemory<'a> {
         let counts = |node: u32| match scope.nodes[node as usize] {
             Node::Variable { kind, bytes } => {
                 bytes > 0 && matches!(kind.space, Space::Shared | Space::Constant)
             }
             Node::Function { .. } => false,
         };
-        Reached {
+        ReachableMemory {
             scope,
             graph: scope.uses.condense(scope.nodes.len(), counts),
             known: HashMap::default(),

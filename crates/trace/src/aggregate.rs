@@ -17,7 +17,7 @@ pub(crate) struct Launch {
 }
 
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct Aggregator {
     names: IndexSet<Box<str>, RandomState>,
     totals: IndexMap<(usize, Launch), Total, RandomState>,
     faults: Vec<Fault>,
@@ -40,7 +40,7 @@ impl Total {
     }
 }
 
-impl Tally {
+impl Aggregator {
     pub(crate) fn add(&mut self, name: &str, launch: Launch, total: Total) -> Result<(), Problem> {
         if name.is_empty() {
             return Err(Problem::Lacks("name"));
@@ -57,11 +57,11 @@ impl Tally {
         Ok(())
     }
 
-    pub(crate) fn knows(&self, name: &str) -> bool {
+    pub(crate) fn has_kernel(&self, name: &str) -> bool {
         self.names.contains(name)
     }
 
-    pub(crate) fn forget_launches(&mut self) {
+    pub(crate) fn clear_launches(&mut self) {
         self.totals.clear();
     }
 

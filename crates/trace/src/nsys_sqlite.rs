@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, MAIN_DB, OpenFlags, Row};
 
-use crate::tally::{Launch, Tally, Total};
+use crate::aggregate::{Aggregator, Launch, Total};
 use crate::{Problem, Recording};
 
 const KERNELS: &str = "CUPTI_ACTIVITY_KIND_KERNEL";
@@ -31,21 +31,21 @@ pub struct Database<'a> {
 }
 
 pub fn read(database: Database) -> Recording {
-    let mut tally = Tally::default();
+    let mut aggregator = Aggregator::default();
     if is_cut(database.bytes) {
-        tally.fault(None, Problem::Cut);
+        aggregator.fault(None, Problem::Cut);
     }
     let (mut gpus, mut has_graphs) = (Gpus::default(), false);
     let outcome = open(database).map_err(Problem::from).and_then(|connection| {
         let export = Export { connection, max_rows: database.bytes.len() };
-        let launches = export.launches(&mut tally);
+        let launches = export.launches(&mut aggregator);
         has_graphs = export.has_rows(GRAPHS);
         launches.and(export.gpus(&mut gpus))
     });
     if let Some(problem) = outcome.err().filter(|_| !is_cut(database.bytes)) {
-        tally.fault(None, problem);
+        aggregator.fault(None, problem);
     }
-    let recording = tally.finish(|device| gpus.of(device), Problem::EmptyDatabase);
+    let recording = aggregator.finish(|device| gpus.of(device), Problem::EmptyDatabase);
     let notes = has_graphs.then_some(GRAPHS_NOTE).into_iter().collect();
     Recording { profiler: Profiler::NsightSystems, notes, ..recording }
 }
@@ -118,7 +118,7 @@ impl Export {
         Err(Problem::Limit("one row for each byte of the file"))
     }
 
-    fn launches(&self, tally: &mut Tally) -> Result<(), Problem> {
+    fn launches(&self, aggregator: &mut Aggregator) -> Result<(), Problem> {
         let columns = self.columns(KERNELS)?;
         if columns.is_empty() || self.columns("StringIds")?.is_empty() {
             return Ok(());
@@ -135,10 +135,10 @@ impl Export {
                     lookup.query_row([id], |found| found.get(0)).unwrap_or_default()
                 });
                 let duration = row.get::<_, i64>(0)?.try_into().or(Err(Problem::Lacks("duration")));
-                tally.add(name, launch(row)?, Total::one(Some(duration?)))
+                aggregator.add(name, launch(row)?, Total::one(Some(duration?)))
             };
             if let Err(problem) = count() {
-                tally.fault(Some(KERNELS.to_owned()), problem);
+                aggregator.fault(Some(KERNELS.to_owned()), problem);
             }
             Ok(())
         })

@@ -14,7 +14,7 @@ pub(super) struct Cell<'a> {
 
 /// What the numbers so far have shown of how the file writes them.
 #[derive(Default)]
-pub(super) struct Style {
+pub(super) struct NumberFormat {
     has_decimal_comma: bool,
 }
 
@@ -24,7 +24,7 @@ struct Number {
 }
 
 impl<'a> Cell<'a> {
-    pub(super) fn bare(column: &'static str, text: &'a str) -> Cell<'a> {
+    pub(super) fn unitless(column: &'static str, text: &'a str) -> Cell<'a> {
         Cell { column, text, unit: "" }
     }
 
@@ -81,7 +81,7 @@ pub(super) fn fraction(text: &str) -> Option<&str> {
     (is_digits(whole) && is_digits(fraction) && is_sure).then_some(fraction)
 }
 
-impl Style {
+impl NumberFormat {
     pub(super) fn learn(&mut self, text: &str) {
         self.has_decimal_comma |= text.contains(',') && fraction(text).is_some();
     }
@@ -172,7 +172,7 @@ mod tests {
             ("0,103", "ms", 103_000),
             ("3.906", "ms", 3_906_000),
         ] {
-            assert_eq!(Style::default().nanoseconds(cell(text, unit), 1).unwrap(), expected);
+            assert_eq!(NumberFormat::default().nanoseconds(cell(text, unit), 1).unwrap(), expected);
         }
     }
 
@@ -181,15 +181,15 @@ mod tests {
         for (text, unit) in
             [("1.57E+11", "ns"), ("Jul 14", "us"), ("3,906", "ms"), ("7,26", "ns"), ("1.2.3", "us")]
         {
-            assert!(Style::default().nanoseconds(cell(text, unit), 1).is_err(), "{text}");
+            assert!(NumberFormat::default().nanoseconds(cell(text, unit), 1).is_err(), "{text}");
         }
-        assert!(Style::default().bytes(cell("102", "MB"), 3).is_err());
+        assert!(NumberFormat::default().bytes(cell("102", "MB"), 3).is_err());
     }
 
     #[test]
     fn a_size_knows_its_rounding() {
         let read = |text, unit, decimals| {
-            let size = Style::default().bytes(cell(text, unit), decimals).unwrap();
+            let size = NumberFormat::default().bytes(cell(text, unit), decimals).unwrap();
             (size.bytes, size.error_bytes)
         };
         assert_eq!(read("0.102", "MB", 3), (102_000, 500));

@@ -4,7 +4,7 @@ use cubinspect_gpu::{Demand, Limits};
 use cubinspect_model::Arch;
 use serde_json::json;
 
-use crate::exact::driver_answers;
+use crate::conformance::driver_answers;
 use crate::harness::{Folder, Outcome, find, fixture_json, items, json, ptx, run, table};
 
 #[test]

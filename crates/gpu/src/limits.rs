@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use cubinspect_model::{Arch, Capability, Dim3, Variant};
 
-use crate::table::{self, Row};
+use crate::tsv::{self, Row};
 
 /// Threads in a warp.
 pub const WARP: u32 = 32;
@@ -67,7 +67,7 @@ pub struct Limits {
 impl Limits {
     pub fn all() -> &'static [Limits] {
         static TABLE: LazyLock<Vec<Limits>> = LazyLock::new(|| {
-            table::rows(include_str!("../data/architectures.tsv")).map(Limits::from_row).collect()
+            tsv::rows(include_str!("../data/architectures.tsv")).map(Limits::from_row).collect()
         });
         &TABLE
     }
@@ -166,9 +166,9 @@ mod tests {
     #[test]
     fn the_table_is_in_order_and_every_row_cites_known_sources() {
         assert!(Limits::all().is_sorted_by_key(|limits| limits.capability));
-        let sources = table::rows(include_str!("../data/sources.tsv"));
+        let sources = tsv::rows(include_str!("../data/sources.tsv"));
         let known: Vec<_> = sources.map(|row| row.text("key")).collect();
-        for row in table::rows(include_str!("../data/architectures.tsv")) {
+        for row in tsv::rows(include_str!("../data/architectures.tsv")) {
             assert!(row.text("sources").split(',').all(|key| known.contains(&key)));
             let cap = max_instructions(row.get::<Arch>("cc").capability);
             assert_eq!(row.optional("max_instructions").unwrap_or(cap), cap);

@@ -3,17 +3,17 @@
 
 use cubinspect_model::{Arch, Dim3, RecordedGpu, Shape};
 
-use super::Sheet;
 use super::number::{Cell, fraction};
 use super::row::Row;
+use super::state::FileState;
 use crate::Problem;
-use crate::tally::{Launch, Total};
+use crate::aggregate::{Launch, Total};
 
 /// What the details page prints. The raw page may print more.
 const DECIMALS: usize = 2;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Figure {
+enum Metric {
     Duration,
     Registers,
     StaticShared,
@@ -29,34 +29,34 @@ enum Figure {
 }
 
 /// Each metric by its name, and by its label on the details page.
-const METRICS: [(&str, &str, Figure); 17] = [
-    ("gpu__time_duration.sum", "Duration", Figure::Duration),
-    ("launch__registers_per_thread", "Registers Per Thread", Figure::Registers),
-    ("launch__shared_mem_per_block_static", "Static Shared Memory Per Block", Figure::StaticShared),
+const METRICS: [(&str, &str, Metric); 17] = [
+    ("gpu__time_duration.sum", "Duration", Metric::Duration),
+    ("launch__registers_per_thread", "Registers Per Thread", Metric::Registers),
+    ("launch__shared_mem_per_block_static", "Static Shared Memory Per Block", Metric::StaticShared),
     (
         "launch__shared_mem_per_block_dynamic",
         "Dynamic Shared Memory Per Block",
-        Figure::DynamicShared,
+        Metric::DynamicShared,
     ),
-    ("launch__sm_count", "# SMs", Figure::SmCount),
-    ("launch__block_size", "Block Size", Figure::Threads),
-    ("launch__grid_size", "Grid Size", Figure::Blocks),
-    ("launch__block_dim_x", "", Figure::BlockAxis(0)),
-    ("launch__block_dim_y", "", Figure::BlockAxis(1)),
-    ("launch__block_dim_z", "", Figure::BlockAxis(2)),
-    ("launch__grid_dim_x", "", Figure::GridAxis(0)),
-    ("launch__grid_dim_y", "", Figure::GridAxis(1)),
-    ("launch__grid_dim_z", "", Figure::GridAxis(2)),
-    ("device__attribute_multiprocessor_count", "", Figure::SmCount),
-    ("device__attribute_display_name", "", Figure::GpuName),
-    ("device__attribute_compute_capability_major", "", Figure::Major),
-    ("device__attribute_compute_capability_minor", "", Figure::Minor),
+    ("launch__sm_count", "# SMs", Metric::SmCount),
+    ("launch__block_size", "Block Size", Metric::Threads),
+    ("launch__grid_size", "Grid Size", Metric::Blocks),
+    ("launch__block_dim_x", "", Metric::BlockAxis(0)),
+    ("launch__block_dim_y", "", Metric::BlockAxis(1)),
+    ("launch__block_dim_z", "", Metric::BlockAxis(2)),
+    ("launch__grid_dim_x", "", Metric::GridAxis(0)),
+    ("launch__grid_dim_y", "", Metric::GridAxis(1)),
+    ("launch__grid_dim_z", "", Metric::GridAxis(2)),
+    ("device__attribute_multiprocessor_count", "", Metric::SmCount),
+    ("device__attribute_display_name", "", Metric::GpuName),
+    ("device__attribute_compute_capability_major", "", Metric::Major),
+    ("device__attribute_compute_capability_minor", "", Metric::Minor),
 ];
 
 struct RawColumn {
     at: usize,
     metric: &'static str,
-    figure: Figure,
+    kind: Metric,
     unit: String,
 }
 
@@ -129,8 +129,8 @@ impl Table {
             }
             None => {
                 find("Process ID")?;
-                let column = |&(metric, _, figure)| {
-                    Some(RawColumn { at: find(metric)?, metric, figure, unit: String::new() })
+                let column = |&(metric, _, kind)| {
+                    Some(RawColumn { at: find(metric)?, metric, kind, unit: String::new() })
                 };
                 let columns = METRICS.iter().filter_map(column).collect();
                 (Page::Raw { columns, has_units: false }, header.len())
@@ -157,7 +157,7 @@ impl Table {
         &mut self,
         row: &Row,
         is_ended: bool,
-        sheet: &mut Sheet,
+        state: &mut FileState,
     ) -> Result<(), Problem> {
         if self.is_in_advice && row.len() < self.fields {
             self.is_in_advice = !row.is_open;
@@ -183,19 +183,19 @@ impl Table {
                 .eq(pending.identity.iter().map(|each| &**each))
         };
         if !self.pending.as_ref().is_some_and(is_same) {
-            let flushed = self.flush(sheet);
-            self.pending = Some(self.start(row, sheet)?);
+            let flushed = self.flush(state);
+            self.pending = Some(self.start(row, state)?);
             flushed?;
         }
-        self.metrics(row, sheet)
+        self.metrics(row, state)
     }
 
-    fn start(&self, row: &Row, sheet: &mut Sheet) -> Result<Pending, Problem> {
+    fn start(&self, row: &Row, state: &mut FileState) -> Result<Pending, Problem> {
         let cell = |title, at: Option<usize>| {
-            at.map(|at| Cell::bare(title, row.get(at))).filter(|cell| !cell.text.is_empty())
+            at.map(|at| Cell::unitless(title, row.get(at))).filter(|cell| !cell.text.is_empty())
         };
         let extents = |title, at| cell(title, at).map(|cell| cell.extents()).transpose();
-        let count = cell("Invocations", self.invocations).map(|cell| sheet.numbers.count(cell));
+        let count = cell("Invocations", self.invocations).map(|cell| state.numbers.count(cell));
         let arch =
             cell("CC", self.capability).map(|cell| arch(cell.text).ok_or(Problem::Lacks("CC")));
         Ok(Pending {
@@ -212,37 +212,37 @@ impl Table {
         })
     }
 
-    fn metrics(&mut self, row: &Row, sheet: &mut Sheet) -> Result<(), Problem> {
+    fn metrics(&mut self, row: &Row, state: &mut FileState) -> Result<(), Problem> {
         let Some(pending) = &mut self.pending else { return Ok(()) };
         match &self.page {
             &Page::Details { metric, unit, value } => {
                 let (title, text) = (row.get(metric), row.get(value));
-                sheet.numbers.learn(text);
-                let is_titled = |&&(name, label, _): &&(&str, &str, Figure)| {
+                state.numbers.learn(text);
+                let is_titled = |&&(name, label, _): &&(&str, &str, Metric)| {
                     title.eq_ignore_ascii_case(name)
                         || (!label.is_empty() && title.eq_ignore_ascii_case(label))
                 };
-                let Some(&(column, _, figure)) = METRICS.iter().find(is_titled) else {
+                let Some(&(column, _, kind)) = METRICS.iter().find(is_titled) else {
                     return Ok(());
                 };
                 let cell = Cell { column, text, unit: unit.map_or("", |at| row.get(at)) };
-                pending.set(figure, cell, DECIMALS, sheet)
+                pending.set(kind, cell, DECIMALS, state)
             }
             Page::Raw { columns, .. } => {
                 // A spreadsheet drops zeros, but some field of a row has none to drop.
                 let decimals = *self.decimals.get_or_insert_with(|| {
-                    row.iter().for_each(|text| sheet.numbers.learn(text));
+                    row.iter().for_each(|text| state.numbers.learn(text));
                     row.iter().filter_map(fraction).map(str::len).fold(DECIMALS, usize::max)
                 });
-                columns.iter().try_for_each(|RawColumn { at, metric, figure, unit }| {
+                columns.iter().try_for_each(|RawColumn { at, metric, kind, unit }| {
                     let cell = Cell { column: metric, text: row.get(*at), unit };
-                    pending.set(*figure, cell, decimals, sheet)
+                    pending.set(*kind, cell, decimals, state)
                 })
             }
         }
     }
 
-    fn flush(&mut self, sheet: &mut Sheet) -> Result<(), Problem> {
+    fn flush(&mut self, state: &mut FileState) -> Result<(), Problem> {
         let Some(mut pending) = self.pending.take() else { return Ok(()) };
         self.fewest_metrics = Some(self.fewest_metrics.unwrap_or(usize::MAX).min(pending.metrics));
         let shape = &mut pending.shape;
@@ -251,51 +251,51 @@ impl Table {
         if let [Some(major), Some(minor)] = pending.version {
             pending.gpu.arch = Some(Arch::sm(u16::from(major) * 10 + u16::from(minor)));
         }
-        let launch = Launch { device: sheet.device(pending.gpu), shape: pending.shape };
+        let launch = Launch { device: state.device(pending.gpu), shape: pending.shape };
         let total = Total { count: pending.count, duration_ns: pending.duration_ns };
-        sheet.tally.add(&pending.name, launch, total)
+        state.aggregator.add(&pending.name, launch, total)
     }
 
     /// A last launch with fewer metrics than any other was cut between two rows.
-    pub(super) fn close(mut self, sheet: &mut Sheet) -> Result<(), Problem> {
+    pub(super) fn close(mut self, state: &mut FileState) -> Result<(), Problem> {
         let last = self.pending.as_ref().map(|pending| pending.metrics);
         if last.zip(self.fewest_metrics).is_some_and(|(last, fewest)| last < fewest) {
             return Err(Problem::Cut);
         }
-        self.flush(sheet)
+        self.flush(state)
     }
 }
 
 impl Pending {
     fn set(
         &mut self,
-        figure: Figure,
+        kind: Metric,
         cell: Cell,
         decimals: usize,
-        sheet: &mut Sheet,
+        state: &mut FileState,
     ) -> Result<(), Problem> {
         self.metrics += 1;
         // A metric that could not be collected.
         if ["", "n/a", "nan", "(!) n/a"].iter().any(|text| cell.text.eq_ignore_ascii_case(text)) {
             return Ok(());
         }
-        let (numbers, shape) = (&mut sheet.numbers, &mut self.shape);
-        match figure {
-            Figure::Duration => self.duration_ns = Some(numbers.nanoseconds(cell, self.count)?),
-            Figure::Registers => shape.registers = Some(numbers.count(cell)?),
-            Figure::StaticShared => shape.static_shared = Some(numbers.bytes(cell, decimals)?),
+        let (numbers, shape) = (&mut state.numbers, &mut self.shape);
+        match kind {
+            Metric::Duration => self.duration_ns = Some(numbers.nanoseconds(cell, self.count)?),
+            Metric::Registers => shape.registers = Some(numbers.count(cell)?),
+            Metric::StaticShared => shape.static_shared = Some(numbers.bytes(cell, decimals)?),
             // A summary gives the mean of launches that may differ in it.
-            Figure::DynamicShared
+            Metric::DynamicShared
                 if self.count > 1 && !cell.text.trim_matches(['0', '.', ',']).is_empty() => {}
-            Figure::DynamicShared => shape.dynamic_shared = Some(numbers.bytes(cell, decimals)?),
-            Figure::SmCount => self.gpu.sm_count = self.gpu.sm_count.or(Some(numbers.count(cell)?)),
-            Figure::GpuName => self.gpu.name = Some(cell.text.into()),
-            Figure::Major => self.version[0] = Some(numbers.count(cell)?),
-            Figure::Minor => self.version[1] = Some(numbers.count(cell)?),
-            Figure::Threads => self.block.product = Some(numbers.count(cell)?),
-            Figure::Blocks => self.grid.product = numbers.count::<u64>(cell)?.try_into().ok(),
-            Figure::BlockAxis(axis) => self.block.each[axis] = Some(numbers.count(cell)?),
-            Figure::GridAxis(axis) => self.grid.each[axis] = Some(numbers.count(cell)?),
+            Metric::DynamicShared => shape.dynamic_shared = Some(numbers.bytes(cell, decimals)?),
+            Metric::SmCount => self.gpu.sm_count = self.gpu.sm_count.or(Some(numbers.count(cell)?)),
+            Metric::GpuName => self.gpu.name = Some(cell.text.into()),
+            Metric::Major => self.version[0] = Some(numbers.count(cell)?),
+            Metric::Minor => self.version[1] = Some(numbers.count(cell)?),
+            Metric::Threads => self.block.product = Some(numbers.count(cell)?),
+            Metric::Blocks => self.grid.product = numbers.count::<u64>(cell)?.try_into().ok(),
+            Metric::BlockAxis(axis) => self.block.each[axis] = Some(numbers.count(cell)?),
+            Metric::GridAxis(axis) => self.grid.each[axis] = Some(numbers.count(cell)?),
         }
         Ok(())
     }

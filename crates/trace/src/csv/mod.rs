@@ -1,17 +1,17 @@
 //! The CSV of Nsight Systems and Nsight Compute, among whatever else the run printed.
 
-mod compute;
+mod ncu;
+mod nsys;
 mod number;
 mod row;
-mod systems;
+mod state;
 
 use std::io::{BufRead, BufReader, Read};
 
-use cubinspect_model::{Profiler, RecordedGpu};
-use indexmap::IndexSet;
+use cubinspect_model::Profiler;
 
 use self::row::Row;
-use crate::tally::Tally;
+use self::state::FileState;
 use crate::{Problem, Recording};
 
 /// The raw page of `ncu --set full` has a header of 100 kB.
@@ -20,23 +20,9 @@ const MAX_LINE_BYTES: usize = 16 << 20;
 /// A spreadsheet may have changed the comma.
 const DELIMITERS: [u8; 3] = *b",;\t";
 
-/// What the tables of one file add up to.
-#[derive(Default)]
-struct Sheet {
-    tally: Tally,
-    gpus: IndexSet<RecordedGpu>,
-    numbers: number::Style,
-}
-
-impl Sheet {
-    fn device(&mut self, gpu: RecordedGpu) -> u64 {
-        self.gpus.insert_full(gpu).0 as u64
-    }
-}
-
 enum Table {
-    Systems(Box<systems::Table>),
-    Compute(Box<compute::Table>),
+    Systems(Box<nsys::Table>),
+    Compute(Box<ncu::Table>),
 }
 
 impl Table {
@@ -54,9 +40,9 @@ impl Table {
         DELIMITERS.into_iter().filter(|delimiter| line.contains(delimiter)).find_map(|delimiter| {
             let mut header = Row::new(delimiter);
             header.split(line);
-            let compute = compute::Table::new(&header).map(|table| Table::Compute(table.into()));
+            let compute = ncu::Table::new(&header).map(|table| Table::Compute(table.into()));
             let table =
-                compute.or_else(|| Some(Table::Systems(systems::Table::new(&header)?.into())))?;
+                compute.or_else(|| Some(Table::Systems(nsys::Table::new(&header)?.into())))?;
             *row = header;
             Some(table)
         })
@@ -73,16 +59,16 @@ pub(crate) fn has_header(head: &[u8]) -> bool {
 }
 
 struct Reader {
-    sheet: Sheet,
+    state: FileState,
     row: Row,
     table: Option<Table>,
     /// Of the tables of Nsight Systems so far. They tell the same launches in more or less detail.
-    detail: Option<systems::Detail>,
+    detail: Option<nsys::Detail>,
 }
 
 pub(crate) fn read(text: impl Read) -> Recording {
     let mut reader =
-        Reader { sheet: Sheet::default(), row: Row::new(b','), table: None, detail: None };
+        Reader { state: FileState::default(), row: Row::new(b','), table: None, detail: None };
     let (mut input, mut line, mut number) = (BufReader::new(text), Vec::new(), 0u64);
     let mut has_more = true;
     while has_more {
@@ -92,12 +78,15 @@ pub(crate) fn read(text: impl Read) -> Recording {
         let outcome = outcome.and_then(|is_ended| reader.line(&line, is_ended));
         let closing = if has_more { Ok(()) } else { reader.close() };
         if let Err(problem) = outcome.and(closing) {
-            reader.sheet.tally.fault(Some(format!("line {number}")), problem);
+            reader.state.aggregator.fault(Some(format!("line {number}")), problem);
         }
     }
-    let Sheet { tally, gpus, .. } = reader.sheet;
+    let FileState { aggregator, gpus, .. } = reader.state;
     let profiler = reader.detail.map_or(Profiler::NsightCompute, |_| Profiler::NsightSystems);
-    Recording { profiler, ..tally.finish(|device| gpus[device as usize].clone(), Problem::NoTable) }
+    Recording {
+        profiler,
+        ..aggregator.finish(|device| gpus[device as usize].clone(), Problem::NoTable)
+    }
 }
 
 /// Reads up to a line feed or a carriage return. False if the input ended first.
@@ -138,9 +127,9 @@ impl Reader {
             return Ok(());
         }
         match table {
-            Table::Systems(_) if systems::ends_table(&self.row) => self.close(),
-            Table::Systems(table) => table.row(&self.row, is_ended, &mut self.sheet),
-            Table::Compute(table) => table.row(&self.row, is_ended, &mut self.sheet),
+            Table::Systems(_) if nsys::ends_table(&self.row) => self.close(),
+            Table::Systems(table) => table.row(&self.row, is_ended, &mut self.state),
+            Table::Compute(table) => table.row(&self.row, is_ended, &mut self.state),
         }
     }
 
@@ -151,7 +140,7 @@ impl Reader {
                 return;
             }
             if self.detail.is_some() && detail > self.detail {
-                self.sheet.tally.forget_launches();
+                self.state.aggregator.clear_launches();
             }
             self.detail = detail;
         }
@@ -160,7 +149,7 @@ impl Reader {
 
     fn close(&mut self) -> Result<(), Problem> {
         match self.table.take() {
-            Some(Table::Compute(table)) => table.close(&mut self.sheet),
+            Some(Table::Compute(table)) => table.close(&mut self.state),
             _ => Ok(()),
         }
     }

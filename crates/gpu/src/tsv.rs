@@ -23,6 +23,6 @@ impl Row {
     }
 
     pub(crate) fn get<T: std::str::FromStr>(&self, column: &str) -> T {
-        self.optional(column).expect("a figure in every row")
+        self.optional(column).expect("a value in every row")
     }
 }

@@ -5,26 +5,26 @@ use cubinspect_model::{
 };
 use foldhash::{HashMap, HashSet};
 
+use crate::kernels::{self, Context, Row};
 use crate::records::{Distinct, Frame, LooseFunction, Origin, Records, Run};
-use crate::rows::{self, Context, Row};
 
 pub(crate) fn units(records: Records) -> Vec<Unit> {
     let context = Context::of(&records);
-    let mut assembly = Assembly::default();
+    let mut builder = ModuleBuilder::default();
     for name in records.diagnostics.keys().flat_map(|said| &said.function) {
-        assembly.mentions.insert(name.clone(), Mentions::default());
+        builder.mentions.insert(name.clone(), Mentions::default());
     }
-    for row in rows::join(records.blocks, records.linked) {
-        assembly.add_kernel(&row, &context);
+    for row in kernels::join(records.blocks, records.linked) {
+        builder.add_kernel(&row, &context);
     }
     for (function, origin) in &records.functions {
-        assembly.add_loose_function(function, origin);
+        builder.add_loose_function(function, origin);
     }
-    let sole_arch = assembly.sole_arch();
+    let sole_arch = builder.sole_arch();
     for (diagnostic, line) in records.diagnostics {
-        assembly.add_diagnostic(diagnostic, line, sole_arch);
+        builder.add_diagnostic(diagnostic, line, sole_arch);
     }
-    assembly.modules.into_values().chain(records.dumped).collect()
+    builder.modules.into_values().chain(records.dumped).collect()
 }
 
 /// One run of a tool gives a module for each architecture.
@@ -34,7 +34,7 @@ struct ModuleKey {
     arch: Option<Arch>,
 }
 
-/// Where the log gives the figures of a function that a message speaks of.
+/// Where the log gives the values of a function that a message speaks of.
 #[derive(Default)]
 struct Mentions {
     /// Its blocks as a kernel, in order.
@@ -68,14 +68,14 @@ impl Mentions {
 }
 
 #[derive(Default)]
-struct Assembly {
+struct ModuleBuilder {
     modules: Distinct<ModuleKey, Unit>,
     /// By the line on which the run starts.
     arch_of_run: HashMap<u64, Option<Arch>>,
     mentions: HashMap<Name, Mentions>,
 }
 
-impl Assembly {
+impl ModuleBuilder {
     /// The index of a run's module, which is added if it is new.
     fn module(&mut self, run: &Run, arch: Option<Arch>) -> usize {
         let entry = self.modules.entry(ModuleKey { run_line: run.line, arch });
@@ -111,7 +111,7 @@ impl Assembly {
         // Most runs hold one kernel, for which a vector would make room for four.
         let kernels = &mut self.modules[module].kernels;
         kernels.reserve_exact(usize::from(kernels.is_empty()));
-        kernels.push(rows::kernel(row, context));
+        kernels.push(kernels::kernel(row, context));
         if let Some(mentions) = row.name().and_then(|name| self.mentions.get_mut(name)) {
             mentions.blocks.push(BlockPlace { line: row.origin.line, module });
         }

@@ -1,4 +1,4 @@
-//! One kernel's figures, from what ptxas and the linker each said of it.
+//! One kernel's values, from what ptxas and the linker each said of it.
 
 use cubinspect_model::{Arch, DiagnosticKind, Kernel, KernelKind, Name, Reporter, Spills};
 use foldhash::{HashMap, HashSet};
@@ -87,10 +87,10 @@ pub(crate) fn kernel(row: &Row, context: &Context) -> Kernel {
     let frame = compiled.and_then(|block| block.frame);
     let callees = compiled.map_or(&[][..], |block| &block.callees);
     let barriers = compiled.and_then(|block| block.usage.as_ref()?.barriers);
-    // The linker's figures replace ptxas's, even where they could not be read.
+    // The linker's values replace ptxas's, even where they could not be read.
     let usage = row.blocks().last().and_then(|block| block.usage.as_ref());
-    let stated = |figure: fn(&Usage) -> Option<u64>| {
-        usage.and_then(|usage| figure(usage).or((!usage.is_cut).then_some(0)))
+    let stated = |field: fn(&Usage) -> Option<u64>| {
+        usage.and_then(|usage| field(usage).or((!usage.is_cut).then_some(0)))
     };
     let cumulative = usage.and_then(|usage| usage.stack_bytes);
     let stack_unbounded = cumulative.unwrap_or(0) == 0

@@ -1,4 +1,4 @@
-//! `occupancy`: the figures, and the three curves.
+//! `occupancy`: the values, and the three curves.
 
 use cubinspect_analysis::calculator::Calculation;
 use cubinspect_gpu::Step;

@@ -13,7 +13,7 @@ pub(crate) struct Dump {
     arch: Option<Arch>,
     in_other_section: bool,
     awaits_common: bool,
-    /// The function whose figures come next, and its line.
+    /// The function whose values come next, and its line.
     function: Option<(Name, u64)>,
 }
 
@@ -33,21 +33,21 @@ impl Dump {
             return false;
         }
         let line = String::from_utf8_lossy(line);
-        if let Some(figures) = line.find("REG:").map(|at| &line[at..]) {
+        if let Some(usage) = line.find("REG:").map(|at| &line[at..]) {
             // `SAMPLER` comes last. The function stays open, and counts as cut.
-            if !is_ended && !figures.contains("SAMPLER:") {
+            if !is_ended && !usage.contains("SAMPLER:") {
                 return true;
             }
             let Some((name, _)) = self.function.take() else { return false };
             if units.is_empty() || self.arch.is_some() {
                 self.open_module(units);
             }
-            units.last_mut().into_iter().for_each(|unit| add_function(unit, name.clone(), figures));
-        } else if let Some(figures) = line.find("GLOBAL:").map(|at| &line[at..]) {
+            units.last_mut().into_iter().for_each(|unit| add_function(unit, name.clone(), usage));
+        } else if let Some(usage) = line.find("GLOBAL:").map(|at| &line[at..]) {
             if let (true, Some(unit)) = (std::mem::take(&mut self.awaits_common), units.last_mut())
             {
-                unit.module.global_bytes = field(figures, "GLOBAL");
-                unit.module.constant_bytes = Some(banks(figures));
+                unit.module.global_bytes = field(usage, "GLOBAL");
+                unit.module.constant_bytes = Some(banks(usage));
             }
         } else if line.ends_with("Resource usage:") {
             self.open_module(units);
@@ -71,7 +71,7 @@ impl Dump {
         units.push(Unit { module, kernels: Vec::new() });
     }
 
-    /// The line of a function that never got its figures.
+    /// The line of a function that never got its values.
     pub(crate) fn cut_at(&self) -> Option<u64> {
         self.function.as_ref().map(|(_, line)| *line)
     }
@@ -82,17 +82,17 @@ fn function_name(line: &str) -> Option<&str> {
     (!name.starts_with("properties for")).then_some(name)
 }
 
-fn fields(figures: &str) -> impl Iterator<Item = (&str, &str)> {
-    figures.split_ascii_whitespace().filter_map(|field| field.split_once(':'))
+fn fields(usage: &str) -> impl Iterator<Item = (&str, &str)> {
+    usage.split_ascii_whitespace().filter_map(|field| field.split_once(':'))
 }
 
-fn field<T: std::str::FromStr>(figures: &str, key: &str) -> Option<T> {
-    fields(figures).find(|field| field.0 == key)?.1.parse().ok()
+fn field<T: std::str::FromStr>(usage: &str, key: &str) -> Option<T> {
+    fields(usage).find(|field| field.0 == key)?.1.parse().ok()
 }
 
-fn banks(figures: &str) -> Banks {
+fn banks(usage: &str) -> Banks {
     let mut banks = Banks::default();
-    for (key, bytes) in fields(figures) {
+    for (key, bytes) in fields(usage) {
         let bank =
             key.strip_prefix("CONSTANT[").and_then(|key| key.strip_suffix(']')?.parse().ok());
         if let (Some(bank), Ok(bytes)) = (bank, bytes.parse()) {
@@ -102,8 +102,8 @@ fn banks(figures: &str) -> Banks {
     banks
 }
 
-fn add_function(unit: &mut Unit, name: Name, figures: &str) {
-    let (registers, banks) = (field(figures, "REG"), banks(figures));
+fn add_function(unit: &mut Unit, name: Name, usage: &str) {
+    let (registers, banks) = (field(usage, "REG"), banks(usage));
     // Only a kernel has the bank that holds parameters.
     if banks.iter().all(|(bank, _)| bank != 0) {
         unit.module.functions.push(Function { registers, ..Function::new(name, None) });
@@ -113,11 +113,11 @@ fn add_function(unit: &mut Unit, name: Name, figures: &str) {
         name: name.into(),
         kind: KernelKind::Log,
         registers,
-        shared_bytes: field(figures, "SHARED"),
+        shared_bytes: field(usage, "SHARED"),
         constant_bytes: Some(banks),
-        stack_bytes: field(figures, "STACK"),
-        stack_unbounded: figures.contains("STACK:UNKNOWN"),
-        local_bytes: field(figures, "LOCAL"),
+        stack_bytes: field(usage, "STACK"),
+        stack_unbounded: usage.contains("STACK:UNKNOWN"),
+        local_bytes: field(usage, "LOCAL"),
         reported_by: Some(Reporter::Cuobjdump),
         ..Kernel::default()
     };

@@ -1,7 +1,7 @@
 //! The Trace Event format, as PyTorch's Kineto and the XLA profiler of JAX write it.
 //!
 //! Kineto marks a kernel with the category `kernel` (`Kernel` in older releases) and gives its
-//! figures as `args`. XLA gives them as one text, `args.kernel_details`. Durations are in
+//! values as `args`. XLA gives them as one text, `args.kernel_details`. Durations are in
 //! microseconds, whatever `displayTimeUnit` says.
 
 use std::borrow::Cow;
@@ -12,8 +12,8 @@ use memchr::memmem::{self, Finder};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::json::Json;
-use crate::tally::{Launch, Tally, Total};
+use crate::aggregate::{Aggregator, Launch, Total};
+use crate::json_stream::Json;
 use crate::{Problem, Recording};
 
 /// After this many damaged events, the rest is not worth searching.
@@ -80,27 +80,28 @@ impl Device {
 
 struct Reader<R> {
     json: Json<R>,
-    tally: Tally,
+    aggregator: Aggregator,
     devices: Vec<Device>,
 }
 
 pub(crate) fn read(text: impl Read) -> Recording {
-    let mut reader = Reader { json: Json::new(text), tally: Tally::default(), devices: Vec::new() };
+    let mut reader =
+        Reader { json: Json::new(text), aggregator: Aggregator::default(), devices: Vec::new() };
     if let Err(problem) = reader.documents() {
-        reader.tally.fault(Some(reader.json.place()), problem);
+        reader.aggregator.fault(Some(reader.json.place()), problem);
     }
-    let Reader { mut tally, devices, .. } = reader;
+    let Reader { mut aggregator, devices, .. } = reader;
     // AMD's GPUs have versions such as 9.0 too.
     if devices.iter().any(|device| device.warp_size == Some(64)) {
-        tally.forget_launches();
-        tally.fault(None, Problem::OtherVendor);
+        aggregator.clear_launches();
+        aggregator.fault(None, Problem::OtherVendor);
     }
     let only = devices.first().filter(|first| devices.iter().all(|each| each.gpu() == first.gpu()));
     let gpu = |id| {
         let device = only.or_else(|| devices.iter().find(|device| device.id == Some(id)));
         device.map(Device::gpu).unwrap_or_default()
     };
-    tally.finish(gpu, Problem::EmptyTrace)
+    aggregator.finish(gpu, Problem::EmptyTrace)
 }
 
 impl<R: Read> Reader<R> {
@@ -145,7 +146,7 @@ impl<R: Read> Reader<R> {
                     if damaged < MAX_DAMAGED_EVENTS =>
                 {
                     damaged += 1;
-                    self.tally.fault(Some(self.json.place()), problem);
+                    self.aggregator.fault(Some(self.json.place()), problem);
                     self.json.skip_to_object_with(b"\"ph\"")?;
                 }
                 Err(problem) => return Err(problem),
@@ -161,15 +162,15 @@ impl<R: Read> Reader<R> {
         let text = self.json.value()?;
         // Most events are the host's, and are not worth taking apart.
         if marks.iter().any(|mark| mark.find(text).is_some())
-            && let Err(problem) = count(text, &mut self.tally)
+            && let Err(problem) = count(text, &mut self.aggregator)
         {
-            self.tally.fault(Some(self.json.place()), problem);
+            self.aggregator.fault(Some(self.json.place()), problem);
         }
         self.json.eat(b',').map(drop)
     }
 }
 
-fn count(text: &[u8], tally: &mut Tally) -> Result<(), Problem> {
+fn count(text: &[u8], aggregator: &mut Aggregator) -> Result<(), Problem> {
     let Event { cat, name, ph, dur, args } = serde_json::from_slice(text)?;
     let shape = match &args.kernel_details {
         _ if ph.is_some_and(|phase| phase != 'X') => return Ok(()),
@@ -182,7 +183,7 @@ fn count(text: &[u8], tally: &mut Tally) -> Result<(), Problem> {
     }
     let total = Total::one(dur.map(|microseconds| (microseconds * 1e3).round() as u64));
     let launch = Launch { device: args.device.as_u64().unwrap_or(0), shape };
-    tally.add(args.long_name.as_deref().unwrap_or(&name), launch, total)
+    aggregator.add(args.long_name.as_deref().unwrap_or(&name), launch, total)
 }
 
 fn kineto_shape(args: &Arguments) -> Result<Shape, Problem> {

@@ -1,0 +1,13 @@
+use cubinspect_model::{Profiler, Run};
+
+use crate::error::Fault;
+
+/// What a profile holds, as far as it could be read.
+#[derive(Debug, Default)]
+pub struct Recording {
+    pub profiler: Profiler,
+    pub runs: Vec<Run>,
+    pub faults: Vec<Fault>,
+    /// What the profiler itself left out.
+    pub notes: Vec<&'static str>,
+}
