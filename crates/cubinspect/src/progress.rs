@@ -27,7 +27,7 @@ impl Counter {
 }
 
 impl Progress {
-    /// The bytes of input read so far, and their total, which grows as inputs are found.
+    /// The bytes decoded so far, and their total, which grows as images and members are found.
     pub fn bytes(&self) -> (u64, u64) {
         self.0.bytes.get()
     }

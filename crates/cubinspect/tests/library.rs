@@ -119,9 +119,9 @@ fn a_format_is_refused_if_the_scan_did_too_little_for_it() {
 }
 
 #[test]
-fn progress_counts_every_byte() {
-    let (progress, path) = (Progress::default(), fixture("zoo.o"));
-    let size = std::fs::metadata(&path).unwrap().len();
-    Scanner::new().progress(&progress).scan([path]).unwrap();
-    assert_eq!(progress.bytes(), (size, size));
+fn progress_reaches_its_total() {
+    let progress = Progress::default();
+    Scanner::new().progress(&progress).scan([fixture("zoo.o")]).unwrap();
+    let (done, total) = progress.bytes();
+    assert!(total > 0 && done == total, "{done} of {total}");
 }
