@@ -3,7 +3,7 @@
 
 bench.py [--runs N] [--prebuilt FOLDER] [PART...]
 
-PART is libraries (the default), more, code, accesses, text, growth, gate or scaling. The first run
+PART is libraries (the default), more, code, pipeline, text, growth, gate or scaling. The first run
 installs its inputs, gigabytes of pinned wheels, under $CUDA_LAB (default ~/.cache/cuda-lab).
 """
 
@@ -11,6 +11,7 @@ import argparse
 import csv
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -177,26 +178,29 @@ class Bench(NamedTuple):
         header("`report --code`, instructions a second", "`nvdisasm -lrm count`", "Speed-up")
         row(f"{rate:,.0f}", f"{peer_rate:,.0f}", f"{rate / peer_rate:,.0f}×")
 
-    def accesses(self) -> None:
-        """Judging every load and store of PyTorch's sm_90 kernels, against a plain check."""
+    def pipeline(self) -> None:
+        """What each question about PyTorch costs, against a plain check."""
         install("torch")
         path = library("libtorch_cuda.so")
+        trace = ROOT / "fixtures/profiles/train.trace.json.gz"
         rules = ["--arch=sm_90", "--warn=bank-conflict", "--warn=uncoalesced-access"]
-        # Not every kernel can run in such a block.
-        block = ["--block-size=128", "--allow=block-size-limit", "--allow=register-pool"]
-        commands = {
-            "`check`": self.ours("check", path),
-            "`check --arch sm_90`": self.ours("check", "--arch=sm_90", path),
-            "with both rules": self.ours("check", *rules, path),
-            "and blocks of 128": self.ours("check", *rules, *block, path),
-        }
-        costs = {
-            name: min(measure(command) for _ in range(self.runs))
-            for name, command in commands.items()
-        }
+        with tempfile.TemporaryDirectory() as scratch:
+            # A copy that differs only in host code.
+            copy = Path(shutil.copy(path, scratch))
+            with copy.open("ab") as file:
+                file.write(b"\x90" * 64)
+            commands = {
+                "`check`": self.ours("check", path),
+                "`show --launched`": self.ours("show", path, "--profile", trace, "--launched"),
+                "`check --baseline`": self.ours("check", copy, "--baseline", path),
+                "`diff`": self.ours("diff", path, copy),
+                "`check -f html`": self.ours("check", path, "--format=html"),
+                "Both access rules on sm_90": self.ours("check", *rules, path),
+            }
+            costs = self.compare(*commands.values())
         header("Command", "Cost", "CPU time over a plain `check`")
-        for name, cost in costs.items():
-            row(name, cost, f"{cost.cpu_seconds / costs['`check`'].cpu_seconds:.1f}×")
+        for name, cost in zip(commands, costs):
+            row(name, cost, f"{cost.cpu_seconds / costs[0].cpu_seconds:.1f}×")
 
     def text(self) -> None:
         LAB.mkdir(parents=True, exist_ok=True)
@@ -264,7 +268,7 @@ def main() -> None:
         "libraries",
         "more",
         "code",
-        "accesses",
+        "pipeline",
         "text",
         "growth",
         "gate",
@@ -273,8 +277,8 @@ def main() -> None:
         parser.error(f"no such part: {unknown.pop()}")
     if not options.prebuilt:
         for target in "--bin=cubinspect", "--example=floor":
-            subprocess.run(["cargo", "build", "--release", target], cwd=ROOT, check=True)
-    bench = Bench(options.prebuilt or ROOT / "target/release", options.runs)
+            subprocess.run(["cargo", "build", "--profile=dist", target], cwd=ROOT, check=True)
+    bench = Bench(options.prebuilt or ROOT / "target/dist", options.runs)
     for part in options.parts:
         getattr(bench, part)()
 

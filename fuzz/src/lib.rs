@@ -11,8 +11,8 @@ use cubinspect_store::baseline::Baseline;
 
 /// Reads bytes as the command would, and takes whatever figures come of it through every rule.
 pub fn read_and_judge(bytes: &[u8]) {
-    let options = cubinspect_scan::Options { decode_code: true, ptx: true, ..Default::default() };
-    let facts = cubinspect_scan::scan_bytes("input.json", bytes, &options);
+    let options = cubinspect_scan::Options { instructions: true, ptx: true, ..Default::default() };
+    let (facts, _) = cubinspect_scan::scan_bytes("input.json", bytes, &options);
     let settings = Settings {
         levels: RuleId::ALL.iter().map(|&rule| (rule, Level::Warn)).collect(),
         targets: vec!["a10".parse().unwrap(), "h100".parse().unwrap()],

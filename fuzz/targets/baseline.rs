@@ -6,7 +6,7 @@ use cubinspect_model::Facts;
 
 static BUILD: LazyLock<Facts> = LazyLock::new(|| {
     let bytes = include_bytes!("../../fixtures/cases/gate.base.fatbin");
-    cubinspect_scan::scan_bytes("input", bytes, &Default::default())
+    cubinspect_scan::scan_bytes("input", bytes, &Default::default()).0
 });
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

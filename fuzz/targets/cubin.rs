@@ -1,10 +1,19 @@
 #![no_main]
 
-use cubinspect_cubin::{Options, embedded_len, read};
+use cubinspect_cubin::{embedded_len, is_cubin};
 use cubinspect_model::CodeDepth;
+use cubinspect_scan::{CodeJob, Options, scan_bytes};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (names, code_depth) = (&Default::default(), &|_: &_| CodeDepth::Listing);
-    let _ = read(bytes, Options { names, decode_code: true, code_depth });
     assert!(embedded_len(bytes).unwrap_or(0) <= bytes.len());
+    if !is_cubin(bytes) {
+        return;
+    }
+    let options = Options { instructions: true, keeps_cubins: true, ..Options::default() };
+    let (facts, images) = scan_bytes("input", bytes, &options);
+    let jobs = facts.kernels.iter().filter_map(|kernel| {
+        let request = CodeDepth::Listing.into();
+        Some(CodeJob { module: &facts[kernel.module], name: kernel.symbol()?, request })
+    });
+    images.analyse(&Vec::from_iter(jobs), None);
 });

@@ -33,5 +33,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         ..Section::bare(&code, sm)
     };
     slow_fp64(&section, true);
-    summarize(&section, CodeDepth::Listing);
+    summarize(&section, CodeDepth::Listing.into());
 });

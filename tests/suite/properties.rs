@@ -117,8 +117,8 @@ proptest! {
     ) {
         let mut bytes = fixture(&format!("bin/{name}"));
         changes.iter().for_each(|(at, value)| *at.get_mut(&mut bytes) = *value);
-        let options = cubinspect_scan::Options { decode_code: true, ..Default::default() };
-        let report = cubinspect_scan::scan_bytes(name, &bytes, &options);
+        let options = cubinspect_scan::Options { instructions: true, ..Default::default() };
+        let (report, _) = cubinspect_scan::scan_bytes(name, &bytes, &options);
         prop_assert!(!report.kernels.is_empty() || !report.caveats.is_complete());
     }
 

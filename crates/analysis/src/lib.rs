@@ -6,6 +6,8 @@ pub mod accesses;
 pub mod advice;
 pub mod build;
 pub mod calculator;
+mod changed;
+mod code;
 pub mod compare;
 pub mod coverage;
 pub mod curves;
@@ -25,6 +27,7 @@ pub mod trend;
 pub mod tuning;
 pub mod workload;
 
+pub use changed::changed_kernels;
 pub use selection::{Filter, nearest_names};
 pub use standing::{GivenBlock, GivenLaunch, Launch, Row, Standing};
 pub use survey::{Answer, Survey};

@@ -129,7 +129,7 @@ impl Selection {
     }
 }
 
-fn named_kernels(facts: &Facts, filter: &Filter) -> Vec<KernelId> {
+pub(crate) fn named_kernels(facts: &Facts, filter: &Filter) -> Vec<KernelId> {
     if filter.patterns.is_empty() && filter.excluded.is_empty() {
         return facts.kernel_ids().collect();
     }

@@ -1,12 +1,10 @@
 //! One kernel with its launch, on one GPU.
 
-use std::sync::OnceLock;
-
 use cubinspect_gpu::{Demand, Limits, WARP};
 use cubinspect_model::metric::{Launched, Metric, Reading};
 use cubinspect_model::units::AXIS_MARKS;
 use cubinspect_model::{
-    AccessSummary, BlockSource, Capability, Dim3, Kernel, KernelId, Limiter, Missing, Module,
+    BlockSource, Capability, CodeAnalysis, Dim3, Kernel, KernelId, Limiter, Missing, Module,
     Occupancy, ProfiledLaunch, Rounded, Totals,
 };
 
@@ -82,7 +80,6 @@ pub struct Standing {
     pub launch: Launch,
     limits: Result<&'static Limits, Missing>,
     occupancy: Result<Occupancy, Missing>,
-    pub(crate) access_summary: OnceLock<Box<AccessSummary>>,
 }
 
 impl Standing {
@@ -113,7 +110,7 @@ impl Standing {
             .map(|usual| if may_be_oversized { in_force(usual, kernel, launch) } else { usual });
         let occupancy =
             demand(kernel, launch).and_then(|demand| Ok(fit(kernel, launch, &demand, limits?)));
-        Standing { launch, limits, occupancy, access_summary: OnceLock::new() }
+        Standing { launch, limits, occupancy }
     }
 
     pub fn occupancy(&self) -> Result<&Occupancy, Missing> {
@@ -181,6 +178,8 @@ pub struct Row<'a> {
     pub kernel: &'a Kernel,
     pub module: &'a Module,
     pub standing: &'a Standing,
+    /// `None` unless its machine code has been analysed since the scan.
+    pub analysis: Option<&'a CodeAnalysis>,
     /// Its recorded shapes, the most time first. `None` if it is not known whether it ran.
     pub launches: Option<&'a [ProfiledLaunch]>,
 }
@@ -188,8 +187,8 @@ pub struct Row<'a> {
 impl<'a> Row<'a> {
     pub fn read(&self, metric: &Metric) -> Reading {
         let dynamic_shared_bytes = self.launch().dynamic_shared_bytes;
-        metric
-            .read(self.kernel, Launched { dynamic_shared_bytes, occupancy: self.occupancy().ok() })
+        let (occupancy, code) = (self.occupancy().ok(), Some(self.code()));
+        metric.read(self.kernel, Launched { dynamic_shared_bytes, occupancy, code })
     }
 
     pub fn totals(&self) -> Totals {

@@ -1,13 +1,16 @@
 //! The facts, which of them were asked for, and how each kernel fits on its GPU.
 
 use std::cmp::Reverse;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use cubinspect_model::{Capability, Caveats, Facts, Kernel, KernelId, Unanswered};
+use cubinspect_model::{
+    Capability, Caveats, CodeAnalysis, Facts, Kernel, KernelId, Unanswered, Unreadable,
+};
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::identity::Identities;
-use crate::selection::{Filter, Selection};
+use crate::selection::{Filter, Selection, named_kernels};
 use crate::standing::{GivenLaunch, Row, Standing};
 use crate::workload::Workload;
 
@@ -20,6 +23,10 @@ pub struct Survey {
     workload: Option<Workload>,
     standings: Vec<Standing>,
     identities: OnceLock<Identities>,
+    /// The machine code of the kernels that have been analysed since the scan.
+    analyses: HashMap<KernelId, Arc<CodeAnalysis>>,
+    /// The images that could not be read again for that.
+    unreadable: Vec<Unreadable>,
 }
 
 /// What a question gives, with all that it rests on and could not read or answer.
@@ -46,7 +53,17 @@ impl Survey {
         };
         let standings =
             (0..facts.kernels.len()).into_par_iter().with_min_len(512).map(stand).collect();
-        Survey { facts, filter, selection, workload, standings, identities: OnceLock::new() }
+        let (identities, analyses, unreadable) = Default::default();
+        Survey { facts, filter, selection, workload, standings, identities, analyses, unreadable }
+    }
+
+    pub fn add_analyses(
+        &mut self,
+        analyses: impl IntoIterator<Item = (KernelId, Arc<CodeAnalysis>)>,
+        unreadable: Vec<Unreadable>,
+    ) {
+        self.analyses.extend(analyses);
+        self.unreadable.extend(unreadable);
     }
 
     pub fn facts(&self) -> &Facts {
@@ -75,6 +92,11 @@ impl Survey {
         self.selection.kernels()
     }
 
+    /// The kernels whose names the filter keeps, on any architecture.
+    pub fn named(&self) -> Vec<KernelId> {
+        named_kernels(&self.facts, &self.filter)
+    }
+
     pub fn is_selected(&self, id: KernelId) -> bool {
         self.selection.contains(id)
     }
@@ -91,6 +113,7 @@ impl Survey {
             kernel,
             module: &self.facts[kernel.module],
             standing: &self.standings[id.index()],
+            analysis: self.analyses.get(&id).map(Arc::as_ref),
             launches: self.workload().and_then(|workload| workload.launches(id)),
         }
     }
@@ -118,7 +141,7 @@ impl Survey {
     /// The same for the selected kernels' display names. One core works out all those of a template
     /// while any other that asks waits, so each is asked for once, and the largest first.
     pub fn prepare_displays(&self) {
-        let mut templates = foldhash::HashMap::default();
+        let mut templates = HashMap::default();
         for name in self.rows().filter_map(|row| row.kernel.symbol()) {
             templates.entry(name.function()).or_insert((name, 0)).1 += name.symbol().len();
         }
@@ -149,10 +172,11 @@ impl Survey {
             })
         });
         let joining = self.workload().map(|workload| &workload.caveats);
-        let caveats = joining
+        let mut caveats = joining
             .into_iter()
             .chain([self.selection.caveats()])
             .fold(self.facts.caveats.clone(), Caveats::and);
+        caveats.unreadable.extend_from_slice(&self.unreadable);
         caveats.with(unmatched.map(|(_, unanswered)| unanswered.clone()))
     }
 }

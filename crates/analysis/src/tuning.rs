@@ -20,6 +20,7 @@ pub struct Trial {
     pub rung: Option<Rung>,
     pub is_current: bool,
     pub kernel: Kernel,
+    pub listing: Vec<Instruction>,
 }
 
 #[derive(Debug, Serialize)]
@@ -95,7 +96,12 @@ impl Tuning {
         let change = best.trial.rung.filter(|_| !best.trial.is_current);
 
         let mut notes = Vec::new();
-        let as_it_is = Row { kernel: &current.trial.kernel, standing: &current.standing, ..source };
+        let as_it_is = Row {
+            kernel: &current.trial.kernel,
+            standing: &current.standing,
+            analysis: None,
+            ..source
+        };
         notes.extend(change.and_then(|rung| caps::launch_warning(as_it_is, lever, rung)));
         if current.trial.kernel.code.register_caps.as_ref().is_some_and(|caps| !caps.is_empty()) {
             notes.push("It sets its own caps with setmaxnreg, so no others were tried.".to_owned());
@@ -143,7 +149,7 @@ impl<'a> Placed<'a> {
             trial,
             blocks: fit.map_or(0, |fit| fit.blocks_per_sm),
             warps: fit.map_or(0, |fit| fit.warps_per_sm),
-            weight: SpillWeight::of(&trial.kernel),
+            weight: SpillWeight::of(&trial.kernel, &trial.kernel.code),
             spill_bytes: trial.kernel.stated_spills().map_or(0, |spills| spills.total()),
             standing,
         }
@@ -155,7 +161,7 @@ impl<'a> Placed<'a> {
     }
 
     fn variant(&self, lever: Lever) -> Variant {
-        let Trial { rung, is_current, kernel } = self.trial;
+        let Trial { rung, is_current, kernel, .. } = self.trial;
         let spills = kernel.own_spills();
         Variant {
             setting: rung.map(|rung| lever.spell(rung)),
@@ -189,8 +195,7 @@ impl<'a> Placed<'a> {
 
     /// The global loads that an SM's warps have under way in loops, between waits for them.
     fn loads_under_way(&self) -> Option<f64> {
-        let listing = self.trial.kernel.code.detail.as_ref()?.instructions.as_ref()?;
-        Some(loads_per_wait(listing)? * f64::from(self.warps))
+        Some(loads_per_wait(&self.trial.listing)? * f64::from(self.warps))
     }
 }
 
@@ -198,7 +203,9 @@ fn choose<'a>(all: &'a [Placed<'a>], current: &Placed) -> Option<&'a Placed<'a>>
     let launching = || all.iter().filter(|each| each.blocks > 0);
     let is_free = |each: &Placed| {
         each.trial.is_current
-            || each.cap().is_some_and(|cap| fits_under(&current.trial.kernel, cap))
+            || each.cap().is_some_and(|cap| {
+                fits_under(&current.trial.kernel, &current.trial.kernel.code, cap)
+            })
     };
     // A cap that squeezes the code must bring a third more warps, of those that are of use.
     let useful_warps =
@@ -274,14 +281,20 @@ mod tests {
             kernel.code.loop_spill_bytes = Some(in_loops.into());
             kernel.code.loop_count = Some(loops);
             let rung = Rung { threads: 128, min_blocks: 1, cap: registers, blocks_per_sm: 0 };
-            Trial { rung: Some(rung), is_current: index == 0, kernel }
+            Trial { rung: Some(rung), is_current: index == 0, kernel, listing: Vec::new() }
         };
         let trials: Vec<_> = builds.iter().enumerate().map(trial).collect();
         let given = GivenLaunch { block: Some(Dim3::linear(128)), ..GivenLaunch::default() };
         let stand = |kernel: &Kernel| Standing::new(kernel, given, None);
         let (kernel, module) = (&trials[0].kernel, &Module::default());
-        let source =
-            Row { id: KernelId::at(0), kernel, module, standing: &stand(kernel), launches: None };
+        let source = Row {
+            id: KernelId::at(0),
+            kernel,
+            module,
+            standing: &stand(kernel),
+            analysis: None,
+            launches: None,
+        };
         let tuning = Tuning::new(source, Arch::sm(90), 128, &trials, stand).unwrap();
         tuning.variants.iter().find(|variant| variant.recommended).unwrap().registers.unwrap()
     }

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, FatbinDamage};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Compression {
     Lz4,
     Zstd,

@@ -1,43 +1,28 @@
 //! From a cubin's bytes to its module and kernels.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use cubinspect_model as model;
-use cubinspect_model::{
-    Arch, Capability, CodeDepth, CodeHash, Dim3, Kernel, Module, Name, Names, SpillSite, Spills,
-    Unit,
-};
+use cubinspect_model::{Arch, Capability, Dim3, Kernel, Module, Names, SpillSite, Spills, Unit};
 use goblin::elf::Elf;
 use goblin::elf::header::ET_REL;
 use goblin::elf::section_header::SHT_PROGBITS;
-use twox_hash::XxHash3_64;
 
 use crate::calls::{Callee, Calls};
+use crate::code::CodeSection;
 use crate::elf::{self, Sections};
 use crate::error::{CubinDamage, Error};
 use crate::functions::{Contents, Function};
 use crate::identity::{self, Tool};
 use crate::lines::Lines;
-use crate::machine::MachineCode;
-use crate::spills::{self, Mark};
+use crate::spills::{self, InstructionSet, Mark};
 
 const EM_CUDA: [u8; 2] = 190u16.to_le_bytes();
 
 /// The stack size of a kernel whose stack cannot be bounded.
 const UNBOUNDED: u32 = u32::MAX;
-
-/// A larger kernel gets no instruction mix or digest: reading it would page in gigabytes.
-const MAX_DECODED_CODE_BYTES: usize = 256 << 20;
-
-#[derive(Clone, Copy)]
-pub struct Options<'a> {
-    pub names: &'a Names,
-    /// Whether to read each kernel's instructions, for their mix and digest.
-    pub decode_code: bool,
-    /// How far to follow the machine code of a kernel with this name.
-    pub code_depth: &'a dyn Fn(&Name) -> CodeDepth,
-}
 
 /// True if `head` starts an ELF file for a GPU.
 pub fn is_cubin(head: &[u8]) -> bool {
@@ -64,78 +49,116 @@ pub fn embedded_len(bytes: &[u8]) -> Result<usize, usize> {
     Ok(ends.fold(elf.tables_end, u64::max) as usize)
 }
 
-pub fn read(bytes: &[u8], options: Options) -> Result<Unit, Error> {
-    if !is_cubin(bytes) {
-        return Err(CubinDamage::NotForGpu.into());
-    }
-    let elf = Sections::parse(bytes)?;
-    let mut contents = Contents::gather(&elf, bytes.len())?;
-    let mut calls = Calls::read(&mut contents);
-    let tool = Tool::find(contents.tool_notes);
-    let arch = identity::arch(&elf.header, contents.compat, tool.as_ref())?;
-    let marks = contents.functions.iter().map(|function| spills::marks(function, arch.capability));
-    let marks = marks.collect::<Result<Vec<_>, _>>()?;
-    let cubin = Cubin {
-        arch,
-        is_relocatable: elf.header.e_type == ET_REL,
-        totals: marks.iter().map(|marks| Some(spills::sum(marks.as_ref()?.iter()))).collect(),
-        marks,
-        lines: Lines::read(&elf, &contents)?,
-        functions: &contents.functions,
-        options,
-    };
-
-    let mut kernels = Vec::with_capacity(cubin.functions.iter().filter(|f| f.is_kernel).count());
-    let mut functions = Vec::new();
-    let mut known = foldhash::HashMap::default();
-    for (index, function) in cubin.functions.iter().enumerate() {
-        if function.is_kernel {
-            let callees =
-                calls.fold(index, &mut known, |sum, callee| cubin.add_callee(sum, callee))?;
-            kernels.push(cubin.kernel(index, &callees)?);
-        } else {
-            functions.push(cubin.device_function(index));
-        }
-        functions.extend(cubin.inner_functions(index));
-    }
-    // Each caller has its own copy of an inner function.
-    let mut seen = foldhash::HashSet::default();
-    functions.retain(|function| seen.insert(function.name.clone()));
-
-    let recorded_toolkit = || cubin.functions.iter().find_map(|function| function.toolkit);
-    let module = Module {
-        arch: Some(arch),
-        decoded_bytes: Some(bytes.len() as u64),
-        debug_bytes: Some(contents.debug_bytes.min(bytes.len() as u64)),
-        toolkit: tool
-            .as_ref()
-            .and_then(Tool::release)
-            .or(recorded_toolkit().map(identity::toolkit)),
-        flags: tool
-            .map(|tool| tool.options.split_whitespace().collect::<Vec<_>>().join(" ").into()),
-        constant_bytes: Some(contents.banks.clone()),
-        global_bytes: Some(contents.global_bytes),
-        linked: Some(!cubin.is_relocatable || kernels.iter().any(|k| k.linked == Some(true))),
-        functions,
-        ..Module::default()
-    };
-    Ok(Unit { module, kernels })
-}
-
-struct Cubin<'a> {
+pub struct Cubin<'a> {
     arch: Arch,
     is_relocatable: bool,
-    functions: &'a [Function<'a>],
+    /// All but what the kernels tell.
+    module: Module,
+    functions: Vec<Function<'a>>,
+    calls: RefCell<Calls>,
     /// For each function, the spills in its section, and their sum.
     marks: Vec<Option<Vec<Mark>>>,
     totals: Vec<Option<Spills>>,
     lines: Lines,
-    options: Options<'a>,
+    isa: &'a dyn InstructionSet,
 }
 
-/// What a kernel's figures take from the functions that it calls. The lists hold their indexes.
+impl<'a> Cubin<'a> {
+    pub fn parse(bytes: &'a [u8], isa: &'a dyn InstructionSet) -> Result<Cubin<'a>, Error> {
+        if !is_cubin(bytes) {
+            return Err(CubinDamage::NotForGpu.into());
+        }
+        let elf = Sections::parse(bytes)?;
+        let mut contents = Contents::gather(&elf, bytes.len())?;
+        let calls = Calls::read(&mut contents).into();
+        let tool = Tool::find(contents.tool_notes);
+        let arch = identity::arch(&elf.header, contents.compat, tool.as_ref())?;
+        let functions = contents.functions.iter();
+        let marks = functions.map(|function| spills::marks(function, arch.capability, isa));
+        let marks = marks.collect::<Result<Vec<_>, _>>()?;
+        let recorded_toolkit = contents.functions.iter().find_map(|function| function.toolkit);
+        let module = Module {
+            arch: Some(arch),
+            decoded_bytes: Some(bytes.len() as u64),
+            debug_bytes: Some(contents.debug_bytes.min(bytes.len() as u64)),
+            toolkit: tool
+                .as_ref()
+                .and_then(Tool::release)
+                .or(recorded_toolkit.map(identity::toolkit)),
+            flags: tool
+                .map(|tool| tool.options.split_whitespace().collect::<Vec<_>>().join(" ").into()),
+            constant_bytes: Some(contents.banks.clone()),
+            global_bytes: Some(contents.global_bytes),
+            ..Module::default()
+        };
+        Ok(Cubin {
+            arch,
+            is_relocatable: elf.header.e_type == ET_REL,
+            module,
+            totals: marks.iter().map(|marks| Some(spills::sum(marks.as_ref()?.iter()))).collect(),
+            marks,
+            lines: Lines::read(&elf, &contents)?,
+            functions: contents.functions,
+            calls,
+            isa,
+        })
+    }
+
+    /// `summarize` adds to each kernel what its machine code shows.
+    pub fn unit(
+        &self,
+        names: &Names,
+        summarize: impl Fn(&mut Kernel, &CodeSection),
+    ) -> Result<Unit, Error> {
+        let mut kernels = Vec::with_capacity(self.functions.iter().filter(|f| f.is_kernel).count());
+        let mut functions = Vec::new();
+        let (mut calls, mut known) = (self.calls.borrow_mut(), foldhash::HashMap::default());
+        for (index, function) in self.functions.iter().enumerate() {
+            if function.is_kernel {
+                let callees =
+                    calls.fold(index, &mut known, |sum, callee| self.add_callee(sum, callee))?;
+                let mut kernel = self.kernel(index, &callees, names)?;
+                summarize(&mut kernel, &self.section(index));
+                kernels.push(kernel);
+            } else {
+                functions.push(self.device_function(index, names));
+            }
+            functions.extend(self.inner_functions(index, names));
+        }
+        // Each caller has its own copy of an inner function.
+        let mut seen = foldhash::HashSet::default();
+        functions.retain(|function| seen.insert(function.name.clone()));
+        let linked = Some(!self.is_relocatable || kernels.iter().any(|k| k.linked == Some(true)));
+        Ok(Unit { module: Module { linked, functions, ..self.module.clone() }, kernels })
+    }
+
+    pub fn kernel_sections(&self) -> impl Iterator<Item = CodeSection<'_>> {
+        let kernels = (0..self.functions.len()).filter(|&index| self.functions[index].is_kernel);
+        kernels.map(|index| self.section(index))
+    }
+
+    fn section(&self, index: usize) -> CodeSection<'_> {
+        let function = &self.functions[index];
+        CodeSection {
+            symbol: function.name,
+            code: function.code,
+            constants: &function.constants,
+            sm: self.sm(),
+            registers: function.registers,
+            stack_bytes: function.stack_bytes,
+            sets_max_registers: function.sets_max_registers,
+            subroutines: &function.inner,
+            callees: &function.callees,
+            spills: self.marks[index].as_deref(),
+            lines: self.lines.of(function.section),
+            jump_tables: &function.jump_tables,
+        }
+    }
+}
+
+/// What a kernel's metrics take from the functions that it calls. The lists hold their indexes.
 #[derive(Clone, Default)]
-struct CalleeFigures {
+struct CalleeTotals {
     is_any: bool,
     has_external: bool,
     spills: Spills,
@@ -148,28 +171,28 @@ struct CalleeFigures {
 }
 
 impl Cubin<'_> {
-    fn add_callee(&self, figures: &mut CalleeFigures, callee: Callee) {
-        figures.is_any = true;
+    fn add_callee(&self, totals: &mut CalleeTotals, callee: Callee) {
+        totals.is_any = true;
         let Callee::Function(at) = callee else {
-            figures.has_external = true;
+            totals.has_external = true;
             return;
         };
         let function = &self.functions[at];
-        figures.spills = figures.spills + self.totals[at].unwrap_or_default();
-        figures.has_unmarked_spills |= self.totals[at].is_none();
+        totals.spills = totals.spills + self.totals[at].unwrap_or_default();
+        totals.has_unmarked_spills |= self.totals[at].is_none();
         if self.marks[at].as_ref().is_some_and(|marks| !marks.is_empty())
             && self.lines.of(function.section).is_some()
         {
-            Rc::make_mut(&mut figures.spilling).push(at);
+            Rc::make_mut(&mut totals.spilling).push(at);
         }
         // No GPU has more, and the list must stay short.
         let registers = |at: usize| self.functions[at].registers.min(Some(256));
-        if figures.by_registers.last().is_none_or(|&last| registers(last) < registers(at)) {
-            Rc::make_mut(&mut figures.by_registers).push(at);
+        if totals.by_registers.last().is_none_or(|&last| registers(last) < registers(at)) {
+            Rc::make_mut(&mut totals.by_registers).push(at);
         }
-        let largest = figures.largest_frame.and_then(|at| self.functions[at].frame_bytes);
+        let largest = totals.largest_frame.and_then(|at| self.functions[at].frame_bytes);
         if function.frame_bytes >= largest.or(Some(1)) {
-            figures.largest_frame = Some(at);
+            totals.largest_frame = Some(at);
         }
     }
 
@@ -177,9 +200,9 @@ impl Cubin<'_> {
         self.arch.capability
     }
 
-    fn kernel(&self, index: usize, callees: &CalleeFigures) -> Result<Kernel, Error> {
+    fn kernel(&self, index: usize, callees: &CalleeTotals, names: &Names) -> Result<Kernel, Error> {
         let function = &self.functions[index];
-        let name = self.options.names.get(function.name);
+        let name = names.get(function.name);
         if function.registers.is_none() || !function.has_attributes || function.code.is_empty() {
             return Err(CubinDamage::IncompleteKernel(name.display().into()).into());
         }
@@ -187,7 +210,6 @@ impl Cubin<'_> {
         let linked = !self.is_relocatable || function.stack_bytes.is_some();
         let stack = function.stack_bytes.or(function.frame_bytes.filter(|_| !callees.is_any));
         let code_bytes = function.code.len() as u64;
-        let depth = (self.options.code_depth)(&name);
         let mut kernel = Kernel {
             name: name.into(),
             arch: Some(self.arch),
@@ -199,12 +221,13 @@ impl Cubin<'_> {
             constant_bytes: Some(function.banks.clone()),
             stack_bytes: stack.filter(|&bytes| bytes != UNBOUNDED).map(u64::from),
             stack_unbounded: stack == Some(UNBOUNDED),
-            stack_understated: stack == Some(0) && spills::callee_uses_stack(function, self.sm()),
+            stack_understated: stack == Some(0)
+                && spills::callee_uses_stack(function, self.sm(), self.isa),
             local_bytes: Some(function.local_bytes),
             barriers: Some(function.barriers),
             virtual_resources: Some(function.virtual_resources),
             param_bytes: Some(function.param_bytes.into()),
-            instructions: instruction_count(code_bytes, self.sm()),
+            instructions: self.isa.count(code_bytes, self.sm()),
             code_bytes: Some(code_bytes),
             max_threads: function.required_threads.or(function.max_threads).map(Dim3::count),
             required_block: function.required_threads,
@@ -216,26 +239,11 @@ impl Cubin<'_> {
             ..Kernel::default()
         };
         self.add_spills(&mut kernel, index, callees);
-        self.add_heaviest_callees(&mut kernel, callees);
-        if self.options.decode_code && function.code.len() <= MAX_DECODED_CODE_BYTES {
-            let parts = std::iter::once(&function.code).chain(&function.constants);
-            kernel.code_hash = Some(CodeHash(
-                parts.fold(0, |seed, part| XxHash3_64::oneshot_with_seed(seed, part)),
-            ));
-            kernel.instruction_mix = cubinspect_sass::mix(function.code, self.sm()).map(Box::new);
-            kernel.empty = cubinspect_sass::is_empty(function.code, self.sm());
-        }
-        let code = MachineCode {
-            function,
-            sm: self.sm(),
-            marks: self.marks[index].as_deref(),
-            lines: self.lines.of(function.section),
-        };
-        kernel.code = code.facts(kernel.instruction_mix.as_deref(), depth);
+        self.add_heaviest_callees(&mut kernel, callees, names);
         Ok(kernel)
     }
 
-    fn add_spills(&self, kernel: &mut Kernel, index: usize, callees: &CalleeFigures) {
+    fn add_spills(&self, kernel: &mut Kernel, index: usize, callees: &CalleeTotals) {
         let within = |is_inner: bool| {
             let marks = self.marks[index].as_ref()?.iter();
             Some(spills::sum(marks.filter(|mark| mark.inner.is_some() == is_inner)))
@@ -269,28 +277,32 @@ impl Cubin<'_> {
             .sort_by_key(|site| std::cmp::Reverse(site.store_bytes + site.load_bytes));
     }
 
-    fn add_heaviest_callees(&self, kernel: &mut Kernel, callees: &CalleeFigures) {
-        let name = |at: usize| self.options.names.get(self.functions[at].name);
+    fn add_heaviest_callees(&self, kernel: &mut Kernel, callees: &CalleeTotals, names: &Names) {
+        let name = |at: usize| names.get(self.functions[at].name);
         // Callers inherit a callee's count in the link.
         let sets_count = |&at: &usize| self.functions[at].registers >= kernel.registers;
         kernel.registers_set_by = callees.by_registers.iter().copied().find(sets_count).map(name);
         kernel.stack_set_by = callees.largest_frame.map(name);
     }
 
-    fn device_function(&self, index: usize) -> model::Function {
+    fn device_function(&self, index: usize, names: &Names) -> model::Function {
         let function = &self.functions[index];
         let code_bytes = function.code.len() as u64;
         model::Function {
             registers: function.registers,
             frame_bytes: function.frame_bytes.map(u64::from),
-            instructions: instruction_count(code_bytes, self.sm()),
+            instructions: self.isa.count(code_bytes, self.sm()),
             code_bytes: Some(code_bytes),
-            ..model::Function::new(self.options.names.get(function.name), self.totals[index])
+            ..model::Function::new(names.get(function.name), self.totals[index])
         }
     }
 
     /// The callees in a function's section. Their code counts as their caller's.
-    fn inner_functions(&self, index: usize) -> impl Iterator<Item = model::Function> {
+    fn inner_functions(
+        &self,
+        index: usize,
+        names: &Names,
+    ) -> impl Iterator<Item = model::Function> {
         let caller = &self.functions[index];
         let mut sums = vec![Spills::default(); caller.inner.len()];
         for mark in self.marks[index].iter().flatten() {
@@ -303,19 +315,7 @@ impl Cubin<'_> {
             let name =
                 inner.symbol.strip_prefix(b"$")?.strip_prefix(caller.name)?.strip_prefix(b"$")?;
             let spills = self.marks[index].as_ref().map(|_| spills);
-            Some(model::Function::new(self.options.names.get(name), spills))
+            Some(model::Function::new(names.get(name), spills))
         })
-    }
-}
-
-/// Instructions as the disassembler lists them: padding included, control words not.
-fn instruction_count(code_bytes: u64, sm: Capability) -> Option<u64> {
-    let words = code_bytes / 8;
-    match sm.0 {
-        70.. => Some(words / 2),
-        50.. => Some(words - words.div_ceil(4)),
-        30.. => Some(words - words.div_ceil(8)),
-        // Instructions take 4 or 8 bytes.
-        _ => None,
     }
 }

@@ -49,9 +49,10 @@ pub(crate) struct Function<'a> {
     pub(crate) sets_max_registers: bool,
 }
 
-pub(crate) struct Inner<'a> {
-    pub(crate) range: Range<u64>,
-    pub(crate) symbol: &'a [u8],
+/// A callee that ptxas placed in its caller's section.
+pub struct Inner<'a> {
+    pub range: Range<u64>,
+    pub symbol: &'a [u8],
 }
 
 impl<'a> Function<'a> {

@@ -5,6 +5,7 @@
 mod attributes;
 mod bytes;
 mod calls;
+mod code;
 mod compression;
 mod cubin;
 pub mod elf;
@@ -13,9 +14,12 @@ pub mod fatbin;
 mod functions;
 mod identity;
 mod lines;
-mod machine;
 mod spills;
 
 pub use bytes::slice;
-pub use cubin::{Options, embedded_len, is_cubin, read};
+pub use code::CodeSection;
+pub use cubin::{Cubin, embedded_len, is_cubin};
 pub use error::{CubinDamage, Error, FatbinDamage};
+pub use functions::Inner;
+pub use lines::SectionLines;
+pub use spills::{InstructionSet, Mark};

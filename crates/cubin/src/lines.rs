@@ -2,7 +2,6 @@
 //! table of a `-lineinfo` or `-G` build.
 
 use cubinspect_model::{CodeLocation, Location, Text};
-use cubinspect_sass::SourceLines;
 use foldhash::HashMap;
 use gimli::{
     DebugLine, DebugLineOffset, DwLne, EndianSlice, IncompleteLineProgram, LineInstruction,
@@ -51,7 +50,7 @@ struct Site {
 
 /// The rows of one code section.
 #[derive(Clone, Copy)]
-pub(crate) struct SectionLines<'a> {
+pub struct SectionLines<'a> {
     start: u64,
     rows: &'a [Row],
     sites: &'a [Site],
@@ -133,15 +132,14 @@ impl<'a> SectionLines<'a> {
     pub(crate) fn at(self, offset: u32) -> Option<&'a Location> {
         Some(&self.sites[self.id(offset)? as usize].location)
     }
-}
 
-impl SourceLines for SectionLines<'_> {
-    fn id(&self, offset: u32) -> Option<u32> {
+    /// A number that two offsets share if their lines and inlining chains are equal.
+    pub fn id(&self, offset: u32) -> Option<u32> {
         let after = self.rows.partition_point(|row| row.address <= self.start + u64::from(offset));
         self.rows[after.checked_sub(1)?].site
     }
 
-    fn location(&self, id: u32) -> CodeLocation {
+    pub fn location(&self, id: u32) -> CodeLocation {
         let site = &self.sites[id as usize];
         let caller_of = |site: &Site| Some(&self.sites[site.caller? as usize]);
         let callers = std::iter::successors(caller_of(site), |&site| caller_of(site));

@@ -12,10 +12,21 @@ const FIRST_MARKING_TOOLKIT: u32 = 126;
 /// The kind of annotation that marks a spill or a refill.
 const SPILL: u32 = 1;
 
+/// What a cubin's metrics depend on in its instructions, which this crate does not decode.
+pub trait InstructionSet {
+    /// Instructions as the disassembler lists them.
+    fn count(&self, code_bytes: u64, sm: Capability) -> Option<u64>;
+
+    /// The bytes that the instruction at `offset` moves, if it reaches local memory.
+    fn local_access(&self, code: &[u8], offset: u32, sm: Capability) -> Option<Spills>;
+
+    fn stores_to_local(&self, code: &[u8], sm: Capability) -> bool;
+}
+
 /// One marked instruction that goes to local memory.
-pub(crate) struct Mark {
-    pub(crate) offset: u32,
-    pub(crate) bytes: Spills,
+pub struct Mark {
+    pub offset: u32,
+    pub bytes: Spills,
     /// An index into [`Function::inner`], if it lies in a callee.
     pub(crate) inner: Option<usize>,
 }
@@ -25,7 +36,11 @@ pub(crate) fn sum<'a>(marks: impl Iterator<Item = &'a Mark>) -> Spills {
 }
 
 /// The spills in a function's section, or `None` if its toolkit did not record them.
-pub(crate) fn marks(function: &Function, sm: Capability) -> Result<Option<Vec<Mark>>, Error> {
+pub(crate) fn marks(
+    function: &Function,
+    sm: Capability,
+    isa: &dyn InstructionSet,
+) -> Result<Option<Vec<Mark>>, Error> {
     // No toolkit that writes the marks builds for Kepler.
     if sm.0 < 50 {
         return Ok(None);
@@ -41,8 +56,9 @@ pub(crate) fn marks(function: &Function, sm: Capability) -> Result<Option<Vec<Ma
         }
         let offset = u64::from(marked);
         let width = if sm.0 >= 70 { 16 } else { 8 };
-        let instruction = slice(function.code, "an instruction marked as a spill", offset, width)?;
-        if let Some(bytes) = local_access(instruction) {
+        slice(function.code, "an instruction marked as a spill", offset, width)?;
+        // Spills to shared memory are marked too, but ptxas does not count them.
+        if let Some(bytes) = isa.local_access(function.code, marked, sm) {
             let after = function.inner.partition_point(|inner| inner.range.start <= offset);
             let inner =
                 after.checked_sub(1).filter(|&at| function.inner[at].range.contains(&offset));
@@ -53,40 +69,15 @@ pub(crate) fn marks(function: &Function, sm: Capability) -> Result<Option<Vec<Ma
 }
 
 /// True if a callee placed in this section stores to the stack.
-pub(crate) fn callee_uses_stack(function: &Function, sm: Capability) -> bool {
+pub(crate) fn callee_uses_stack(
+    function: &Function,
+    sm: Capability,
+    isa: &dyn InstructionSet,
+) -> bool {
     // ptxas's own routines, which most kernels end in, need no stack.
     let first = function.inner.iter().find(|inner| !inner.symbol.starts_with(b"$__internal_"));
     let start = first.map_or(usize::MAX, |inner| inner.range.start as usize);
-    let code = function.code.get(start..).filter(|_| sm.0 >= 70).unwrap_or_default();
-    code.chunks_exact(16).filter_map(local_access).any(|access| access.stores > 0)
-}
-
-/// The bytes that an STL or LDL moves. Spills to shared memory are marked too, but ptxas does
-/// not count them.
-fn local_access(instruction: &[u8]) -> Option<Spills> {
-    let (is_store, width) = match *instruction {
-        // From sm_70: the opcode is bits 0-11, and the width bits 73-75.
-        [low, high, _, _, _, _, _, _, _, width, ..] => {
-            match u16::from_le_bytes([low, high]) & 0xfff {
-                0x387 => (true, width >> 1),
-                0x983 => (false, width >> 1),
-                _ => return None,
-            }
-        }
-        // Maxwell and Pascal: the opcode is bits 51-63, and the width bits 48-50.
-        [.., low, high] => match u16::from_le_bytes([low, high]) & 0xfff8 {
-            0xef50 => (true, low),
-            0xef40 => (false, low),
-            _ => return None,
-        },
-        _ => return None,
-    };
-    let bytes = [1, 1, 2, 2, 4, 8, 16, 16][usize::from(width & 7)];
-    Some(if is_store {
-        Spills { stores: bytes, loads: 0 }
-    } else {
-        Spills { stores: 0, loads: bytes }
-    })
+    isa.stores_to_local(function.code.get(start..).unwrap_or_default(), sm)
 }
 
 #[cfg(test)]
@@ -94,20 +85,34 @@ mod tests {
     use super::*;
     use crate::bytes::from_words;
 
-    /// `STL.64`, `STS` and `LDL`, of which `offsets` are marked.
+    /// A store of 8 bytes, an instruction that is no local access, and a load of 4.
+    struct Three;
+
+    impl InstructionSet for Three {
+        fn count(&self, _: u64, _: Capability) -> Option<u64> {
+            Some(3)
+        }
+
+        fn local_access(&self, _: &[u8], offset: u32, _: Capability) -> Option<Spills> {
+            let (stores, loads) = [Some((8, 0)), None, Some((0, 4))][offset as usize / 16]?;
+            Some(Spills { stores, loads })
+        }
+
+        fn stores_to_local(&self, _: &[u8], _: Capability) -> bool {
+            true
+        }
+    }
+
     fn spills(toolkit: u32, offsets: &[u32]) -> Result<Option<Spills>, Error> {
-        let code = from_words(
-            &[[0x7387, 0, 5 << 9, 0], [0x7388, 0, 4 << 9, 0], [0x7983, 0, 4 << 9, 0]].concat(),
-        );
         let payload: Vec<_> = offsets.iter().flat_map(|&at| from_words(&[SPILL, at])).collect();
         let function = Function {
-            code: &code,
+            code: &[0; 48],
             toolkit: Some(toolkit),
             stack_bytes: Some(8),
             annotations: vec![&payload],
             ..Function::default()
         };
-        Ok(marks(&function, Capability(90))?.map(|marks| sum(marks.iter())))
+        Ok(marks(&function, Capability(90), &Three)?.map(|marks| sum(marks.iter())))
     }
 
     #[test]

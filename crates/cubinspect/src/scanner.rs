@@ -295,7 +295,8 @@ impl Scanner {
         if let Some(error) = &self.error {
             return Err(Error::new(error));
         }
-        let mut request = Request { needs, ..self.request.clone() };
+        let mut request =
+            Request { needs, has_page: self.format == Some(Format::Html), ..self.request.clone() };
         // Options make the last section, and so win over the configuration.
         request.settings.sections.push(Section {
             settings: self.settings.clone(),

@@ -1,23 +1,25 @@
-//! The one pipeline, which the commands and the library both call: options, facts, survey, verdict.
+//! The one pipeline: read, select, analyse, judge.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use cubinspect_analysis::compare::Comparison;
-use cubinspect_analysis::{Answer, Filter, Survey, workload};
-use cubinspect_lint::{Config, ConfigError, Policy, Reference, Report, Settings};
+use cubinspect_analysis::{Answer, Filter, Survey, changed_kernels, workload};
+use cubinspect_lint::{Config, ConfigError, Policy, Reference, Report, Settings, featured};
 use cubinspect_model::units::counted;
-use cubinspect_model::{Arch, ArchFilter, CodeDepth, Facts, GlobError, Needs, PathGlobs};
-use cubinspect_scan::Options;
+use cubinspect_model::{
+    Arch, ArchFilter, CodeDepth, Facts, GlobError, KernelId, KernelKind, Needs, PathGlobs,
+    Unreadable,
+};
+use cubinspect_scan::{CodeJob, Images, Input, Options};
 use cubinspect_store::baseline::{self, Baseline};
 use cubinspect_store::files::{self, FileError};
 
 use crate::progress::Progress;
 
 const MAX_CONFIG_BYTES: u64 = 16 << 20;
-/// Up to this much machine code, `diff` looks for bank conflicts though no rule asks for them.
-const MAX_UNASKED_CODE_BYTES: u64 = 16 << 20;
 const MAX_BASELINE_BYTES: u64 = 1 << 30;
 
 /// What a caller asks for. It wins over the configuration.
@@ -36,6 +38,8 @@ pub(crate) struct Request {
     pub(crate) output: Option<PathBuf>,
     /// What the question needs, beyond what the rules do.
     pub(crate) needs: Needs,
+    /// True if the result is for the HTML page.
+    pub(crate) has_page: bool,
     pub(crate) progress: Option<Progress>,
 }
 
@@ -56,6 +60,11 @@ pub(crate) enum Fault {
     NothingToUpdate,
     #[error("--output would replace {}, which is the configuration or the baseline", .0.display())]
     Overwrite(PathBuf),
+    #[error(
+        "show needs --kernel PATTERN, or --launched, to choose among {}; `cubinspect report` lists them",
+        counted(*.0, "kernel")
+    )]
+    SeveralKernels(usize),
 }
 
 pub(crate) struct Session {
@@ -65,6 +74,7 @@ pub(crate) struct Session {
     filter: Filter,
     options: Options<'static>,
     needs: Needs,
+    has_page: bool,
 }
 
 /// Two builds, and what changed between them.
@@ -107,31 +117,30 @@ impl Session {
             ignored_files: request.output.into_iter().chain(baseline.clone()).collect(),
             ..Options::default()
         };
-        let (filter, needs) = (request.filter, request.needs);
-        Ok(Session { settings, baseline, progress: request.progress, filter, options, needs })
+        let Request { filter, needs, has_page, progress, .. } = request;
+        Ok(Session { settings, baseline, progress, filter, options, needs, has_page })
     }
 
-    fn options(&self, needs: Needs) -> Options<'static> {
-        let needs = needs.and(self.needs);
+    /// Reads each build, and selects and places its kernels. If `analyses_later`, their machine
+    /// code stays within reach even though `needs` does not ask for it.
+    fn read<const N: usize>(
+        &self,
+        builds: [&[Input]; N],
+        needs: Needs,
+        analyses_later: bool,
+    ) -> ([(Survey, Policy<'_>); N], Images) {
         // Which image a GPU loads depends on them all.
-        let is_whole =
-            needs.every_image || self.filter.gpu.is_some() || !self.options.profiles.is_empty();
-        let mut detailed = self.filter.patterns.clone();
-        // Which kernels ran is only known once all is read.
-        detailed.extend((self.filter.launched && detailed.is_empty()).then(|| "*".into()));
-        Options {
+        let is_whole = needs.every_image || self.filter.gpu.is_some();
+        let options = Options {
             archs: if is_whole { ArchFilter::default() } else { self.filter.archs.clone() },
-            decode_code: needs.instructions,
-            keeps_ptx_text: needs.ptx_text,
-            code_depth: needs.code,
-            detailed,
+            instructions: needs.instructions,
+            keeps_cubins: analyses_later || self.has_page || needs.code > CodeDepth::Spills,
+            keeps_ptx: needs.ptx_text,
+            progress: self.progress(),
             ..self.options.clone()
-        }
-    }
-
-    fn scan(&self, paths: &[PathBuf], options: &Options) -> Facts {
-        let progress = self.progress.as_ref().map(Progress::for_scan);
-        cubinspect_scan::scan(paths, &Options { progress, ..options.clone() })
+        };
+        let (facts, images) = cubinspect_scan::scan(builds, &options);
+        (facts.map(|facts| self.place(facts)), images)
     }
 
     fn place(&self, facts: Facts) -> (Survey, Policy<'_>) {
@@ -140,92 +149,145 @@ impl Session {
         (policy.survey(facts, self.filter.clone()), policy)
     }
 
-    fn read(&self, paths: &[PathBuf], needs: Needs) -> (Survey, Policy<'_>) {
-        self.read_with(paths, self.options(needs))
+    fn progress(&self) -> Option<&dyn cubinspect_scan::Progress> {
+        self.progress.as_ref().map(Progress::for_scan)
     }
 
-    fn read_with(&self, paths: &[PathBuf], options: Options) -> (Survey, Policy<'_>) {
-        let mut facts = self.scan(paths, &options);
-        // Only now is a profile among the paths known, whose GPU may load what `--arch` left out.
-        if !facts.profiles.is_empty() && facts.counts.images_filtered > 0 && can_read_again(paths) {
-            facts = self.scan(paths, &Options { archs: ArchFilter::default(), ..options });
+    /// Adds the machine code of these kernels to their surveys. Returns the images that failed.
+    fn analyse<const N: usize>(
+        &self,
+        surveys: [&mut Survey; N],
+        kernels: [Vec<KernelId>; N],
+        images: &Images,
+        depth: CodeDepth,
+    ) -> Vec<Unreadable> {
+        let rows = (0..N).flat_map(|side| kernels[side].iter().map(move |&id| (side, id)));
+        let (owners, jobs): (Vec<_>, Vec<_>) = rows
+            .filter_map(|(side, id)| {
+                let row = surveys[side].row(id);
+                let name = row.kernel.symbol().filter(|_| row.kernel.kind == KernelKind::Cubin)?;
+                Some((
+                    (side, id),
+                    CodeJob { module: row.module, name, request: row.code_request(depth) },
+                ))
+            })
+            .unzip();
+        let (done, faults) = images.analyse(&jobs, self.progress());
+        for (side, survey) in surveys.into_iter().enumerate() {
+            let own = done.iter().filter(|(job, _)| owners[*job].0 == side);
+            let own = own.map(|(job, analysis)| (owners[*job].1, analysis.clone()));
+            survey.add_analyses(own, if side + 1 == N { faults.clone() } else { Vec::new() });
         }
-        self.place(facts)
+        faults
+    }
+
+    /// Analyses what the rules will judge. For a target, that may be a build which `--arch` left out.
+    fn analyse_judged<const N: usize>(
+        &self,
+        surveys: [&mut Survey; N],
+        images: &Images,
+        depth: CodeDepth,
+    ) {
+        let judged = |survey: &Survey| match self.settings.targets.is_empty() {
+            _ if depth == CodeDepth::Spills => Vec::new(),
+            true => survey.selected().to_vec(),
+            false => survey.named(),
+        };
+        let kernels = surveys.each_ref().map(|survey| judged(survey));
+        self.analyse(surveys, kernels, images, depth);
     }
 
     /// For a question that no rule has a part in.
-    pub(crate) fn survey(&self, paths: &[PathBuf]) -> (Survey, Policy<'_>) {
-        self.read(paths, Needs::NOTHING)
+    pub(crate) fn survey(&self, inputs: &[Input]) -> (Survey, Policy<'_>, Images) {
+        let ([(survey, policy)], images) = self.read([inputs], self.needs, false);
+        (survey, policy, images)
     }
 
-    /// Judges a build, and holds it against the baseline if there is one.
-    pub(crate) fn check(&self, paths: &[PathBuf]) -> Result<Report, Fault> {
-        let needs = self.settings.needs(self.baseline.is_some());
+    /// Judges a build, and compares it with the baseline if there is one.
+    pub(crate) fn check(&self, inputs: &[Input]) -> Result<Report, Fault> {
+        let needs = self.settings.needs(self.baseline.is_some()).and(self.needs);
         let needs = if self.baseline.is_some() { needs.and(Needs::COMPARISON) } else { needs };
-        let reference =
-            self.baseline.as_ref().map(|path| self.reference(path, needs)).transpose()?;
-        let (survey, policy) = self.read(paths, needs);
-        Ok(cubinspect_lint::assess(survey, &policy, reference.as_ref()))
+        let (survey, policy, reference, images) = match self.open_baseline()? {
+            Some(Old::Build(old)) => {
+                let ([(mut old, old_policy), (mut new, policy)], images) =
+                    self.read([&[old], inputs], needs, false);
+                self.analyse_judged([&mut old, &mut new], &images, needs.code);
+                (new, policy, Some(Reference::of_build(old, &old_policy)), images)
+            }
+            committed => {
+                let ([(mut new, policy)], images) = self.read([inputs], needs, false);
+                self.analyse_judged([&mut new], &images, needs.code);
+                let reference = match committed {
+                    Some(Old::Committed(old)) => {
+                        Some(Reference::of_baseline(&old, self.filter.clone()))
+                    }
+                    _ => None,
+                };
+                (new, policy, reference, images)
+            }
+        };
+        let mut report = cubinspect_lint::assess(survey, &policy, reference.as_ref());
+        self.feature(&mut report, None, &images);
+        Ok(report)
     }
 
-    /// Reads and judges again, as `show` would for these kernels. `None` if that can add nothing.
-    pub(crate) fn look_closer(
-        &self,
-        paths: &[PathBuf],
-        rows: &[cubinspect_analysis::Row],
-    ) -> Option<Report> {
-        use cubinspect_model::KernelKind;
-
-        let needs = self.settings.needs(false).and(Needs::code(CodeDepth::Detail));
-        let mut options = self.options(needs);
-        let cubins = rows.iter().filter(|row| row.kernel.kind == KernelKind::Cubin);
-        options.detailed_symbols = cubins.filter_map(|row| row.kernel.symbol().cloned()).collect();
-        if options.detailed_symbols.is_empty() || !can_read_again(paths) {
-            return None;
+    /// Judges the kernels that `show` is asked for, with no baseline. Unless the filter chooses
+    /// among them, the input must hold only one.
+    pub(crate) fn show(&self, inputs: &[Input]) -> Result<Report, Fault> {
+        let needs = self.settings.needs(false).and(self.needs);
+        let ([(mut survey, policy)], images) = self.read([inputs], needs, true);
+        if self.filter.patterns.is_empty() && !self.filter.launched {
+            let names: HashSet<_> = survey.rows().map(|row| &row.kernel.name).collect();
+            if names.len() > 1 {
+                return Err(Fault::SeveralKernels(names.len()));
+            }
         }
-        let (survey, policy) = self.read_with(paths, options);
-        Some(cubinspect_lint::assess(survey, &policy, None))
+        self.analyse_judged([&mut survey], &images, needs.code);
+        Ok(cubinspect_lint::assess(survey, &policy, None))
     }
 
-    /// A committed baseline, or else a saved report or a build.
-    fn reference(&self, path: &Path, needs: Needs) -> Result<Reference, Fault> {
+    /// Chooses the kernels that the HTML page shows in detail, now that all are judged.
+    fn feature(&self, report: &mut Report, comparison: Option<&Comparison>, images: &Images) {
+        if self.has_page {
+            report.featured = featured::kernels(report, comparison.or(report.comparison.as_ref()));
+            let kernels = [report.featured.clone()];
+            let faults = self.analyse([&mut report.survey], kernels, images, CodeDepth::Detail);
+            report.caveats.unreadable.extend(faults);
+        }
+    }
+
+    fn open_baseline(&self) -> Result<Option<Old>, Fault> {
+        let Some(path) = &self.baseline else { return Ok(None) };
         if !path.exists() {
             return Err(Fault::NoBaseline(path.to_owned()));
         }
-        // A pipe can be read only once.
-        let mut piped = None;
-        if !path.is_dir() {
-            let (head, rest) = open(path).map_err(FileError::reading(path))?;
-            let mut bytes = head.as_slice().chain(rest);
-            if is_baseline(&head) {
-                let text =
-                    files::text_of(bytes, MAX_BASELINE_BYTES).map_err(FileError::reading(path))?;
-                return Ok(Reference::of_baseline(&parse(path, &text)?, self.filter.clone()));
-            }
-            if !path.is_file() {
-                let mut whole = Vec::new();
-                bytes
-                    .by_ref()
-                    .take(MAX_BASELINE_BYTES)
-                    .read_to_end(&mut whole)
-                    .map_err(FileError::reading(path))?;
-                piped = Some(cubinspect_scan::scan_bytes(
-                    &path.to_string_lossy(),
-                    &whole,
-                    &self.options(needs),
-                ));
-            }
+        if path.is_dir() {
+            return Ok(Some(Old::Build(Input::Path(path.clone()))));
         }
-        let facts = piped.unwrap_or_else(|| self.scan(&[path.to_owned()], &self.options(needs)));
-        let (survey, policy) = self.place(facts);
-        Ok(Reference::of_build(survey, &policy))
+        let (head, rest) = open(path).map_err(FileError::reading(path))?;
+        let whole = head.as_slice().chain(rest);
+        if is_baseline(&head) {
+            let text =
+                files::text_of(whole, MAX_BASELINE_BYTES).map_err(FileError::reading(path))?;
+            return Ok(Some(Old::Committed(parse(path, &text)?)));
+        }
+        if path.is_file() {
+            return Ok(Some(Old::Build(Input::Path(path.clone()))));
+        }
+        // A pipe can be read only once.
+        let mut bytes = Vec::new();
+        whole.take(MAX_BASELINE_BYTES).read_to_end(&mut bytes).map_err(FileError::reading(path))?;
+        let name = path.to_string_lossy().into_owned();
+        Ok(Some(Old::Build(Input::Bytes { name, bytes: bytes.into() })))
     }
 
     /// Records a whole, successful build in the baseline, and accepts its findings.
-    pub(crate) fn update_baseline(&self, paths: &[PathBuf]) -> Result<Report, Fault> {
+    pub(crate) fn update_baseline(&self, inputs: &[Input]) -> Result<Report, Fault> {
         let path = self.baseline.as_ref().ok_or(Fault::NothingToUpdate)?;
         let previous = self.previous_baseline(path)?;
-        let (survey, policy) = self.read(paths, self.settings.needs(true).and(Needs::COMPARISON));
+        let needs = self.settings.needs(true).and(Needs::COMPARISON).and(self.needs);
+        let ([(mut survey, policy)], images) = self.read([inputs], needs, false);
+        self.analyse_judged([&mut survey], &images, needs.code);
         let (mut report, baseline) = cubinspect_lint::record(survey, &policy, &previous);
         let outcome = match baseline {
             Some(baseline) => {
@@ -242,6 +304,7 @@ impl Session {
             ),
         };
         report.caveats.notes.push(outcome);
+        self.feature(&mut report, None, &images);
         Ok(report)
     }
 
@@ -261,43 +324,29 @@ impl Session {
     }
 
     /// If `is_gate`, what cannot be compared makes the answer incomplete.
-    pub(crate) fn diff(
-        &self,
-        old: &Path,
-        new: &Path,
-        is_gate: bool,
-        wants_findings: bool,
-    ) -> Compared {
-        let needs = self.settings.needs(true).and(Needs::COMPARISON);
-        // For the costly instructions that an edit brought.
-        let needs = needs.and(Needs::code(CodeDepth::Costs));
-        let paths = [old, new];
-        let read = |needs| paths.map(|path| self.read(&[path.to_owned()], needs));
-        let mut sides = read(needs);
-        // Addresses take many times longer to follow, so a large build needs a rule that asks.
-        let code_bytes = |survey: &Survey| -> u64 {
-            survey.facts().kernels.iter().filter_map(|kernel| kernel.code_bytes).sum()
-        };
-        if needs.code < CodeDepth::Accesses
-            && sides
-                .iter()
-                .all(|(survey, _)| (1..=MAX_UNASKED_CODE_BYTES).contains(&code_bytes(survey)))
-            && paths.iter().all(|path| path.is_file() || path.is_dir())
-        {
-            sides = read(needs.and(Needs::code(CodeDepth::Accesses)));
+    pub(crate) fn diff(&self, old: &[Input], new: &[Input], is_gate: bool) -> Compared {
+        let needs = self.settings.needs(true).and(Needs::COMPARISON).and(self.needs);
+        let ([(mut old, _), (mut new, policy)], images) = self.read([old, new], needs, true);
+        if self.has_page {
+            self.analyse_judged([&mut new], &images, needs.code);
         }
-        let [(old, _), (new, policy)] = sides;
+        // For the costly instructions and the bank conflicts that an edit brought.
+        let changed = changed_kernels([&old, &new]);
+        self.analyse([&mut old, &mut new], changed, &images, CodeDepth::Accesses);
         let answer = cubinspect_lint::diff(&old, &new, &policy, is_gate);
-        Compared {
-            answer,
-            report: wants_findings.then(|| cubinspect_lint::assess(new, &policy, None)),
+        let mut report = self.has_page.then(|| cubinspect_lint::assess(new, &policy, None));
+        if let Some(report) = &mut report {
+            self.feature(report, Some(&answer.value), &images);
         }
+        Compared { answer, report }
     }
 }
 
-/// A pipe can be read only once.
-pub(crate) fn can_read_again(paths: &[PathBuf]) -> bool {
-    paths.iter().all(|path| path.is_file() || path.is_dir())
+/// What a build is compared with.
+enum Old {
+    Committed(Baseline),
+    /// A saved report or a build.
+    Build(Input),
 }
 
 fn parse(path: &Path, text: &str) -> Result<Baseline, Fault> {

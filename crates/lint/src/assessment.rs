@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use cubinspect_analysis::compare::{Comparison, Status};
 use cubinspect_analysis::totals::{ArchSummary, by_architecture};
 use cubinspect_analysis::{Row, Survey};
-use cubinspect_model::{Arch, Caveats, Name};
+use cubinspect_model::{Arch, Caveats, KernelId, Name};
 use cubinspect_store::baseline::Baseline;
 use cubinspect_store::{KernelRecord, Worked};
 use schemars::JsonSchema;
@@ -36,6 +36,8 @@ pub struct Report {
     pub comparison: Option<Comparison>,
     /// True if that is with a committed baseline, which can be updated.
     pub has_baseline_file: bool,
+    /// The kernels that the HTML page shows in detail.
+    pub featured: Vec<KernelId>,
     pub caveats: Caveats,
 }
 
@@ -151,6 +153,7 @@ impl Report {
             accepted: 0,
             comparison: None,
             has_baseline_file: false,
+            featured: Vec::new(),
             caveats,
         }
     }
@@ -195,6 +198,7 @@ impl Report {
             max_block_size: row.max_block_size(),
             occupancy: row.occupancy().ok(),
             launches: row.launches,
+            code: row.code(),
             access_summary: row.access_summary().ok(),
         };
         KernelRecord::new(row.kernel, worked)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cubinspect_analysis::advice::{Suggestion, Topic};
 use cubinspect_analysis::build::{Detail, detail};
 use cubinspect_analysis::{Row, advice};
-use cubinspect_model::{Access, Arch, Code, Kernel, KernelKind, KernelName, Text};
+use cubinspect_model::{Arch, Code, KernelKind, KernelName, Text};
 use cubinspect_store::KernelRecord;
 use foldhash::HashMap;
 use serde::Serialize;
@@ -34,15 +34,7 @@ pub struct Build<'a> {
     record: KernelRecord<'a>,
     #[serde(flatten)]
     pub detail: Detail<'a>,
-    pub code: Option<BuildCode<'a>>,
-}
-
-/// A build's machine code, with what depends on its launch.
-#[derive(Debug, Serialize)]
-pub struct BuildCode<'a> {
-    #[serde(flatten)]
-    pub detail: &'a Code,
-    pub accesses: Vec<Access>,
+    pub code: Option<&'a Code>,
 }
 
 #[derive(Debug, Serialize)]
@@ -96,24 +88,18 @@ pub(crate) fn of_build<'a>(report: &'a Report, row: Row<'a>) -> Portrait<'a> {
 
 fn build<'a>(report: &'a Report, row: Row<'a>) -> Build<'a> {
     let (record, detail) = (report.record(row), detail(row, report.survey.filter().gpu.as_ref()));
-    let record = record.with_code_unknown(code_unknown(row.kernel));
-    let code = row
-        .kernel
-        .code
-        .detail
-        .as_deref()
-        .map(|detail| BuildCode { detail, accesses: row.accesses().unwrap_or_default() });
-    Build { row, record, code, detail }
+    let record = record.with_code_unknown(code_unknown(row));
+    Build { row, record, code: row.code_detail(), detail }
 }
 
 /// Why a build has no code to show.
-pub fn code_unknown(kernel: &Kernel) -> Option<Text> {
-    let cause = match kernel.kind {
-        _ if kernel.code.detail.is_some() => return None,
+pub fn code_unknown(row: Row) -> Option<Text> {
+    let cause = match row.kernel.kind {
+        _ if row.code_detail().is_some() => return None,
         KernelKind::Cubin => "a saved report does not hold it: read the binary",
         _ => "only a cubin holds it: read the binary",
     };
-    Some(kernel.code.code_unknown.clone().unwrap_or_else(|| cause.into()))
+    Some(row.code().code_unknown.clone().unwrap_or_else(|| cause.into()))
 }
 
 fn ranked_advice(portrait: &Portrait) -> Vec<Advice> {

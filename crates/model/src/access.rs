@@ -1,7 +1,6 @@
 //! How a kernel's warps reach shared and global memory.
 
 use std::fmt;
-use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -134,27 +133,6 @@ impl Access {
             (Space::Global, false) => "global load",
             (Space::Global, true) => "global store",
         }
-    }
-}
-
-/// What decides a kernel's addresses, kept from the scan until its launch is known.
-pub trait AddressProgram: fmt::Debug + Send + Sync {
-    /// True if the kernel reads `threadIdx.y` or `threadIdx.z`.
-    fn has_rows(&self) -> bool;
-
-    /// Loads and stores through pointers to any space.
-    fn generic_accesses(&self) -> u32;
-
-    /// By offset.
-    fn accesses(&self, block: Option<Dim3>) -> Vec<Access>;
-}
-
-#[derive(Clone, Debug)]
-pub struct Addresses(pub Arc<dyn AddressProgram>);
-
-impl PartialEq for Addresses {
-    fn eq(&self, other: &Addresses) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
     }
 }
 

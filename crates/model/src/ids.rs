@@ -32,3 +32,8 @@ id! {
     /// An index into `modules`.
     ModuleId
 }
+
+id! {
+    /// One distinct image of a scan. Modules with the same bytes share it.
+    ImageId
+}

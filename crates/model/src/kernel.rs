@@ -74,7 +74,7 @@ pub struct Kernel {
     pub location: Option<Location>,
     /// Spills by source line, the largest first, for a build with line tables.
     pub spill_sites: Vec<SpillSite>,
-    /// What its machine code shows.
+    /// What the scan or a saved report says of its machine code. `Row::code` adds later analyses.
     pub code: CodeFacts,
 }
 

@@ -54,8 +54,7 @@ mod text;
 pub mod units;
 
 pub use access::{
-    Access, AccessCost, AccessSummary, AccessUnknown, AddressProgram, Addresses, Padding, Space,
-    Unjudged, Waste,
+    Access, AccessCost, AccessSummary, AccessUnknown, Padding, Space, Unjudged, Waste,
 };
 pub use arch::{Arch, Capability, Variant};
 pub use banks::Banks;
@@ -66,14 +65,14 @@ pub use diagnostic::{Diagnostic, DiagnosticKind};
 pub use facts::{Facts, InputCounts};
 pub use filter::ArchFilter;
 pub use globs::{GlobError, PathGlobs};
-pub use ids::{KernelId, ModuleId};
+pub use ids::{ImageId, KernelId, ModuleId};
 pub use inlining::CodeLocation;
 pub use kernel::{Kernel, KernelKind, Reporter, Spills};
 pub use kernels::Kernels;
 pub use launch::{BlockSource, Dim3, Limiter, Occupancy, RecordedLaunch};
 pub use machine::{
-    Code, CodeDepth, CodeFacts, CodeSpill, CodeUnknown, Cost, CostCount, CostKind, Instruction,
-    LivePoint, Loop, RegisterCap,
+    Code, CodeAnalysis, CodeDepth, CodeFacts, CodeRequest, CodeSpill, CodeUnknown, Cost, CostCount,
+    CostKind, Instruction, LivePoint, Loop, RegisterCap,
 };
 pub use missing::Missing;
 pub use module::{Function, Host, Module, ModuleKind, Unit};

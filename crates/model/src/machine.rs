@@ -2,24 +2,23 @@
 //! Offsets are bytes from the start of the kernel's section.
 
 use std::fmt;
-use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AccessSummary, Addresses, Capability, CodeLocation, Location, Text};
+use crate::{Access, AccessSummary, Capability, CodeLocation, Dim3, Location, Text};
 
 /// How much to work out from machine code. Each level includes those before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum CodeDepth {
-    /// Only for kernels that spill or use `setmaxnreg`: where, and under which cap.
+    /// What the scan works out: where a kernel spills, and under which `setmaxnreg`.
     #[default]
     Spills,
     /// The counts of loops and costs, for every kernel.
     Costs,
     /// The peak of live registers.
     Pressure,
-    /// What decides the addresses of loads and stores.
+    /// The bank conflicts and sectors of loads and stores.
     Accesses,
     /// All of [`Code`] but its instructions.
     Detail,
@@ -27,7 +26,37 @@ pub enum CodeDepth {
     Listing,
 }
 
-/// The figures that a report keeps of a kernel's code. Rules read nothing else of it, so that a
+/// What to work out from one kernel's machine code, and for which launch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct CodeRequest {
+    pub depth: CodeDepth,
+    pub block: Option<Dim3>,
+    /// True if `block` is a bare count of threads, which stands for any shape.
+    pub is_bare_count: bool,
+}
+
+impl CodeRequest {
+    /// The block's shape, for a kernel that reads `threadIdx.y` or `threadIdx.z` if `has_rows`.
+    pub fn block_shape(&self, has_rows: bool) -> Option<Dim3> {
+        self.block.filter(|_| !(has_rows && self.is_bare_count))
+    }
+}
+
+impl From<CodeDepth> for CodeRequest {
+    fn from(depth: CodeDepth) -> CodeRequest {
+        CodeRequest { depth, ..CodeRequest::default() }
+    }
+}
+
+/// The answer to a [`CodeRequest`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CodeAnalysis {
+    pub facts: CodeFacts,
+    /// From [`CodeDepth::Detail`].
+    pub detail: Option<Box<Code>>,
+}
+
+/// The values that a report keeps of a kernel's code. Rules read nothing else of it, so that a
 /// saved report checks like its source. `None` is unknown, or was not asked for.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CodeFacts {
@@ -44,10 +73,7 @@ pub struct CodeFacts {
     pub own_fp64_instructions: Option<u64>,
     /// Why something that was asked for is missing: a [`CodeUnknown`].
     pub code_unknown: Option<Text>,
-    /// From [`CodeDepth::Detail`]. A report does not keep it.
-    pub detail: Option<Arc<Code>>,
-    /// From [`CodeDepth::Accesses`]. A report keeps the summary at one launch in its place.
-    pub addresses: Option<Addresses>,
+    /// From [`CodeDepth::Accesses`].
     pub access_summary: Option<Box<AccessSummary>>,
 }
 
@@ -99,6 +125,8 @@ pub struct Code {
     /// Only with `--listing`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instructions: Option<Vec<Instruction>>,
+    /// Each load and store at the kernel's launch, by offset.
+    pub accesses: Vec<Access>,
 }
 
 impl Code {

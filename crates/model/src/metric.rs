@@ -1,7 +1,7 @@
 //! The one table of figures. Budgets, sorting, tables and exports all read a kernel through it.
 
 use crate::units::{self, ValueError};
-use crate::{Banks, CodeDepth, Kernel, KernelKind, Missing, Needs, Occupancy};
+use crate::{Banks, CodeDepth, CodeFacts, Kernel, KernelKind, Missing, Needs, Occupancy};
 
 /// How well an input states a figure.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,11 +88,12 @@ pub struct Metric {
     reading: fn(&Kernel, Launched) -> Reading,
 }
 
-/// What a launch adds to a kernel's own figures.
+/// What a launch and the analysis of its code add to a kernel's own metrics.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Launched<'a> {
     pub dynamic_shared_bytes: u64,
     pub occupancy: Option<&'a Occupancy>,
+    pub code: Option<&'a CodeFacts>,
 }
 
 impl Metric {
@@ -223,7 +224,7 @@ metrics! {
         missing: Missing::Costs,
         is_sort_key: true,
         needs: Needs::code(CodeDepth::Pressure),
-        reading: |kernel, _| Reading::stated(kernel.code.peak_live_registers),
+        reading: |_, at| Reading::stated(at.code.and_then(|code| code.peak_live_registers)),
     }
     INSTRUCTIONS {
         name: "instructions",

@@ -1,9 +1,7 @@
-use std::sync::Arc;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, Banks, Diagnostic, Kernel, ModuleId, Name, Spills, Text};
+use crate::{Arch, Banks, Diagnostic, ImageId, Kernel, ModuleId, Name, Spills, Text};
 
 /// One image of device code, or one compilation in a log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -42,8 +40,8 @@ pub struct Module {
     pub ptx_version: Option<Text>,
     /// The `.address_size` that PTX states.
     pub address_bits: Option<u8>,
-    /// The PTX itself, only for [`Needs::ptx_text`](crate::Needs). A report does not keep it.
-    pub ptx_text: Option<Arc<[u8]>>,
+    /// By which a later stage finds its bytes. A report does not keep it.
+    pub image: Option<ImageId>,
     /// Banks that the module's kernels share.
     pub constant_bytes: Option<Banks>,
     pub global_bytes: Option<u64>,

@@ -1,15 +1,17 @@
+//! What a question needs of the stages before it.
+
 use crate::CodeDepth;
 
-/// The work that a rule or a question needs of a scan, beyond each kernel's resources.
+/// The work that a rule or a question needs, beyond each kernel's resources.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Needs {
     /// The mix of instructions, their digest, and whether the body is empty.
     pub instructions: bool,
-    /// How far machine code is followed.
+    /// How far the selected kernels' machine code is analysed.
     pub code: CodeDepth,
     /// The images that `--arch` would leave undecoded.
     pub every_image: bool,
-    /// The text of the PTX that holds the kernels asked for.
+    /// The text of the PTX.
     pub ptx_text: bool,
 }
 

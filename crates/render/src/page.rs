@@ -1,6 +1,6 @@
 //! What is to be shown, apart from whether it becomes terminal text or Markdown.
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Tone {
     #[default]
     Plain,
@@ -11,7 +11,7 @@ pub(crate) enum Tone {
     Error,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Cell {
     pub(crate) text: String,
     pub(crate) tone: Tone,

@@ -18,7 +18,7 @@ struct Outcome {
 fn analyse(body: impl Iterator<Item = Word>) -> Outcome {
     let words: Vec<_> = [mov(2, RZ)].into_iter().chain(body).chain([mov(RZ, 2), exit()]).collect();
     let code = assemble(&words);
-    let detail = summarize(&Section::bare(&code, SM_90), CodeDepth::Detail).detail.unwrap();
+    let detail = summarize(&Section::bare(&code, SM_90), CodeDepth::Detail.into()).detail.unwrap();
     Outcome { loops: detail.loops.len(), peak: detail.peak_live_registers }
 }
 

@@ -1,10 +1,10 @@
 //! Runs the analyses that a caller asks for, and keeps only their results.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use cubinspect_model::{
-    Code, CodeDepth, CodeFacts, CodeLocation, CodeSpill, CodeUnknown, Instruction, LivePoint, Loop,
+    Code, CodeAnalysis, CodeDepth, CodeFacts, CodeLocation, CodeRequest, CodeSpill, CodeUnknown,
+    Instruction, LivePoint, Loop,
 };
 
 use crate::costs::Costs;
@@ -18,15 +18,23 @@ use crate::slow_paths::SlowPaths;
 const MAX_PROFILE_POINTS: usize = 200;
 
 /// What cannot be worked out stays `None`, with the reason in [`CodeFacts::code_unknown`].
-pub fn summarize(section: &Section, depth: CodeDepth) -> CodeFacts {
+pub fn summarize(section: &Section, request: CodeRequest) -> CodeAnalysis {
     let has_no_spills = section.spills.is_some_and(|spills| spills.is_empty());
     let mut facts =
         CodeFacts { loop_spill_bytes: has_no_spills.then_some(0), ..CodeFacts::default() };
-    facts.code_unknown = fill(&mut facts, section, depth).err().map(|why| why.to_string().into());
-    facts
+    let detail = fill(&mut facts, section, &request).unwrap_or_else(|why| {
+        facts.code_unknown = Some(why.to_string().into());
+        None
+    });
+    CodeAnalysis { facts, detail }
 }
 
-fn fill(facts: &mut CodeFacts, section: &Section, depth: CodeDepth) -> Result<(), CodeUnknown> {
+fn fill(
+    facts: &mut CodeFacts,
+    section: &Section,
+    request: &CodeRequest,
+) -> Result<Option<Box<Code>>, CodeUnknown> {
+    let depth = request.depth;
     let program = &Program::new(section)?;
     let caps = Caps::find(program);
     let spills = section.spills.map(|spills| spill_sites(program, spills, &caps));
@@ -42,32 +50,33 @@ fn fill(facts: &mut CodeFacts, section: &Section, depth: CodeDepth) -> Result<()
         facts.peak_live_registers = Liveness::new(program).ok().map(|live| live.peak());
     }
     if depth < CodeDepth::Costs {
-        return Ok(());
+        return Ok(None);
     }
 
     let slow_paths = SlowPaths::find(program);
     let costs = Costs::find(program, &slow_paths);
     facts.cost_counts = Some(costs.counts());
     if depth < CodeDepth::Pressure {
-        return Ok(());
+        return Ok(None);
     }
 
     let liveness = Liveness::new(program)?;
     let peak = liveness.peak();
     facts.peak_live_registers = Some(peak);
     if depth < CodeDepth::Accesses {
-        return Ok(());
+        return Ok(None);
     }
 
-    facts.addresses = Some(crate::access::addresses(program)?);
+    let (accesses, access_summary) = crate::access::analyse(program, request)?;
+    facts.access_summary = Some(Box::new(access_summary));
     if depth < CodeDepth::Detail {
-        return Ok(());
+        return Ok(None);
     }
 
     let counts = liveness.counts();
     let peak_offset = peak_offset(program, &counts, peak);
     let locate = |site: CodeSpill| CodeSpill { location: section.location(site.offset), ..site };
-    facts.detail = Some(Arc::new(Code {
+    Ok(Some(Box::new(Code {
         peak_live_registers: peak,
         peak_offset,
         peak_loop_depth: program.block_at(peak_offset).map_or(0, |at| program.loop_depth(at)),
@@ -78,8 +87,8 @@ fn fill(facts: &mut CodeFacts, section: &Section, depth: CodeDepth) -> Result<()
         register_caps: caps.all,
         live_profile: profile(program, &counts),
         instructions: (depth == CodeDepth::Listing).then(|| listing(program, &counts)),
-    }));
-    Ok(())
+        accesses,
+    })))
 }
 
 /// Like ptxas, this takes a piece of the kernel that has no symbol for the kernel's own.
@@ -247,9 +256,9 @@ mod tests {
     use super::*;
     use crate::assemble::*;
 
-    fn summary(words: &[Word], spills: Option<&[Spill]>) -> CodeFacts {
+    fn summary(words: &[Word], spills: Option<&[Spill]>) -> CodeAnalysis {
         let code = assemble(words);
-        summarize(&Section { spills, ..Section::bare(&code, SM_90) }, CodeDepth::Listing)
+        summarize(&Section { spills, ..Section::bare(&code, SM_90) }, CodeDepth::Listing.into())
     }
 
     #[test]
@@ -257,19 +266,19 @@ mod tests {
         let code = [stl(1, 2), ldl(2, 1), ldl(3, 1), when(0, bra(2)), when(1, bra(1)), exit()];
         let spills = [(0, 16, 0), (16, 0, 8), (32, 0, 4)]
             .map(|(offset, store_bytes, load_bytes)| Spill { offset, store_bytes, load_bytes });
-        let facts = summary(&code, Some(&spills));
+        let CodeAnalysis { facts, detail } = summary(&code, Some(&spills));
         assert_eq!(facts.loop_spill_bytes, Some(12));
         assert_eq!(facts.worst_spill.map(|spill| (spill.offset, spill.loop_depth)), Some((32, 2)));
         let figures = |l: &Loop| (l.header, l.depth, l.instructions, l.spill_load_bytes);
-        let loops: Vec<_> = facts.detail.unwrap().loops.iter().map(figures).collect();
+        let loops: Vec<_> = detail.unwrap().loops.iter().map(figures).collect();
         assert_eq!(loops, [(16, 1, 4, Some(12)), (32, 2, 2, Some(4))]);
     }
 
     #[test]
     fn unmarked_spills_and_unknown_opcodes_are_not_zero() {
-        assert_eq!(summary(&[exit()], None).loop_spill_bytes, None);
+        assert_eq!(summary(&[exit()], None).facts.loop_spill_bytes, None);
         let spill = Spill { offset: 0, store_bytes: 4, load_bytes: 0 };
-        let facts = summary(&[stl(1, 2), Word(0), exit()], Some(&[spill]));
+        let facts = summary(&[stl(1, 2), Word(0), exit()], Some(&[spill])).facts;
         let code_unknown = Some(CodeUnknown::Opcode { opcode: 0, offset: 16 }.to_string().into());
         assert_eq!(facts, CodeFacts { code_unknown, ..CodeFacts::default() });
     }
@@ -281,11 +290,11 @@ mod tests {
         let latches = (0..DEPTH).rev().map(|header| when(0, bra(header)));
         let nest: Vec<_> = headers.chain(latches).chain([exit()]).collect();
         let code = assemble(&nest);
-        let facts = summarize(&Section::bare(&code, SM_90), CodeDepth::Costs);
+        let facts = summarize(&Section::bare(&code, SM_90), CodeDepth::Costs.into()).facts;
         assert_eq!(facts.loop_count, Some(DEPTH));
 
         let chain = (1..DEPTH).flat_map(|next| [call(2 * next), ret(4)]).chain([exit(); 2]);
-        assert_eq!(summary(&chain.collect::<Vec<_>>(), None).code_unknown, None);
+        assert_eq!(summary(&chain.collect::<Vec<_>>(), None).facts.code_unknown, None);
     }
 
     fn any_instruction() -> impl Strategy<Value = Word> {

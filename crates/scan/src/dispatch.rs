@@ -1,28 +1,20 @@
-//! The choice of a reader for a file. Containers hand each of their members back to [`read`].
+//! The choice of a reader for a file.
 
 use std::io::Read;
 
+use crate::binary::{Binary, Image, carve, host, stream};
+use crate::buffer::Buffer;
+use crate::container::{ar, compressed, tar, zip};
 use crate::error::Error;
 use crate::found::Found;
-use crate::images::{Binary, Image};
 use crate::limits::{self, Limit};
-use crate::memory::Buffer;
 use crate::options::Scan;
 use crate::sniff::{self, Kind};
-use crate::source::Source;
-use crate::{ar, carve, compressed, hold, host, profile, tar_file, text, zip_file};
+use crate::source::{Content, Source};
+use crate::text::{self, profile};
 
 const OPTIX_IR: &str = "it is OptiX IR, which has no figures until OptiX compiles it at run time. Compile \
     with `-ptx` for what the source declares";
-
-pub(crate) enum Content<'a> {
-    Bytes(&'a [u8]),
-    /// `size` is what an archive states. Only a pipe gives a binary without one.
-    Stream {
-        input: &'a mut dyn Read,
-        size: Option<u64>,
-    },
-}
 
 pub(crate) fn read(source: &Source, content: Content, scan: &Scan) -> Found {
     if source.depth > limits::MAX_NESTING {
@@ -47,12 +39,12 @@ fn read_bytes(source: &Source, bytes: &[u8], scan: &Scan) -> Found {
         Kind::Pe => host::pe(source, bytes).read(scan),
         Kind::Coff => host::coff(source, bytes).read(scan),
         Kind::Other => carve::search_whole(binary()).read(scan),
-        Kind::Text => text::read(source, &mut source.stream(bytes, scan), scan),
+        Kind::Text => text::read(source, &mut scan.stream(source, bytes), scan),
         Kind::Profile(kind) => profile::read_binary(source, kind, bytes, scan)
             .unwrap_or_else(|| carve::search_whole(binary()).read(scan)),
         Kind::Ar => ar::read(source, bytes, scan),
-        Kind::Zip => zip_file::read(source, bytes, scan),
-        Kind::Tar => tar_file::read(source, &mut source.stream(bytes, scan), scan),
+        Kind::Zip => zip::read(source, bytes, scan),
+        Kind::Tar => tar::read(source, &mut scan.stream(source, bytes), scan),
         Kind::Compressed(method) => compressed::read(source, method, bytes, scan),
         Kind::ThinAr if source.depth == 0 => ar::list_thin(source, bytes, scan),
         Kind::ThinAr => source.fault(Error::PackedThinArchive),
@@ -73,12 +65,12 @@ fn read_stream(
     let held = Source { mapping: None, is_compressed: false, ..source.clone() };
     match (sniff::kind(&head), size) {
         (Kind::Text, _) => Ok(text::read(source, whole, scan)),
-        (Kind::Tar, _) => Ok(tar_file::read(source, whole, scan)),
+        (Kind::Tar, _) => Ok(tar::read(source, whole, scan)),
         (_, Some(limits::MAX_HELD_BYTES..)) => Err(Limit::Held.into()),
         (kind, Some(size)) => {
             let mut buffer = Buffer::default();
             let bytes = buffer.sized(size as usize)?;
-            let holes = &hold::fill(bytes, whole, kind, &head)?;
+            let holes = &stream::fill(bytes, whole, kind, &head)?;
             Ok(read_bytes(&Source { holes, ..held }, bytes, scan))
         }
         (_, None) => {

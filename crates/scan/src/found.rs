@@ -1,9 +1,11 @@
+//! What the readers return, before it is merged into facts.
+
 use std::path::PathBuf;
 
 use cubinspect_model::{Profile, RecordedLaunch, Text, Unit, Unreadable};
 
 /// Modules that were found together.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Group {
     pub(crate) units: Vec<Unit>,
     /// True if they are the images of one fatbin.
@@ -15,6 +17,7 @@ pub(crate) struct Group {
 }
 
 /// A file that a thin archive names.
+#[derive(Clone)]
 pub(crate) struct ThinMember {
     pub(crate) artifact: Text,
     /// From the archive's folder.
@@ -22,6 +25,7 @@ pub(crate) struct ThinMember {
 }
 
 /// A profile, before it is known whether it was meant as an input.
+#[derive(Clone)]
 pub(crate) struct Candidate {
     pub(crate) profile: Profile,
     pub(crate) is_asked_for: bool,
@@ -30,7 +34,7 @@ pub(crate) struct Candidate {
 }
 
 /// What some files gave, in the order in which they hold it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Found {
     pub(crate) groups: Vec<Group>,
     pub(crate) unreadable: Vec<Unreadable>,
@@ -41,6 +45,8 @@ pub(crate) struct Found {
     /// The labels of saved reports.
     pub(crate) labels: Vec<(String, String)>,
     /// The size of the archives that saved reports were made of.
+    pub(crate) saved_archive_bytes: Option<u64>,
+    /// The size of the named inputs that hold their device code in members.
     pub(crate) archive_bytes: Option<u64>,
     /// Triton's metadata, each with the artifact that its cubin would be.
     pub(crate) launches: Vec<(String, RecordedLaunch)>,
@@ -76,7 +82,9 @@ impl Found {
         self.thin_members.extend(other.thin_members);
         self.notes.extend(other.notes);
         self.labels.extend(other.labels);
-        self.archive_bytes = self.archive_bytes.max(other.archive_bytes);
+        self.saved_archive_bytes = self.saved_archive_bytes.max(other.saved_archive_bytes);
+        self.archive_bytes =
+            self.archive_bytes.into_iter().chain(other.archive_bytes).reduce(u64::saturating_add);
         self.launches.extend(other.launches);
         self.profiles.extend(other.profiles);
         self.files += other.files;

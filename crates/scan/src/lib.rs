@@ -2,63 +2,79 @@
 //!
 //! This crate is internal to cubinspect and has no stable API.
 
-mod ar;
-mod carve;
-mod combine;
-mod compressed;
-mod decoders;
+mod binary;
+mod buffer;
+mod container;
 mod dispatch;
 mod error;
 mod found;
-mod hold;
-mod host;
-mod images;
+mod image;
+mod input;
+mod jit;
 mod limits;
 mod mapping;
-mod marks;
-mod memory;
 mod merge;
 mod options;
-mod packing;
-mod profile;
-mod saved;
-mod shards;
+mod progress;
 mod sniff;
 mod source;
-mod sparse;
-mod tar_file;
 mod text;
-mod triton;
-mod unread;
 mod walk;
-mod zip_file;
 
 use std::path::PathBuf;
 
-use cubinspect_model::Facts;
+use cubinspect_model::{ArchFilter, Facts, Names};
 use rayon::prelude::*;
 
+use crate::found::Found;
+use crate::image::{Cache, Decoders, Keeper};
+pub use crate::image::{CodeJob, Images};
+pub use crate::input::Input;
+pub use crate::mapping::catch_bus_errors;
+pub use crate::options::Options;
 use crate::options::Scan;
-pub use crate::options::{Options, Progress};
+pub use crate::progress::Progress;
+use crate::text::profile;
 
-/// Reads files and folders; `-` is standard input. What cannot be read is listed in the caveats.
-pub fn scan(paths: &[PathBuf], options: &Options) -> Facts {
-    let mut found = walk::read(paths, &Scan::new(options));
-    let for_profiles = Scan { reads_profiles: true, ..Scan::new(options) };
-    let read = |path: &PathBuf| {
-        let found = walk::read(std::slice::from_ref(path), &for_profiles);
-        profile::only_profiles(found, &walk::artifact(path))
+/// Reads one build, or the two of a comparison. Each input and each profile is read once, and what
+/// the builds have in common is decoded once. What cannot be read is listed in the caveats.
+pub fn scan<const N: usize>(builds: [&[Input]; N], options: &Options) -> ([Facts; N], Images) {
+    let (cache, keeper) = (Cache::default(), Keeper::default());
+    let mut found = {
+        let every_arch = &ArchFilter::default();
+        let scan = &Scan {
+            options,
+            archs: if options.profiles.is_empty() { &options.archs } else { every_arch },
+            names: &Names::default(),
+            decoders: &Decoders::default(),
+            cache: &cache,
+            keeper: &keeper,
+            reads_profiles: false,
+            dispatch: dispatch::read,
+        };
+        let profiles = read_profiles(&Scan { reads_profiles: true, ..*scan });
+        builds
+            .map(|inputs| (inputs, Found::from_iter([walk::read(inputs, scan), profiles.clone()])))
     };
-    let profiles: Vec<_> = options.profiles.par_iter().map(read).collect();
-    profiles.into_iter().for_each(|part| found.append(part));
-    let names: Vec<_> = paths.iter().map(|path| walk::artifact(path)).collect();
-    combine::facts(found, &names, options)
+    let groups = found.iter_mut().flat_map(|(_, found)| &mut found.groups);
+    let handles = cache.distribute(groups.flat_map(|group| &mut group.units));
+    let facts = found.map(|(inputs, found)| {
+        merge::facts(found, &Vec::from_iter(inputs.iter().map(Input::name)), options)
+    });
+    (facts, Images { handles, keeper })
 }
 
-/// Reads one file's contents as [`scan`] would.
-pub fn scan_bytes(name: &str, bytes: &[u8], options: &Options) -> Facts {
-    let allowance = limits::Allowance::new(bytes.len() as u64);
-    let source = source::Source::new(name.into(), &allowance);
-    let found = dispatch::read(&source, dispatch::Content::Bytes(bytes), &Scan::new(options));
-    combine::facts(found, &[name.into()], options)
+/// Reads one file's contents.
+pub fn scan_bytes(name: &str, bytes: &[u8], options: &Options) -> (Facts, Images) {
+    let input = Input::Bytes { name: name.to_owned(), bytes: bytes.into() };
+    let ([facts], images) = scan([&[input]], options);
+    (facts, images)
+}
+
+fn read_profiles(scan: &Scan) -> Found {
+    let read = |path: &PathBuf| {
+        let input = [Input::Path(path.clone())];
+        profile::only_profiles(walk::read(&input, scan), &input[0].name())
+    };
+    Found::from_iter(scan.options.profiles.par_iter().map(read).collect::<Vec<_>>())
 }

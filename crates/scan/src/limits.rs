@@ -89,11 +89,15 @@ impl<R: Read> Read for Metered<'_, R> {
 pub(crate) struct Earning<'a> {
     pub(crate) pipe: &'a mut dyn Read,
     pub(crate) allowance: &'a Allowance,
+    pub(crate) bytes: u64,
 }
 
 impl Read for Earning<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.pipe.read(buffer).inspect(|&count| self.allowance.earn(count as u64))
+        let count = self.pipe.read(buffer)?;
+        self.allowance.earn(count as u64);
+        self.bytes += count as u64;
+        Ok(count)
     }
 }
 

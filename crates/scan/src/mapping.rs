@@ -2,10 +2,12 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapMut};
 
 /// The pages of a mapped file are given back after about this much has been read, so that a
 /// 500 MB library never counts as 500 MB of resident memory.
@@ -14,24 +16,48 @@ const RESIDENT_BYTES: usize = 16 << 20;
 /// Linux maps this much around any page that is touched.
 const FAULT_BYTES: usize = 64 << 10;
 
+/// Unless bus errors are caught, a file up to this size is copied: a build may be writing it.
+#[cfg(unix)]
+const MAX_COPIED_BYTES: u64 = 64 << 20;
+
+/// Lets a program survive a mapped file being cut, by handling SIGBUS for the whole process.
+pub fn catch_bus_errors() {
+    #[cfg(unix)]
+    bus_errors::PREVIOUS_ACTION.get_or_init(bus_errors::install);
+}
+
 pub(crate) struct Mapping {
+    pub(crate) path: Arc<Path>,
     /// Dropped before the map, whose addresses another may then take.
     #[cfg(unix)]
     watch: bus_errors::Watch,
     map: Mmap,
-    touched: AtomicUsize,
+    /// `None` for a copy, whose pages cannot be given back.
+    touched: Option<AtomicUsize>,
 }
 
 impl Mapping {
-    pub(crate) fn new(file: &File) -> io::Result<Mapping> {
-        // SAFETY: the mapping is read-only, and every read of it is bounds-checked. If another
-        // program cuts the file meanwhile, the rest reads as zeros and the result is thrown away.
-        let map = unsafe { Mmap::map(file) }?;
+    pub(crate) fn new(path: &Path, mut file: &File, len: u64) -> io::Result<Mapping> {
+        // Windows lets nobody cut a mapped file.
+        #[cfg(unix)]
+        let is_copied = len <= MAX_COPIED_BYTES && bus_errors::PREVIOUS_ACTION.get().is_none();
+        #[cfg(not(unix))]
+        let is_copied = false;
+        let map = if is_copied {
+            let mut copy = MmapMut::map_anon(len as usize)?;
+            file.read_exact(&mut copy)?;
+            copy.make_read_only()?
+        } else {
+            // SAFETY: the mapping is read-only, and every read of it is bounds-checked. If another
+            // program changes the file meanwhile, the result is wrong or thrown away.
+            unsafe { Mmap::map(file) }?
+        };
         Ok(Mapping {
+            path: path.into(),
             #[cfg(unix)]
             watch: bus_errors::Watch::new(&map),
             map,
-            touched: AtomicUsize::new(0),
+            touched: (!is_copied).then(AtomicUsize::default),
         })
     }
 
@@ -39,7 +65,7 @@ impl Mapping {
         &self.map
     }
 
-    /// True if what was read may not have been the file's. Windows lets nobody cut a mapped file.
+    /// True if what was read may not have been the file's.
     pub(crate) fn has_lost_bytes(&self, file: &File) -> bool {
         #[cfg(unix)]
         if self.watch.has_failed() {
@@ -50,10 +76,11 @@ impl Mapping {
 
     /// Notes that a stretch of the file has been read.
     pub(crate) fn touched(&self, bytes: usize) {
-        if self.touched.fetch_add(bytes + FAULT_BYTES, Ordering::Relaxed) + bytes < RESIDENT_BYTES {
+        let Some(touched) = &self.touched else { return };
+        if touched.fetch_add(bytes + FAULT_BYTES, Ordering::Relaxed) + bytes < RESIDENT_BYTES {
             return;
         }
-        self.touched.store(0, Ordering::Relaxed);
+        touched.store(0, Ordering::Relaxed);
         // SAFETY: this is a read-only view of a file, so a dropped page comes back as it was.
         #[cfg(unix)]
         let _ = unsafe { self.map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
@@ -80,7 +107,7 @@ mod bus_errors {
         WATCHED.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    static PREVIOUS_ACTION: OnceLock<libc::sigaction> = OnceLock::new();
+    pub(super) static PREVIOUS_ACTION: OnceLock<libc::sigaction> = OnceLock::new();
 
     pub(super) struct Watch {
         start: usize,
@@ -88,7 +115,6 @@ mod bus_errors {
 
     impl Watch {
         pub(super) fn new(map: &[u8]) -> Watch {
-            PREVIOUS_ACTION.get_or_init(install);
             let start = map.as_ptr() as usize;
             watched().push(Watched { addresses: start..start + map.len(), has_failed: false });
             Watch { start }
@@ -106,7 +132,7 @@ mod bus_errors {
     }
 
     /// Returns the action that it replaces.
-    fn install() -> libc::sigaction {
+    pub(super) fn install() -> libc::sigaction {
         // SAFETY: zeros are a valid action, and the handler has the form that SA_SIGINFO asks for.
         unsafe {
             let [mut action, mut previous]: [libc::sigaction; 2] = mem::zeroed();
@@ -147,7 +173,8 @@ mod tests {
     fn a_file_that_is_cut_reads_as_zeros_even_if_it_grows_again() {
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(&vec![1; 1 << 20]).unwrap();
-        let mapping = Mapping::new(&file).unwrap();
+        catch_bus_errors();
+        let mapping = Mapping::new(Path::new("cut"), &file, 1 << 20).unwrap();
         assert!(!mapping.has_lost_bytes(&file));
         file.set_len(10).unwrap();
         assert_eq!(std::hint::black_box(mapping.bytes())[1 << 19], 0);

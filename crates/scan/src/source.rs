@@ -1,14 +1,24 @@
 //! One file, wherever it lies.
 
-use std::io::{self, Read};
+use std::io::Read;
 use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 
 use cubinspect_model::Text;
 
 use crate::found::Found;
 use crate::limits::Allowance;
 use crate::mapping::Mapping;
-use crate::options::Scan;
+
+pub(crate) enum Content<'a> {
+    Bytes(&'a [u8]),
+    /// `size` is what an archive states. Only a pipe gives a binary without one.
+    Stream {
+        input: &'a mut dyn Read,
+        size: Option<u64>,
+    },
+}
 
 /// Where some bytes come from.
 #[derive(Clone)]
@@ -49,10 +59,6 @@ impl<'a> Source<'a> {
         Source { artifact, is_named: false, depth: self.depth + 1, ..*self }
     }
 
-    pub(crate) fn is_excluded(&self, scan: &Scan) -> bool {
-        scan.options.excludes.matches(&self.artifact[self.exempt_len..])
-    }
-
     pub(crate) fn fault(&self, cause: impl ToString) -> Found {
         Found::fault(&self.artifact, None, cause)
     }
@@ -62,10 +68,11 @@ impl<'a> Source<'a> {
         self.mapping.inspect(|mapping| mapping.touched(bytes));
     }
 
-    /// A reader of the bytes that gives back mapped pages and shows progress as it goes.
-    pub(crate) fn stream<'b>(&'b self, bytes: &'b [u8], scan: &'b Scan) -> Stream<'b> {
-        scan.add_work(bytes.len() as u64);
-        Stream { rest: bytes, source: self, scan }
+    /// The file on disk that holds these bytes as they are, and their offset in it.
+    pub(crate) fn place_of(&self, bytes: &[u8]) -> Option<(Arc<Path>, u64)> {
+        let mapping = self.mapping?;
+        let offset = bytes.as_ptr().addr().checked_sub(mapping.bytes().as_ptr().addr())?;
+        (offset < mapping.bytes().len()).then(|| (mapping.path.clone(), offset as u64))
     }
 
     /// The file name's last extension, in lower case.
@@ -79,20 +86,5 @@ impl<'a> Source<'a> {
             return self.fault(reason);
         }
         Found { notes: vec![format!("{}: {reason}", self.artifact)], ..Found::default() }
-    }
-}
-
-pub(crate) struct Stream<'a> {
-    rest: &'a [u8],
-    source: &'a Source<'a>,
-    scan: &'a Scan<'a>,
-}
-
-impl Read for Stream<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.rest.read(buffer)?;
-        self.source.touched(count);
-        self.scan.advance(count as u64);
-        Ok(count)
     }
 }

@@ -3,37 +3,32 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use cubinspect_model::Text;
+use cubinspect_model::{ArchFilter, Text};
 use foldhash::HashSet;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use crate::dispatch::{self, Content};
-use crate::error::Error;
-use crate::found::Found;
+use crate::error::{Error, contain};
+use crate::found::{Found, Group};
+use crate::input::{Input, STDIN, artifact};
+use crate::jit::triton;
 use crate::limits::{Allowance, Earning};
 use crate::mapping::Mapping;
 use crate::options::{Options, Scan};
-use crate::source::Source;
-use crate::triton;
+use crate::sniff::{self, Kind};
+use crate::source::{Content, Source};
 
 /// A file to read.
-struct Input {
+struct Listed {
     path: PathBuf,
+    /// Its contents, if it lies on no disk.
+    bytes: Option<Arc<[u8]>>,
     artifact: Text,
     is_named: bool,
     is_link: bool,
     exempt_len: usize,
-}
-
-const STDIN: &str = "-";
-
-pub(crate) fn artifact(path: &Path) -> Text {
-    match path.to_string_lossy() {
-        name if name == STDIN => "<stdin>".into(),
-        name => name.replace(std::path::MAIN_SEPARATOR, "/").into(),
-    }
 }
 
 /// What two names of one file share.
@@ -53,8 +48,13 @@ fn identity(path: &Path) -> io::Result<Identity> {
     fs::canonicalize(path)
 }
 
-pub(crate) fn read(paths: &[PathBuf], scan: &Scan) -> Found {
-    let (mut files, unlisted) = inputs(paths, scan.options);
+pub(crate) fn read(inputs: &[Input], scan: &Scan) -> Found {
+    let (mut files, unlisted) = list(inputs, scan.options);
+    // A profile in another input than the code counts, and its GPU may have loaded any image.
+    let may_have_profile = || inputs.len() > 1 && files.par_iter().any(Listed::may_be_profile);
+    let every_arch = &ArchFilter::default();
+    let is_filtered = !scan.archs.is_empty() && !may_have_profile();
+    let scan = &Scan { archs: if is_filtered { scan.archs } else { every_arch }, ..*scan };
     let mut seen = HashSet::default();
     let mut found = Found::default();
     // Thin archives name more files, which the next turn reads.
@@ -65,9 +65,9 @@ pub(crate) fn read(paths: &[PathBuf], scan: &Scan) -> Found {
         files = Vec::new();
         for member in std::mem::take(&mut found.thin_members) {
             if member.path.is_file() {
-                files.push(Input {
+                files.push(Listed {
                     artifact: member.artifact,
-                    ..Input::new(member.path, false, false)
+                    ..Listed::new(member.path, false, false)
                 });
             } else {
                 let cause =
@@ -83,18 +83,28 @@ pub(crate) fn read(paths: &[PathBuf], scan: &Scan) -> Found {
     found
 }
 
-/// The files under `paths`, and what kept others from being listed.
-fn inputs(paths: &[PathBuf], options: &Options) -> (Vec<Input>, Found) {
+/// The files under `inputs`, and what kept others from being listed.
+fn list(inputs: &[Input], options: &Options) -> (Vec<Listed>, Found) {
     let mut unlisted = Found::default();
     let ignored: HashSet<_> =
         options.ignored_files.iter().flat_map(|path| identity(path)).collect();
     let mut folders = HashSet::default();
     let mut files = Vec::new();
-    for path in paths {
+    for input in inputs {
+        let path = match input {
+            Input::Path(path) => path,
+            Input::Bytes { name, bytes } => {
+                files.push(Listed {
+                    bytes: Some(bytes.clone()),
+                    ..Listed::new(name.into(), true, false)
+                });
+                continue;
+            }
+        };
         let name = artifact(path);
         let exempt_len = if options.excludes.matches(&name) { name.len() } else { 0 };
         if path.as_os_str() == STDIN || !path.is_dir() {
-            files.push(Input { exempt_len, ..Input::new(path.clone(), true, path.is_symlink()) });
+            files.push(Listed { exempt_len, ..Listed::new(path.clone(), true, path.is_symlink()) });
             continue;
         }
         let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
@@ -114,9 +124,9 @@ fn inputs(paths: &[PathBuf], options: &Options) -> (Vec<Input>, Found) {
                 Ok(entry) if identity(entry.path()).is_ok_and(|file| ignored.contains(&file)) => {}
                 Ok(entry) => {
                     let is_link = entry.path_is_symlink();
-                    files.push(Input {
+                    files.push(Listed {
                         exempt_len,
-                        ..Input::new(entry.into_path(), false, is_link)
+                        ..Listed::new(entry.into_path(), false, is_link)
                     });
                 }
                 // A link that loops or leads nowhere hides nothing.
@@ -134,25 +144,48 @@ fn inputs(paths: &[PathBuf], options: &Options) -> (Vec<Input>, Found) {
 }
 
 /// Keeps one name for each file: its own rather than a link's.
-fn once_each(files: Vec<Input>, seen: &mut HashSet<Result<Identity, PathBuf>>) -> Vec<Input> {
+fn once_each(files: Vec<Listed>, seen: &mut HashSet<Result<Identity, PathBuf>>) -> Vec<Listed> {
     let mut is_kept = vec![false; files.len()];
     for links in [false, true] {
         for (index, file) in files.iter().enumerate().filter(|(_, file)| file.is_link == links) {
-            is_kept[index] = seen.insert(identity(&file.path).map_err(|_| file.path.clone()));
+            is_kept[index] = file.bytes.is_some()
+                || seen.insert(identity(&file.path).map_err(|_| file.path.clone()));
         }
     }
     files.into_iter().zip(is_kept).filter_map(|(file, is_kept)| is_kept.then_some(file)).collect()
 }
 
-impl Input {
-    fn new(path: PathBuf, is_named: bool, is_link: bool) -> Input {
-        Input { artifact: artifact(&path), path, is_named, is_link, exempt_len: 0 }
+impl Listed {
+    fn new(path: PathBuf, is_named: bool, is_link: bool) -> Listed {
+        Listed { artifact: artifact(&path), path, bytes: None, is_named, is_link, exempt_len: 0 }
+    }
+
+    /// A pipe cannot be looked at ahead, and so may hold anything.
+    fn may_be_profile(&self) -> bool {
+        let head = match &self.bytes {
+            Some(bytes) => bytes[..bytes.len().min(sniff::HEAD_BYTES)].to_vec(),
+            None if !self.path.is_file() || self.path.as_os_str() == STDIN => return true,
+            None => File::open(&self.path)
+                .and_then(|mut file| sniff::read_head(&mut file))
+                .unwrap_or_default(),
+        };
+        match sniff::kind(&head) {
+            Kind::Text => self.is_named || cubinspect_trace::is_profile(&head),
+            Kind::Zip => self.path.extension().is_none_or(|extension| extension != "whl"),
+            kind => matches!(kind, Kind::Profile(_) | Kind::Compressed(_) | Kind::Tar),
+        }
     }
 
     fn read(&self, scan: &Scan) -> Found {
-        let read = self.open_and_read(scan);
-        let mut found = read.unwrap_or_else(|error| Found::fault(&self.artifact, None, error));
-        if self.is_named {
+        let read = contain(|| {
+            scan.proceed().and_then(|()| self.open_and_read(scan)).map_err(Error::Refused)
+        });
+        let (mut found, size) =
+            read.unwrap_or_else(|error| (Found::fault(&self.artifact, None, error), 0));
+        let is_member =
+            |group: &Group| !group.is_saved && group.units[0].module.artifact != self.artifact;
+        found.archive_bytes = (self.is_named && found.groups.iter().any(is_member)).then_some(size);
+        if self.is_named && self.bytes.is_none() {
             found.launches.extend(triton::beside(&self.path, &self.artifact));
         }
         for member in &mut found.thin_members {
@@ -161,7 +194,8 @@ impl Input {
         found
     }
 
-    fn open_and_read(&self, scan: &Scan) -> io::Result<Found> {
+    /// What it holds, and its size.
+    fn open_and_read(&self, scan: &Scan) -> io::Result<(Found, u64)> {
         let allowance = Allowance::new(0);
         let source = Source {
             is_named: self.is_named,
@@ -169,9 +203,13 @@ impl Input {
             ..Source::new(self.artifact.clone(), &allowance)
         };
         let read_pipe = |pipe: &mut dyn Read| {
-            let input = &mut Earning { pipe, allowance: &allowance };
-            dispatch::read(&source, Content::Stream { input, size: None }, scan)
+            let input = &mut Earning { pipe, allowance: &allowance, bytes: 0 };
+            (scan.read(&source, Content::Stream { input, size: None }), input.bytes)
         };
+        if let Some(bytes) = &self.bytes {
+            allowance.earn(bytes.len() as u64);
+            return Ok((scan.read(&source, Content::Bytes(bytes)), bytes.len() as u64));
+        }
         if self.path.as_os_str() == STDIN {
             return Ok(read_pipe(&mut io::stdin()));
         }
@@ -181,9 +219,10 @@ impl Input {
             return Ok(read_pipe(&mut file));
         }
         allowance.earn(metadata.len());
-        let mapping = Mapping::new(&file)?;
+        let mapping = Mapping::new(&self.path, &file, metadata.len())?;
         let source = Source { mapping: Some(&mapping), ..source };
-        let found = dispatch::read(&source, Content::Bytes(mapping.bytes()), scan);
-        Ok(if mapping.has_lost_bytes(&file) { source.fault(Error::Shrank) } else { found })
+        let found = scan.read(&source, Content::Bytes(mapping.bytes()));
+        let is_cut = mapping.has_lost_bytes(&file);
+        Ok((if is_cut { source.fault(Error::Changed) } else { found }, metadata.len()))
     }
 }

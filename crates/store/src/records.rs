@@ -179,6 +179,7 @@ pub struct Worked<'a> {
     pub max_block_size: Option<u32>,
     pub occupancy: Option<&'a Occupancy>,
     pub launches: Option<&'a [ProfiledLaunch]>,
+    pub code: &'a CodeFacts,
     pub access_summary: Option<&'a AccessSummary>,
 }
 
@@ -196,13 +197,13 @@ impl<'a> KernelRecord<'a> {
             max_block_size: worked.max_block_size,
             occupancy: worked.occupancy,
             loop_spill_bytes: kernel.loop_spill_bytes(),
-            worst_spill: kernel.code.worst_spill.clone(),
-            register_caps: kernel.code.register_caps.clone(),
-            own_fp64_instructions: kernel.code.own_fp64_instructions,
-            peak_live_registers: kernel.code.peak_live_registers,
-            loop_count: kernel.code.loop_count,
-            cost_counts: kernel.code.cost_counts.clone(),
-            code_unknown: kernel.code.code_unknown.clone(),
+            worst_spill: worked.code.worst_spill.clone(),
+            register_caps: worked.code.register_caps.clone(),
+            own_fp64_instructions: worked.code.own_fp64_instructions,
+            peak_live_registers: worked.code.peak_live_registers,
+            loop_count: worked.code.loop_count,
+            cost_counts: worked.code.cost_counts.clone(),
+            code_unknown: worked.code.code_unknown.clone(),
             access_summary: worked.access_summary.cloned().map(Box::new),
             launches: worked.launches,
             ..KernelRecord::with_facts(kernel)
@@ -226,8 +227,6 @@ impl<'a> KernelRecord<'a> {
             cost_counts: self.cost_counts.take(),
             code_unknown: self.code_unknown.take(),
             access_summary: self.access_summary.take(),
-            detail: None,
-            addresses: None,
         };
         Kernel {
             name: KernelName(self.name.as_deref().map(Name::new)),
@@ -341,6 +340,7 @@ mod tests {
                 max_block_size: None,
                 occupancy: kernel.symbol().map(|_| &occupancy),
                 launches: None,
+                code: &kernel.code,
                 access_summary: None,
             };
             let (record, mut json) = (KernelRecord::new(&kernel, worked), Vec::new());

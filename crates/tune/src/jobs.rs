@@ -11,7 +11,6 @@ use indexmap::IndexMap;
 pub struct Job<'a> {
     pub(crate) name: &'a Name,
     pub(crate) ptx: Row<'a>,
-    pub(crate) text: &'a [u8],
     /// The input's own machine code for this architecture.
     pub(crate) built: Option<Row<'a>>,
     pub(crate) arch: Arch,
@@ -53,7 +52,7 @@ fn jobs_of<'a>(name: &'a Name, rows: &[Row<'a>], targets: &[Arch]) -> Vec<Job<'a
         let rows = rows.iter().filter(move |row| row.kernel.kind == kind);
         rows.filter_map(|&row| Some((row.kernel.arch?, row)))
     };
-    let sources = || of_kind(KernelKind::Ptx).filter(|(_, row)| row.module.ptx_text.is_some());
+    let sources = || of_kind(KernelKind::Ptx).filter(|(_, row)| row.module.image.is_some());
     let mut wanted = targets.to_vec();
     if wanted.is_empty() {
         let has_source = |arch: &Arch| sources().any(|(ptx, _)| runs(ptx, arch.capability));
@@ -65,13 +64,12 @@ fn jobs_of<'a>(name: &'a Name, rows: &[Row<'a>], targets: &[Arch]) -> Vec<Job<'a
     let mut jobs = Vec::<Job>::new();
     for target in wanted {
         let Some((source, ptx)) = choose(sources(), target.capability) else { continue };
-        let Some(text) = ptx.module.ptx_text.as_deref() else { continue };
         let variant =
             if source.variant == Variant::Plain { target.variant } else { source.variant };
         let arch = Arch { variant, ..target.to_real() };
         let built = choose(of_kind(KernelKind::Cubin), target.capability).map(|(_, row)| row);
         if jobs.iter().all(|job| job.arch != arch) {
-            jobs.push(Job { name, ptx, text, built, arch });
+            jobs.push(Job { name, ptx, built, arch });
         }
     }
     jobs

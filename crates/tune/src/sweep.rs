@@ -4,8 +4,9 @@ use cubinspect_analysis::advice::caps::{self, Lever, Rung, USUAL_THREADS};
 use cubinspect_analysis::tuning::{Trial, Tuning};
 use cubinspect_analysis::{GivenLaunch, Standing};
 use cubinspect_gpu::{Demand, Limits};
-use cubinspect_model::{Arch, CodeDepth, Dim3, Kernel, Names, Unanswered};
+use cubinspect_model::{Arch, CodeDepth, Dim3, Instruction, Kernel, Names, Unanswered};
 use cubinspect_ptx::Entry;
+use cubinspect_scan::{CodeJob, Images, Options};
 use rayon::prelude::*;
 
 use crate::flags;
@@ -18,7 +19,12 @@ pub trait Progress: Sync {
     fn compiled(&self);
 }
 
-pub fn tune(job: Job, ptxas: &Ptxas, progress: &dyn Progress) -> Result<Tuning, Unanswered> {
+pub fn tune(
+    job: Job,
+    images: &Images,
+    ptxas: &Ptxas,
+    progress: &dyn Progress,
+) -> Result<Tuning, Unanswered> {
     let refuse = |cause: String, cure: &str| {
         let message = format!("cannot tune {} for {}: {cause}", job.name.display(), job.arch);
         Unanswered { kernels: vec![job.name.clone()], ..Unanswered::new(None, message, cure) }
@@ -26,7 +32,9 @@ pub fn tune(job: Job, ptxas: &Ptxas, progress: &dyn Progress) -> Result<Tuning, 
     let failed = |error: Error| refuse(error.to_string(), error.cure());
     let limits = Limits::required(job.arch)
         .map_err(|error| refuse(error.to_string(), "upgrade cubinspect"))?;
-    let entry = Entry::find(job.text, job.name.symbol()).ok_or_else(|| {
+    let text =
+        images.bytes(job.ptx.module).map_err(|fault| refuse(fault.to_string(), "run it again"))?;
+    let entry = Entry::find(&text, job.name.symbol()).ok_or_else(|| {
         refuse("its PTX cannot be read".to_owned(), "write it anew with `nvcc -ptx`")
     })?;
 
@@ -65,7 +73,7 @@ pub fn tune(job: Job, ptxas: &Ptxas, progress: &dyn Progress) -> Result<Tuning, 
         planned.par_iter().with_max_len(1).map(try_one).collect::<Vec<_>>()
     {
         match (kernel, rung) {
-            (Ok(kernel), _) => trials.push(Trial { rung, is_current, kernel }),
+            (Ok((kernel, listing)), _) => trials.push(Trial { rung, is_current, kernel, listing }),
             // Some instructions need more registers than a low cap leaves.
             (Err(Error::Refused(_)), Some(rung)) if !is_current => refused.push(rung.cap),
             (Err(error), _) => return Err(failed(error)),
@@ -111,7 +119,7 @@ impl Compiler<'_> {
     }
 
     /// Without a rung, the kernel keeps the bounds that it has.
-    fn compile(&self, rung: Option<Rung>) -> Result<Kernel, Error> {
+    fn compile(&self, rung: Option<Rung>) -> Result<(Kernel, Vec<Instruction>), Error> {
         let directives = rung.map(|rung| self.lever.directives(rung));
         let recorded = self.job.built.unwrap_or(self.job.ptx).module.flags.as_deref();
         let shaping = flags::shaping(recorded.unwrap_or_default());
@@ -123,23 +131,28 @@ impl Compiler<'_> {
         }
         let compiled = self.ptxas.compile(&self.entry.alone(directives.as_deref()), &options)?;
 
-        let names = &Names::default();
-        let code_depth = &|_: &_| CodeDepth::Listing;
-        let options = cubinspect_cubin::Options { names, decode_code: true, code_depth };
-        let unit = cubinspect_cubin::read(&compiled.cubin, options).map_err(|_| Error::NoKernel)?;
-        let is_it = |kernel: &Kernel| {
-            kernel.symbol().is_some_and(|name| name.symbol() == self.job.name.symbol())
-        };
-        let mut kernel = unit.kernels.into_iter().find(is_it).ok_or(Error::NoKernel)?;
+        let options = Options { instructions: true, keeps_cubins: true, ..Options::default() };
+        let (facts, images) = cubinspect_scan::scan_bytes("the trial", &compiled.cubin, &options);
+        let name = self.job.name;
+        let is_it =
+            |kernel: &&Kernel| kernel.symbol().is_some_and(|it| it.symbol() == name.symbol());
+        let mut kernel = facts.kernels.iter().find(is_it).ok_or(Error::NoKernel)?.clone();
+        let job =
+            CodeJob { module: &facts[kernel.module], name, request: CodeDepth::Listing.into() };
+        let (_, analysis) = images.analyse(&[job], None).0.pop().ok_or(Error::NoKernel)?;
+        kernel.code = analysis.facts.clone();
+        let listing = analysis.detail.as_ref().and_then(|code| code.instructions.clone());
         // Before CUDA 12.6 only the log tells of spills.
         if kernel.spill_store_bytes.is_none() {
-            let log = cubinspect_ptxas::read(compiled.log.as_slice(), names);
-            if let Some(told) = log.units.into_iter().flat_map(|unit| unit.kernels).find(is_it) {
+            let log = cubinspect_ptxas::read(compiled.log.as_slice(), &Names::default());
+            if let Some(told) =
+                log.units.into_iter().flat_map(|unit| unit.kernels).find(|told| is_it(&told))
+            {
                 kernel.set_spills(told.own_spills(), told.callee_spills());
             }
         }
         kernel.launch = self.job.ptx.kernel.launch;
-        Ok(kernel)
+        Ok((kernel, listing.unwrap_or_default()))
     }
 }
 

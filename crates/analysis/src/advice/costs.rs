@@ -4,10 +4,11 @@
 use cubinspect_model::{Class, Cost, CostKind, Kernel};
 
 use super::{Suggestion, Topic, place};
+use crate::Row;
 
-pub(super) fn cures(kernel: &Kernel) -> Vec<Suggestion> {
-    let mut all = Vec::new();
-    for count in kernel.code.cost_counts.iter().flatten().filter(|count| count.count > 0) {
+pub(super) fn cures(row: Row) -> Vec<Suggestion> {
+    let (kernel, mut all) = (row.kernel, Vec::new());
+    for count in row.code().cost_counts.iter().flatten().filter(|count| count.count > 0) {
         let cost = &count.worst;
         let at = place(cost.loop_depth, cost.location.as_ref());
         let cure = match count.kind {

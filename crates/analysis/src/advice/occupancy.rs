@@ -2,7 +2,7 @@
 
 use cubinspect_gpu::{Demand, Gain};
 use cubinspect_model::units::{grouped, percent};
-use cubinspect_model::{BlockSource, Kernel};
+use cubinspect_model::{BlockSource, CodeFacts, Kernel};
 
 use super::caps::{self, ENOUGH_WARPS, Lever};
 use super::{Suggestion, Topic, place};
@@ -14,9 +14,9 @@ pub(super) fn registers_for(live: u32) -> u32 {
 }
 
 /// True if the code, as it is, needs no more than `cap`: ptxas then has nothing to spill or reorder.
-pub fn fits_under(kernel: &Kernel, cap: u32) -> bool {
+pub fn fits_under(kernel: &Kernel, code: &CodeFacts, cap: u32) -> bool {
     let is_whole = kernel.linked != Some(false) && kernel.registers_set_by.is_none();
-    let live = kernel.code.peak_live_registers.filter(|_| is_whole && !kernel.spills());
+    let live = code.peak_live_registers.filter(|_| is_whole && !kernel.spills());
     live.is_some_and(|live| registers_for(live) <= cap)
 }
 
@@ -48,12 +48,12 @@ pub fn more_blocks_at(row: Row, threads: u32) -> Option<Suggestion> {
             let rungs = caps::rungs(limits, &demand, threads);
             rungs.into_iter().find(|rung| rung.blocks_per_sm > now.blocks_per_sm)
         })
-        .filter(|rung| fits_under(row.kernel, rung.cap) && !has_own_caps(row.kernel));
+        .filter(|rung| fits_under(row.kernel, row.code(), rung.cap) && !has_own_caps(row.kernel));
     if let Some(rung) = rung {
         let lever = Lever::of(row);
         text += &format!(
             ", and only {} are live at once: use {}, for {} occupancy in place of {}.",
-            row.kernel.code.peak_live_registers?,
+            row.code().peak_live_registers?,
             lever.spell(rung),
             percent(gain.fraction),
             percent(now.fraction)
@@ -93,10 +93,10 @@ fn needs(gain: &Gain, demand: &Demand) -> String {
 /// The rest of the sentence, and what to try.
 fn obstacle(row: Row, gain: &Gain) -> String {
     let kernel = row.kernel;
-    let mut text = match gain.registers.zip(kernel.code.peak_live_registers) {
+    let mut text = match gain.registers.zip(row.code().peak_live_registers) {
         Some((cap, live)) if registers_for(live) > cap => {
             let reserve = if live <= cap { ", beside 2 that ptxas keeps" } else { "" };
-            format!(", but {live} are live{}{reserve}.", peak_place(kernel))
+            format!(", but {live} are live{}{reserve}.", peak_place(row))
         }
         _ if gain.registers.is_some() => format!(" in place of {}.", kernel.registers.unwrap_or(0)),
         _ => ".".to_owned(),
@@ -118,7 +118,7 @@ fn obstacle(row: Row, gain: &Gain) -> String {
     text
 }
 
-fn peak_place(kernel: &Kernel) -> String {
-    let Some(code) = &kernel.code.detail else { return String::new() };
+fn peak_place(row: Row) -> String {
+    let Some(code) = row.code_detail() else { return String::new() };
     place(code.peak_loop_depth.min(1), code.peak_location.as_ref())
 }

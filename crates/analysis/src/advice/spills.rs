@@ -1,7 +1,7 @@
 //! What a kernel's spills cost, and the way out.
 
-use cubinspect_model::Kernel;
 use cubinspect_model::units::{counted, grouped};
+use cubinspect_model::{CodeFacts, Kernel};
 
 use super::caps::{self, ENOUGH_WARPS, Lever, USUAL_THREADS};
 use super::{Suggestion, Topic, place, warpgroups};
@@ -24,8 +24,7 @@ pub enum SpillWeight {
 }
 
 impl SpillWeight {
-    pub fn of(kernel: &Kernel) -> SpillWeight {
-        let code = &kernel.code;
+    pub fn of(kernel: &Kernel, code: &CodeFacts) -> SpillWeight {
         let depth = code.worst_spill.as_ref().map_or(0, |spill| spill.loop_depth);
         match (kernel.stated_spills(), kernel.loop_spill_bytes()) {
             (Some(spills), _) if !spills.any() => SpillWeight::None,
@@ -49,7 +48,7 @@ pub fn fewer_spills(row: Row) -> Option<Suggestion> {
     let worst = kernel.code.worst_spill.as_deref();
     let depth = worst.map_or(0, |spill| spill.loop_depth);
     let at = place(depth, worst.and_then(|spill| spill.location.as_ref()));
-    match SpillWeight::of(kernel) {
+    match SpillWeight::of(kernel, row.code()) {
         SpillWeight::None => None,
         SpillWeight::OutsideLoops => say(
             0.1,

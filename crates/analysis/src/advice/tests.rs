@@ -36,7 +36,15 @@ fn spilling(cap: u32, threads: Option<u32>, loop_bytes: u64) -> Kernel {
 fn best(kernel: &Kernel, threads: Option<u32>) -> Suggestion {
     let given = GivenLaunch { block: threads.map(Dim3::linear), ..GivenLaunch::default() };
     let (standing, module) = (&Standing::new(kernel, given, None), &Module::default());
-    suggestions(Row { id: KernelId::at(0), kernel, module, standing, launches: None }).remove(0)
+    suggestions(Row {
+        id: KernelId::at(0),
+        kernel,
+        module,
+        standing,
+        analysis: None,
+        launches: None,
+    })
+    .remove(0)
 }
 
 #[test]

@@ -166,7 +166,7 @@ impl Draft<'_> {
         reasons.extend(remarks);
         let mut edits = Vec::new();
         if let Some((old, new)) = both.filter(|_| !reasons.is_empty() && basis != Basis::Family) {
-            edits = edits::new_costs(old.kernel, new.kernel);
+            edits = edits::new_costs(old.code(), new.code());
             if code_changed {
                 edits.extend(conflicts::new_and_gone(old, new));
             }

@@ -1,16 +1,16 @@
 //! What an edit did to a kernel's code, and what it may have been.
 
-use cubinspect_model::{CostCount, CostKind, Kernel};
+use cubinspect_model::{CodeFacts, CostCount, CostKind};
 
 use crate::Row;
 use crate::advice::place;
 
 /// The costly instructions that are new, have moved into a loop, or have doubled.
-pub(super) fn new_costs(was: &Kernel, now: &Kernel) -> Vec<String> {
+pub(super) fn new_costs(was: &CodeFacts, now: &CodeFacts) -> Vec<String> {
     let mut found = Vec::new();
-    let known = was.code.cost_counts.as_ref().and(now.code.cost_counts.as_ref());
+    let known = was.cost_counts.as_ref().and(now.cost_counts.as_ref());
     for after in known.into_iter().flatten().filter(|after| after.count > 0) {
-        let before = was.code.cost(after.kind).filter(|before| before.count > 0);
+        let before = was.cost(after.kind).filter(|before| before.count > 0);
         let lead = match before {
             None => "new",
             Some(before) if has_grown(before, after) => "more",

@@ -3,7 +3,7 @@
 use cubinspect_analysis::order::Sort;
 use cubinspect_model::{CodeDepth, Needs, metric};
 
-use crate::html::{self, Html};
+use crate::html::Html;
 use crate::{Error, Format, Input, Report, Scanner, input};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,10 +55,9 @@ impl Scanner {
         self.report(&input::collect(inputs), Mode::Update)
     }
 
-    fn report(&self, paths: &[std::path::PathBuf], mode: Mode) -> Result<Report, Error> {
+    fn report(&self, inputs: &[cubinspect_scan::Input], mode: Mode) -> Result<Report, Error> {
         let mut needs = match self.format {
-            None | Some(Format::Json) => Needs::INSTRUCTIONS,
-            Some(Format::Html) => html::needs(paths),
+            None | Some(Format::Json | Format::Html) => Needs::INSTRUCTIONS,
             Some(_) => Needs::NOTHING,
         };
         if self.code || self.sort == Some(Sort::By(&metric::LIVE_REGISTERS)) {
@@ -66,14 +65,14 @@ impl Scanner {
         }
         let session = self.session(needs)?;
         let mut inner = match mode {
-            Mode::Update => session.update_baseline(paths),
-            Mode::Report | Mode::Check => session.check(paths),
+            Mode::Update => session.update_baseline(inputs),
+            Mode::Report | Mode::Check => session.check(inputs),
         }
         .map_err(Error::new)?;
         inner.labels.extend(self.labels.clone());
         let html = (self.format == Some(Format::Html)).then(|| {
-            let old = session.baseline.as_deref().zip(inner.comparison.as_ref());
-            Html::new(&session, paths, &self.request.excludes, &inner, old)
+            let old = session.baseline.as_ref().filter(|_| inner.comparison.is_some());
+            Html::new(&self.request, &inner, old.map(|old| old.to_string_lossy().into()), inputs)
         });
         let (is_check, can_be_saved) = (mode != Mode::Report, needs.instructions);
         let report = Report { inner, is_check, can_be_saved, sort: self.sort, html };

@@ -6,9 +6,9 @@ use cubinspect_analysis::Answer;
 use cubinspect_lint::{Level, RuleId};
 use cubinspect_model::Needs;
 
-use crate::html::{self, Html};
+use crate::html::Html;
 use crate::session::Compared;
-use crate::{Diff, Error, Format, Input, Scanner};
+use crate::{Diff, Error, Input, Scanner};
 
 impl Scanner {
     /// Gates one build or saved report on another, as `cubinspect diff --deny regression` does.
@@ -27,23 +27,20 @@ impl Scanner {
     ///
     /// Wherever the command would exit with 2.
     pub fn compare(&self, old: impl Into<Input>, new: impl Into<Input>) -> Result<Diff, Error> {
-        let (old, new) = (old.into().0, new.into().0);
-        if old == new && old.as_os_str() == "-" {
+        let (old, new) = ([old.into().0], [new.into().0]);
+        if old[0].is_stdin() && new[0].is_stdin() {
             return Err(Error::new("only one side can come from standard input"));
         }
         // As a rule, it would ask for a baseline.
         let mut scanner = self.clone();
         let level = scanner.request.settings.levels.remove(&RuleId::Regression);
-        let (is_gate, is_html) = (level == Some(Level::Deny), self.format == Some(Format::Html));
+        let is_gate = level == Some(Level::Deny);
 
-        let paths = std::slice::from_ref(&new);
-        let session = scanner.session(if is_html { html::needs(paths) } else { Needs::NOTHING })?;
-        let Compared { answer, report } = session.diff(&old, &new, is_gate, is_html);
+        let Compared { answer, report } =
+            scanner.session(Needs::NOTHING)?.diff(&old, &new, is_gate);
         let Answer { value: comparison, caveats } = answer;
-        let html = report.map(|report| {
-            let old = Some((old.as_path(), &comparison));
-            (Html::new(&session, paths, &self.request.excludes, &report, old), report)
-        });
+        let html = report
+            .map(|report| (Html::new(&self.request, &report, Some(old[0].name()), &new), report));
         let diff = Diff { comparison, caveats, is_gate, html };
         self.require_complete(&diff).map(|()| diff)
     }

@@ -5,7 +5,6 @@ use cubinspect_analysis::ladders::ladders;
 use cubinspect_analysis::size::size;
 use cubinspect_analysis::trend::Tracker;
 use cubinspect_lint::RuleId;
-use cubinspect_model::units::counted;
 use cubinspect_model::{Caveats, CodeDepth, Needs};
 
 use crate::answer::Body;
@@ -23,20 +22,8 @@ impl Scanner {
         let depth = if self.listing { CodeDepth::Listing } else { CodeDepth::Detail };
         let mut session = self.session(Needs::INSTRUCTIONS.and(Needs::code(depth)))?;
         // No baseline is read here.
-        session.baseline = None;
         session.settings.levels.remove(&RuleId::Regression);
-        let report = session.check(&input::collect(inputs)).map_err(Error::new)?;
-        let filter = &self.request.filter;
-        if filter.patterns.is_empty() && !filter.launched {
-            let symbols = report.survey.rows().map(|row| Some(row.kernel.symbol()?.symbol()));
-            if let count @ 2.. = symbols.collect::<std::collections::HashSet<_>>().len() {
-                return Err(Error::new(format!(
-                    "show needs --kernel PATTERN, or --launched, to choose among {}; \
-                     `cubinspect report` lists them",
-                    counted(count, "kernel")
-                )));
-            }
-        }
+        let report = session.show(&input::collect(inputs)).map_err(Error::new)?;
         let caveats = report.caveats.clone();
         self.answer(Body::Show(Box::new(report)), caveats)
     }
@@ -58,7 +45,7 @@ impl Scanner {
         let session = Session::new(self.request(Needs::NOTHING)?).map_err(Error::new)?;
         let has_named_gpus = !self.gpus.is_empty();
         let gpus = if has_named_gpus { self.gpus.clone() } else { every_gpu() };
-        let (survey, _) = session.survey(&input::collect(inputs));
+        let (survey, ..) = session.survey(&input::collect(inputs));
         let answer = coverage(&survey, &gpus, &session.settings.variants);
         self.answer(Body::Coverage { coverage: answer.value, has_named_gpus }, answer.caveats)
     }
@@ -69,8 +56,8 @@ impl Scanner {
         inputs: impl IntoIterator<Item = impl Into<Input>>,
     ) -> Result<Answer, Error> {
         let (session, mut tracker) = (self.session(Needs::NOTHING)?, Tracker::default());
-        for path in input::collect(inputs) {
-            tracker.add(path.display().to_string(), &session.survey(&[path]).0);
+        for input in input::collect(inputs) {
+            tracker.add(input.name().to_string(), &session.survey(&[input]).0);
         }
         let answer = tracker.finish();
         self.answer(Body::Trend(answer.value), answer.caveats)

@@ -57,7 +57,7 @@ impl Scanner {
             split: options.split,
         };
         let session = Session::new(request).map_err(Error::new)?;
-        let (survey, policy) = session.survey(&input::collect(inputs));
+        let (survey, policy, _) = session.survey(&input::collect(inputs));
         let answer = launches(&survey, &question, |kernel| policy.for_kernel(kernel).launch);
         self.answer(Body::Launch(answer.value), answer.caveats)
     }

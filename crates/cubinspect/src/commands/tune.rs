@@ -60,7 +60,7 @@ impl Scanner {
         }));
 
         let session = Session::new(request).map_err(Error::new)?;
-        let (survey, _) = session.survey(&with_triton_siblings(&input::collect(inputs)));
+        let (survey, _, images) = session.survey(&with_triton_siblings(input::collect(inputs)));
         let cubinspect_analysis::Answer { value: jobs, mut caveats } = jobs(&survey, &targets);
         if !options.all && jobs.len() > MAX_KERNELS {
             return Err(Error::new(format!(
@@ -73,7 +73,8 @@ impl Scanner {
             let ptxas = Ptxas::find(options.ptxas.as_deref(), options.timeout)
                 .map_err(|error| Error::new(format!("{error}\n  help: {}", error.cure())))?;
             let progress = self.request.progress.clone().unwrap_or_default();
-            let outcomes = jobs.par_iter().map(|&job| tune(job, &ptxas, progress.for_tune()));
+            let outcomes =
+                jobs.par_iter().map(|&job| tune(job, &images, &ptxas, progress.for_tune()));
             for outcome in outcomes.collect::<Vec<_>>() {
                 match outcome {
                     Ok(tuning) => tunings.push(tuning),
@@ -86,13 +87,15 @@ impl Scanner {
 }
 
 /// Triton keeps a kernel's PTX, cubin and launch in three files, of which one may be named.
-fn with_triton_siblings(paths: &[PathBuf]) -> Vec<PathBuf> {
-    let mut all = paths.to_vec();
-    for path in paths.iter().filter(|path| path.is_file()) {
+fn with_triton_siblings(mut inputs: Vec<cubinspect_scan::Input>) -> Vec<cubinspect_scan::Input> {
+    let siblings = inputs.iter().filter_map(|input| {
+        let cubinspect_scan::Input::Path(path) = input else { return None };
         let siblings = ["ptx", "cubin", "json"].map(|extension| path.with_extension(extension));
-        if siblings.contains(path) && siblings.iter().all(|sibling| sibling.is_file()) {
-            all.extend(siblings.into_iter().filter(|sibling| !paths.contains(sibling)));
-        }
-    }
-    all
+        (siblings.contains(path) && siblings.iter().all(|sibling| sibling.is_file()))
+            .then_some(siblings)
+    });
+    // A file that is named twice is read once.
+    let siblings: Vec<_> = siblings.flatten().map(cubinspect_scan::Input::Path).collect();
+    inputs.extend(siblings);
+    inputs
 }

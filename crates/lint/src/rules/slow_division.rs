@@ -20,7 +20,7 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 fn check(subject: &Subject) -> Verdict {
-    let code = &subject.kernel.code;
+    let code = subject.code();
     code.cost_counts.as_ref().ok_or(Missing::Costs)?;
     let Some(cost) = code.cost(CostKind::Division).filter(|cost| cost.in_loops > 0) else {
         return Ok(None);

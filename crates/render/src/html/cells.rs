@@ -78,10 +78,11 @@ impl Cells {
     }
 
     pub(super) fn sheet(&mut self, fields: Vec<Field>) -> Vec<WebColumn> {
-        let column = |Field { key, column, cells }| WebColumn {
-            key,
-            cells: cells.into_iter().map(|(cell, rank)| self.ranked(cell, rank)).collect(),
-            ..WebColumn::empty(column)
+        let column = |Field { key, column, distinct, cells }| {
+            let add = |(cell, rank): (_, Option<_>)| self.ranked(cell, rank.map(f64::from_bits));
+            let indexes: Vec<_> = distinct.into_iter().map(add).collect();
+            let cells = cells.into_iter().map(|at| indexes[at]).collect();
+            WebColumn { key, cells, ..WebColumn::empty(column) }
         };
         fields.into_iter().map(column).collect()
     }

@@ -239,7 +239,7 @@ impl Tables {
             let points = portrait
                 .builds
                 .iter()
-                .filter_map(|build| Some(build.code.as_ref()?.detail))
+                .filter_map(|build| build.code)
                 .flat_map(|code| &code.live_profile);
             let live =
                 points.flat_map(|at| [at.offset, at.live, at.loop_depth, at.spills]).collect();

@@ -125,7 +125,7 @@ pub(super) fn occupancy(row: Row) -> [Cell; 3] {
 
 /// What `--code` adds to a row.
 pub(super) fn code(row: Row) -> [Cell; 4] {
-    let code = &row.kernel.code;
+    let code = row.code();
     let costs = code.cost_counts.as_ref().map_or_else(unknown, |counts| {
         let in_loops = counts.iter().filter(|count| count.in_loops > 0);
         let texts: Vec<_> =
@@ -160,7 +160,7 @@ fn table(page: &mut Page, report: &Report, rows: &[Row]) {
         Column::number("occup."),
         Column::text("limited by").dispensable(5),
     ];
-    let has_code = rows.iter().any(|row| row.kernel.code.peak_live_registers.is_some());
+    let has_code = rows.iter().any(|row| row.code().peak_live_registers.is_some());
     if has_code {
         columns.extend([
             Column::number("live"),

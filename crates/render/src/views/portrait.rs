@@ -1,5 +1,6 @@
 //! `show`: one kernel, its builds side by side.
 
+use cubinspect_analysis::Row;
 use cubinspect_analysis::advice::caps::triton_options;
 use cubinspect_analysis::build::DEFAULT_STACK_BYTES;
 use cubinspect_gpu::WARP;
@@ -188,7 +189,7 @@ fn resources(build: &Build) -> Vec<(&'static str, Cell)> {
             "spill bytes in loops",
             stated(kernel.loop_spill_bytes().filter(|_| kernel.spills()).map(grouped)),
         ),
-        ("peak live registers", stated(kernel.code.peak_live_registers)),
+        ("peak live registers", stated(row.code().peak_live_registers)),
         ("barriers", figure(kernel.barriers)),
         ("instructions", figure(kernel.instructions)),
         ("code bytes", figure(kernel.code_bytes)),
@@ -223,11 +224,8 @@ fn mix(build: &Build) -> Vec<(&'static str, Cell)> {
 
 /// Unless all are asked for, of one build: that which spills most in loops, or else the last.
 fn machine_code(page: &mut Page, portrait: &Portrait, top: Option<usize>, sources: Sources) {
-    let mut builds: Vec<_> = portrait
-        .builds
-        .iter()
-        .filter_map(|build| Some((build.row, build.code.as_ref()?.detail)))
-        .collect();
+    let mut builds: Vec<_> =
+        portrait.builds.iter().filter_map(|build| Some((build.row, build.code?))).collect();
     let known = builds.len();
     if top != Some(usize::MAX) {
         let weight = |kernel: &Kernel| (kernel.loop_spill_bytes(), kernel.spills());
@@ -246,22 +244,24 @@ fn machine_code(page: &mut Page, portrait: &Portrait, top: Option<usize>, source
     }
     page.list(per_build(portrait, "machine code unknown", |build| {
         let kernel = build.row.kernel;
-        code_unknown(kernel).filter(|_| kernel.kind == KernelKind::Cubin).map(|why| why.to_string())
+        code_unknown(build.row)
+            .filter(|_| kernel.kind == KernelKind::Cubin)
+            .map(|why| why.to_string())
     }));
 }
 
 /// True if the tables of its machine code have all of a kernel's spills.
-fn has_located_spills(kernel: &Kernel) -> bool {
-    let sites = kernel.code.detail.iter().flat_map(|code| code.spills.iter().flatten());
+fn has_located_spills(row: Row) -> bool {
+    let sites = row.code_detail().into_iter().flat_map(|code| code.spills.iter().flatten());
     let bytes: u64 = sites.map(|site| site.store_bytes + site.load_bytes).sum();
-    bytes >= kernel.spill_sites.iter().map(|site| site.store_bytes + site.load_bytes).sum()
+    bytes >= row.kernel.spill_sites.iter().map(|site| site.store_bytes + site.load_bytes).sum()
 }
 
 /// For the spills that no table of machine code has: those of other sections, or of older targets.
 fn spill_lines(page: &mut Page, portrait: &Portrait, most: usize, sources: Sources) {
     let spilling =
-        || portrait.builds.iter().map(|build| build.row.kernel).filter(|kernel| kernel.spills());
-    for kernel in spilling().filter(|kernel| !has_located_spills(kernel)) {
+        || portrait.builds.iter().map(|build| build.row).filter(|row| row.kernel.spills());
+    for Row { kernel, .. } in spilling().filter(|&row| !has_located_spills(row)) {
         page.heading(format!("Spills by source line on {}", Arch::label(kernel.arch)));
         let columns = [
             Column::name("line"),
@@ -283,7 +283,7 @@ fn spill_lines(page: &mut Page, portrait: &Portrait, most: usize, sources: Sourc
         );
         more(page, kernel.spill_sites.len(), most, "line");
     }
-    if let Some(kernel) = spilling().find(|kernel| kernel.spill_sites.is_empty()) {
+    if let Some(Row { kernel, .. }) = spilling().find(|row| row.kernel.spill_sites.is_empty()) {
         page.paragraph(match kernel.kind {
             KernelKind::Log => "For spills by source line, build with -lineinfo and read the binary.",
             _ => "For spills by source line, build with -lineinfo (CUDA 12.6 or later). It leaves the code as it is.",

@@ -1,12 +1,16 @@
 //! The long tables of the HTML page, with the cells that the commands print.
 
+use std::hash::Hash;
+
 use cubinspect_analysis::Row;
 use cubinspect_analysis::compare::{Basis, Change, Comparison, Figures, Status, short_names};
 use cubinspect_lint::{Finding, Report, Severity};
 use cubinspect_model::metric::{self, Metric};
 use cubinspect_model::units::{grouped, percent};
 use cubinspect_model::{Arch, KernelId};
+use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexSet;
 
 use super::kernels::{code, occupancy, spills};
 use super::{comparison, reading, workload};
@@ -20,8 +24,10 @@ pub(crate) struct Field {
     /// Its name in the page's address, and in `--sort`.
     pub(crate) key: &'static str,
     pub(crate) column: Column,
-    /// Each with the number that it sorts by. Without any, the column sorts by its text.
-    pub(crate) cells: Vec<(Cell, Option<f64>)>,
+    /// Each with the bits of the number that it sorts by. Without any, the column sorts by its text.
+    pub(crate) distinct: IndexSet<(Cell, Option<u64>), RandomState>,
+    /// For each row, an index into `distinct`.
+    pub(crate) cells: Vec<usize>,
 }
 
 struct Sheet<'a, R> {
@@ -40,11 +46,33 @@ impl<'a, R: Copy> Sheet<'a, R> {
         column: Column,
         cell: impl Fn(R) -> (Cell, Option<f64>),
     ) {
-        self.fields.push(Field {
-            key,
-            column,
-            cells: self.rows.iter().map(|&row| cell(row)).collect(),
+        self.keyed(key, column, |_| None::<()>, cell);
+    }
+
+    /// Rows with the same `value` have the same cell, which is then written once.
+    fn keyed<V: Hash + Eq>(
+        &mut self,
+        key: &'static str,
+        column: Column,
+        value: impl Fn(R) -> Option<V>,
+        cell: impl Fn(R) -> (Cell, Option<f64>),
+    ) {
+        let (mut distinct, mut known) = (IndexSet::default(), HashMap::default());
+        let mut index = |row| {
+            let (cell, rank) = cell(row);
+            distinct.insert_full((cell, rank.map(f64::to_bits))).0
+        };
+        let cells = self.rows.iter().map(|&row| match value(row) {
+            Some(value) => *known.entry(value).or_insert_with(|| index(row)),
+            None => index(row),
         });
+        let cells = cells.collect();
+        self.fields.push(Field { key, column, distinct, cells });
+    }
+
+    fn shared<'b>(&mut self, key: &'static str, column: Column, text: impl Fn(R) -> &'b str) {
+        let address = |row| Some(std::ptr::from_ref(text(row)));
+        self.keyed(key, column, address, |row| (text(row).into(), None));
     }
 
     fn text<C: Into<Cell>>(&mut self, key: &'static str, column: Column, cell: impl Fn(R) -> C) {
@@ -55,9 +83,17 @@ impl<'a, R: Copy> Sheet<'a, R> {
         let mut all: Vec<_> = self.rows.iter().map(|&row| arch(row)).collect();
         all.sort_unstable();
         all.dedup();
-        self.ranked("arch", Column::text("arch"), |row| {
-            (Arch::label(arch(row)).into(), all.binary_search(&arch(row)).ok().map(|at| at as f64))
-        });
+        self.keyed(
+            "arch",
+            Column::text("arch"),
+            |row| Some(arch(row)),
+            |row| {
+                (
+                    Arch::label(arch(row)).into(),
+                    all.binary_search(&arch(row)).ok().map(|at| at as f64),
+                )
+            },
+        );
     }
 
     /// The end that tells a file from the others, if there are any, and its whole path.
@@ -66,16 +102,17 @@ impl<'a, R: Copy> Sheet<'a, R> {
             Vec::from_iter(self.rows.iter().map(|&row| artifact(row)).collect::<HashSet<_>>());
         if paths.len() > 1 {
             let short: HashMap<_, _> = paths.iter().copied().zip(short_names(&paths)).collect();
-            self.text("file", Column::text("file").dispensable(4), |row| short[artifact(row)]);
+            self.shared("file", Column::text("file").dispensable(4), |row| short[artifact(row)]);
         }
-        self.text("artifact", Column::text("found in").dispensable(IN_DIALOG), artifact);
+        self.shared("artifact", Column::text("found in").dispensable(IN_DIALOG), artifact);
     }
 }
 
 impl Sheet<'_, Row<'_>> {
     fn metric(&mut self, metric: &'static Metric, title: &str, dispensable: u8) {
         let column = Column::number(title).dispensable(dispensable);
-        self.ranked(metric.name, column, |row| (reading(row, metric), rank(row, metric)));
+        let exact = |row: Row| row.read(metric).exact().map(f64::to_bits);
+        self.keyed(metric.name, column, exact, |row| (reading(row, metric), rank(row, metric)));
     }
 }
 
@@ -110,7 +147,7 @@ pub(crate) fn kernels(
     marks: &HashMap<KernelId, Cell>,
 ) -> Vec<Field> {
     let mut sheet = Sheet::of(rows);
-    sheet.text("name", Column::name("kernel"), |row| row.kernel.display_name());
+    sheet.shared("name", Column::name("kernel"), |row| row.kernel.display_name());
     sheet.arch(|row| row.kernel.arch);
     if let Some(recorded) = report.survey.workload() {
         for (at, key) in ["time", "duration", "launches"].into_iter().enumerate() {
@@ -148,10 +185,11 @@ pub(crate) fn kernels(
         occupancy(row)[2].clone()
     });
     sheet.metric(&metric::BLOCKS_PER_SM, "blocks per SM", IN_DIALOG);
-    if rows.iter().any(|row| row.kernel.code.peak_live_registers.is_some()) {
+    // Of a large build, only the kernels shown in detail have these, and their dialogs say so.
+    if 2 * rows.iter().filter(|row| row.code().peak_live_registers.is_some()).count() > rows.len() {
         sheet.metric(&metric::LIVE_REGISTERS, "live", 3);
         sheet.ranked("loops", Column::number("loops").dispensable(5), |row| {
-            (code(row)[1].clone(), row.kernel.code.loop_count.map(f64::from))
+            (code(row)[1].clone(), row.code().loop_count.map(f64::from))
         });
         sheet.text("costs", Column::text("costs in loops").dispensable(5), |row| {
             code(row)[3].clone()
@@ -159,7 +197,7 @@ pub(crate) fn kernels(
     }
     sheet.files(|row| &row.kernel.artifact);
     let hidden = |title| Column::text(title).dispensable(IN_DIALOG);
-    sheet.text("id", hidden("id"), |row| report.survey.stable_id(row.id));
+    sheet.shared("id", hidden("id"), |row| report.survey.stable_id(row.id));
     sheet.text("mark", hidden("status"), |row| marks.get(&row.id).cloned().unwrap_or_default());
     sheet.fields
 }

@@ -1,8 +1,7 @@
 //! Bank conflicts and sectors, from the addresses that each warp's lanes compute.
 //! `docs/accesses.md` has the method and what it assumes.
 //!
-//! The block's shape is not known while an image is read, so the work has two halves. First the
-//! code is lowered to a few operations and cut down to a [`Slice`]. Later each warp of the block
+//! First the code is lowered to a few operations and cut down to a [`Slice`]. Then each warp of the block
 //! walks through that, and its requests are tallied.
 
 mod algebra;
@@ -21,14 +20,13 @@ mod predicates;
 mod rows;
 mod slice;
 mod state;
+mod summary;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod value;
 
-use std::sync::Arc;
-
-use cubinspect_model::{Access, AddressProgram, Addresses, CodeUnknown, Dim3};
+use cubinspect_model::{Access, AccessSummary, CodeRequest, CodeUnknown, Dim3};
 
 use self::algebra::Algebra;
 use self::execute::Warp;
@@ -47,19 +45,20 @@ const MAX_RESTARTS: u32 = 2;
 const FUEL_PER_OP: usize = 32;
 const SPARE_FUEL: usize = 20_000;
 
-pub(crate) fn addresses(program: &Program) -> Result<Addresses, CodeUnknown> {
-    Ok(Addresses(Arc::new(Slice::new(program)?)))
+/// Each access by offset, and their summary.
+pub(crate) fn analyse(
+    program: &Program,
+    request: &CodeRequest,
+) -> Result<(Vec<Access>, AccessSummary), CodeUnknown> {
+    let slice = Slice::new(program)?;
+    let (has_rows, block) = (slice.has_rows, request.block_shape(slice.has_rows));
+    let accesses = slice.accesses(block);
+    let generic = slice.sites.iter().filter(|site| site.path.is_none()).count() as u32;
+    let summary = AccessSummary { block, has_rows, ..summary::summarize(&accesses, generic) };
+    Ok((accesses, summary))
 }
 
-impl AddressProgram for Slice {
-    fn has_rows(&self) -> bool {
-        self.has_rows
-    }
-
-    fn generic_accesses(&self) -> u32 {
-        self.sites.iter().filter(|site| site.path.is_none()).count() as u32
-    }
-
+impl Slice {
     fn accesses(&self, block: Option<Dim3>) -> Vec<Access> {
         let block = block.filter(|block| (1..=MAX_THREADS).contains(&block.count()));
         let threads = block.map_or(32, Dim3::count);

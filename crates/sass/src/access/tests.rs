@@ -1,6 +1,6 @@
 //! Whatever is said of a symbolic value must hold for every value that the symbol can take.
 
-use cubinspect_model::{CodeDepth, Dim3};
+use cubinspect_model::{CodeDepth, CodeRequest, Dim3};
 use proptest::prelude::*;
 
 use super::algebra::Algebra;
@@ -75,8 +75,9 @@ proptest! {
     #[test]
     fn any_code_is_walked_to_an_end(words in prop::collection::vec(any_instruction(), 32), x in 0..70u32) {
         let code = assemble(&words);
-        let facts = summarize(&Section::bare(&code, SM_90), CodeDepth::Accesses);
-        for access in facts.addresses.iter().flat_map(|addresses| addresses.0.accesses(Some(Dim3([x, 2, 1])))) {
+        let request = CodeRequest { block: Some(Dim3([x, 2, 1])), ..CodeDepth::Detail.into() };
+        let detail = summarize(&Section::bare(&code, SM_90), request).detail;
+        for access in detail.into_iter().flat_map(|code| code.accesses) {
             prop_assert_eq!(access.transactions.is_none(), access.unknown.is_some());
             prop_assert!(access.ideal <= access.transactions && access.transactions <= Some(32.0));
         }

@@ -81,6 +81,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    cubinspect_scan::catch_bus_errors();
     let matches = Cli::command().get_matches();
     let arguments = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let threads = arguments.jobs.map_or(0, usize::from);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::ArgMatches;
-use cubinspect_scan::Options;
+use cubinspect_scan::{Input, Options};
 
 use cubinspect_store::files::is_same_file;
 
@@ -31,7 +31,8 @@ fn lies_in(file: &Path, folder: &Path) -> bool {
 
 /// False for an earlier run's output, whose kernels, if it has any, lie in other files.
 fn is_a_build(file: &Path) -> bool {
-    let facts = cubinspect_scan::scan(&[file.to_owned()], &Options::default());
+    let ([facts], _) =
+        cubinspect_scan::scan([&[Input::Path(file.to_owned())]], &Options::default());
     let name = file.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
     facts.modules.iter().any(|module| module.artifact.starts_with(&name))
 }

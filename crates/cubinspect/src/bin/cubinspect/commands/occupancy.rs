@@ -87,7 +87,7 @@ fn pasted(line: &str, assume_arch: Option<Arch>) -> Result<Kernel> {
         std::io::stdin().take(MAX_PASTED_BYTES).read_to_end(&mut text)?;
     }
     let read = |text: &[u8]| {
-        scan_bytes("the pasted text", text, &Options { assume_arch, ..Options::default() })
+        scan_bytes("the pasted text", text, &Options { assume_arch, ..Options::default() }).0
     };
     // People copy a line with what a log has before it, or without.
     let with = |lead: &str| read(&[lead.as_bytes(), text.trim_ascii(), b"\n"].concat());

@@ -4,12 +4,11 @@ use cubinspect_cubin::slice;
 use goblin::archive::{self, SIZEOF_HEADER, SIZEOF_MAGIC};
 use rayon::prelude::*;
 
-use crate::dispatch::{self, Content};
 use crate::error::Error;
 use crate::found::{Found, ThinMember};
 use crate::limits::{self, Limit};
 use crate::options::Scan;
-use crate::source::Source;
+use crate::source::{Content, Source};
 
 struct Member<'a> {
     name: String,
@@ -31,8 +30,8 @@ pub(crate) fn read(source: &Source, bytes: &[u8], scan: &Scan) -> Found {
     let read = |member: &Member| {
         let source = source.member(&member.name);
         let position = member.bytes.as_ptr().addr().saturating_sub(bytes.as_ptr().addr()) as u64;
-        let is_wanted = !source.is_excluded(scan);
-        is_wanted.then(|| dispatch::read(&source, Content::Bytes(member.bytes), scan).at(position))
+        let is_wanted = !scan.excludes(&source);
+        is_wanted.then(|| scan.read(&source, Content::Bytes(member.bytes)).at(position))
     };
     let parts: Vec<_> = listing.members.par_iter().filter_map(read).collect();
     let mut found = Found::from_iter(parts);
@@ -47,7 +46,7 @@ pub(crate) fn list_thin(source: &Source, bytes: &[u8], scan: &Scan) -> Found {
     let mut found = listing.fault(outcome, source, bytes);
     for Member { name, .. } in listing.members {
         let member = source.member(&name);
-        if !member.is_excluded(scan) {
+        if !scan.excludes(&member) {
             found.thin_members.push(ThinMember { artifact: member.artifact, path: name.into() });
         }
     }

@@ -7,6 +7,7 @@ use cubinspect_model::{Host, ModuleKind, Text};
 
 use crate::error::Error;
 use crate::found::Found;
+use crate::image::Encoding;
 use crate::limits;
 use crate::source::Source;
 
@@ -73,6 +74,21 @@ impl Image {
             };
         };
         Payload { range: start + payload.range.start..start + payload.range.end, ..*payload }
+    }
+
+    pub(super) fn encoding(&self) -> Encoding {
+        let Payload { compression, decoded_bytes, .. } = self.payload();
+        match (compression, self.gunzipped_bytes) {
+            (Some(compression), _) => Encoding::Fatbin(compression, decoded_bytes),
+            (None, Some(_)) => Encoding::Gzip(decoded_bytes),
+            (None, None) => Encoding::Plain,
+        }
+    }
+
+    /// Its place in the decoded payload.
+    pub(super) fn part(&self) -> Range<usize> {
+        let in_fatbin = self.fatbin.as_ref().map(|(_, entry)| entry.part.clone());
+        in_fatbin.unwrap_or_else(|| 0..self.payload().decoded_bytes)
     }
 }
 

@@ -3,13 +3,12 @@
 use std::cell::Cell;
 use std::io::{self, Read};
 
-use crate::dispatch::{self, Content};
+use super::sparse::PaxSparse;
 use crate::error::Error;
 use crate::found::Found;
 use crate::limits::{self, Limit};
 use crate::options::Scan;
-use crate::source::Source;
-use crate::sparse::PaxSparse;
+use crate::source::{Content, Source};
 
 /// The library holds a member's long name and other headers in memory, whatever their size.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
@@ -68,7 +67,7 @@ fn read_member(
     let name = sparse.as_ref().and_then(|sparse| sparse.name.clone());
     let member = source
         .member(&name.unwrap_or_else(|| String::from_utf8_lossy(&entry.path_bytes()).into_owned()));
-    if member.is_excluded(scan) {
+    if scan.excludes(&member) {
         return Ok(Found::default());
     }
     if source.is_compressed {
@@ -79,9 +78,8 @@ fn read_member(
     if let Err(limit) = source.allowance.spend(size.saturating_sub(stored_bytes)) {
         return Ok(member.fault(limit));
     }
-    let read = |input: &mut dyn Read| {
-        dispatch::read(&member, Content::Stream { input, size: Some(size) }, scan)
-    };
+    let read =
+        |input: &mut dyn Read| scan.read(&member, Content::Stream { input, size: Some(size) });
     Ok(match sparse {
         None => read(entry),
         Some(sparse) => match sparse.expand(entry) {

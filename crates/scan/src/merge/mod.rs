@@ -1,5 +1,8 @@
 //! Makes one set of facts of what all the inputs gave.
 
+mod logs;
+mod shards;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use cubinspect_model::units::{counted, listed};
@@ -7,8 +10,9 @@ use cubinspect_model::{Facts, Host, Module, ModuleId, ModuleKind, Text, Unit, Un
 use foldhash::HashSet;
 
 use crate::found::{Found, Group};
+use crate::jit::triton;
 use crate::options::Options;
-use crate::{merge, profile, shards, triton};
+use crate::text::profile;
 
 pub(crate) fn facts(mut found: Found, inputs: &[Text], options: &Options) -> Facts {
     let mut facts = Facts { labels: agreed(&found.labels), ..Facts::default() };
@@ -30,9 +34,9 @@ pub(crate) fn facts(mut found: Found, inputs: &[Text], options: &Options) -> Fac
         options.ptx,
     );
     number(groups, options, &mut facts);
-    merge::logs_into_cubins(&mut facts);
+    logs::logs_into_cubins(&mut facts);
     note_objects_beside_libraries(&mut facts);
-    facts.counts.archive_bytes = archive_bytes(inputs, &facts).or(found.archive_bytes);
+    facts.counts.archive_bytes = found.archive_bytes.or(found.saved_archive_bytes);
 
     let mut seen = HashSet::default();
     facts.caveats.unreadable = found.unreadable;
@@ -78,7 +82,8 @@ fn number(groups: Vec<Group>, options: &Options, facts: &mut Facts) {
         for mut unit in group.units {
             assume_arch(&mut unit, options);
             let (arch, artifact) = (unit.module.arch, &unit.module.artifact);
-            if arch.is_some() && !options.archs.selects(arch) {
+            // Which image a recorded GPU loaded depends on them all.
+            if arch.is_some() && facts.profiles.is_empty() && !options.archs.selects(arch) {
                 facts.counts.images_filtered += 1;
                 continue;
             }
@@ -90,17 +95,6 @@ fn number(groups: Vec<Group>, options: &Options, facts: &mut Facts) {
             facts.modules.push(Module { id, fatbin, ..unit.module });
         }
     }
-}
-
-/// The size of the inputs that hold their device code in members.
-fn archive_bytes(inputs: &[Text], facts: &Facts) -> Option<u64> {
-    let containers =
-        facts.modules.iter().filter_map(|module| Some(module.artifact.split_once('!')?.0));
-    let containers: HashSet<_> = containers.collect();
-    let archives = inputs.iter().filter(|input| containers.contains(&***input));
-    archives
-        .filter_map(|path| Some(std::fs::metadata(&**path).ok()?.len()))
-        .reduce(u64::saturating_add)
 }
 
 fn assume_arch(unit: &mut Unit, options: &Options) {

@@ -7,13 +7,12 @@ use rayon::prelude::*;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use crate::dispatch::{self, Content};
+use super::download_size::Packing;
 use crate::error::{Error, LONGER_THAN_STATED};
 use crate::found::Found;
 use crate::limits::{self, Limit};
 use crate::options::Scan;
-use crate::packing::Packing;
-use crate::source::Source;
+use crate::source::{Content, Source};
 
 /// Only [`LARGE_LANES`] members of this size are held in memory at once, however many cores work.
 const LARGE_BYTES: u64 = 64 << 20;
@@ -38,7 +37,7 @@ pub(crate) fn read(source: &Source, bytes: &[u8], scan: &Scan) -> Found {
     {
         let name = String::from_utf8_lossy(entry.name_raw());
         let member = Member { index, source: source.member(&name), size: entry.size() };
-        if entry.is_dir() || member.source.is_excluded(scan) {
+        if entry.is_dir() || scan.excludes(&member.source) {
             continue;
         }
         // Members can share their stored bytes, so those count too.
@@ -75,7 +74,7 @@ fn read_member(mut archive: ZipArchive<Packed>, member: &Member, scan: &Scan) ->
                 packing: Packing::default(),
             };
             let content = Content::Stream { input: &mut tracked, size: Some(member.size) };
-            let found = dispatch::read(&member.source, content, scan);
+            let found = scan.read(&member.source, content);
             match tracked.file.limit() {
                 0 if found.unreadable.is_empty() => member.source.fault(LONGER_THAN_STATED),
                 _ => tracked.packing.price(found),
@@ -107,6 +106,7 @@ struct Tracked<'a, R> {
 
 impl<R: Read> Read for Tracked<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.scan.proceed()?;
         let step = buffer.len().min(1 << 20);
         CONSUMED.set(0);
         let count = self.file.read(&mut buffer[..step])?;

@@ -1,16 +1,23 @@
 //! Text: PTX, a saved report, Triton's metadata, or else a log.
 
+mod placeholder;
+pub(crate) mod profile;
+mod report;
+
 use std::io::{self, Read};
 
 use cubinspect_model::Unit;
 use cubinspect_model::units::counted;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use twox_hash::XxHash3_128;
 
 use crate::error::Error;
 use crate::found::{Found, Group};
+use crate::image::{Encoding, Handle};
+use crate::jit::triton;
 use crate::options::Scan;
 use crate::source::Source;
-use crate::{limits, profile, saved, sniff, triton, unread};
+use crate::{limits, sniff};
 
 /// Enough for all of Triton's metadata.
 const HEAD_BYTES: u64 = 64 << 10;
@@ -32,11 +39,11 @@ pub(crate) fn read(source: &Source, input: &mut dyn Read, scan: &Scan) -> Found 
         return found.counted();
     }
     let whole = head.as_slice().chain(text);
-    if let Some(found) = unread::explain(source, &head) {
+    if let Some(found) = placeholder::explain(source, &head) {
         return found.counted();
     }
-    if saved::is_ours(&head, source.is_named) {
-        return saved::read(source, &head, whole, scan).counted();
+    if report::is_ours(&head, source.is_named) {
+        return report::read(source, &head, whole, scan).counted();
     }
     if profile::is_text(source, &head, scan) {
         return profile::read_text(source, &head, whole, scan);
@@ -88,15 +95,21 @@ fn read_head(text: &mut impl Read, head: &mut Vec<u8>) -> io::Result<()> {
 
 fn ptx(source: &Source, mut text: impl Read, scan: &Scan) -> (Vec<Unit>, Found) {
     let options =
-        cubinspect_ptx::Options { names: &scan.names, classify: scan.options.decode_code };
+        cubinspect_ptx::Options { names: scan.names, classify: scan.options.instructions };
     let mut held = Vec::new();
-    if scan.options.keeps_ptx_text
+    if scan.options.keeps_ptx
         && let Err(error) = text.by_ref().take(limits::MAX_HELD_BYTES).read_to_end(&mut held)
     {
         return (Vec::new(), source.fault(Error::from(error)));
     }
     let mut parsed = cubinspect_ptx::read(held.as_slice().chain(text), options);
-    scan.keep_ptx_text(&mut parsed.units, &held);
+    if scan.options.keeps_ptx {
+        let payload = scan.keeper.keep(&held, XxHash3_128::oneshot(&held), Encoding::Plain, None);
+        let handle = Handle { payload, part: 0..held.len() };
+        for unit in &mut parsed.units {
+            unit.module = scan.cache.deposit(std::mem::take(unit), Some(handle.clone()));
+        }
+    }
     // Assembly for other processors also has `.version`.
     let is_ours = source.is_named || !parsed.units.is_empty();
     let fault = parsed.fault.filter(|_| is_ours);
@@ -106,7 +119,7 @@ fn ptx(source: &Source, mut text: impl Read, scan: &Scan) -> (Vec<Unit>, Found) 
 }
 
 fn log(source: &Source, text: impl Read, scan: &Scan) -> (Vec<Unit>, Found) {
-    let log = cubinspect_ptxas::read(text, &scan.names);
+    let log = cubinspect_ptxas::read(text, scan.names);
     let may_be_log = source.is_named || log.has_tool_output || source.extension() == "log";
     let mut found = Found { may_be_log, ..Found::default() };
     // Any text is tried as a log, and a long line in a data file is nobody's fault.

@@ -12,9 +12,9 @@ use goblin::pe::section_table::{
     IMAGE_SCN_CNT_INITIALIZED_DATA, IMAGE_SCN_MEM_DISCARDABLE, SIZEOF_SECTION_TABLE, SectionTable,
 };
 
-use crate::carve::{self, Region};
+use super::carve::{self, Region};
+use super::list::Binary;
 use crate::error::Error;
-use crate::images::Binary;
 use crate::sniff::is_big_object;
 use crate::source::Source;
 

@@ -54,8 +54,8 @@ fn regroup(source: &Source, saved: Saved, scan: &Scan) -> Found {
     let Saved { is_complete, labels, archive_bytes, mut units, profiles, unreadable } = saved;
     let mut found = Found {
         labels: labels.into_iter().collect(),
-        profiles: profiles.into_iter().map(crate::profile::saved).collect(),
-        archive_bytes,
+        profiles: profiles.into_iter().map(super::profile::saved).collect(),
+        saved_archive_bytes: archive_bytes,
         unreadable,
         ..Found::default()
     };

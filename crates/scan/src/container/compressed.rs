@@ -3,14 +3,13 @@
 use std::cell::Cell;
 use std::io::{self, BufRead, Read};
 
-use crate::dispatch::{self, Content};
+use super::download_size::Packing;
 use crate::error::Error;
 use crate::found::Found;
 use crate::limits::Metered;
 use crate::options::Scan;
-use crate::packing::Packing;
 use crate::sniff::{self, Kind, Method};
-use crate::source::Source;
+use crate::source::{Content, Source};
 
 /// The most that `zstd --long` can ask for: 2 GiB.
 const MAX_ZSTD_WINDOW_LOG: u32 = 31;
@@ -28,14 +27,14 @@ fn decode(source: &Source, method: Method, bytes: &[u8], scan: &Scan) -> Result<
     let head = sniff::read_head(&mut decoder)?;
     let whole = &mut head.as_slice().chain(&mut decoder);
     if matches!(sniff::kind(&head), Kind::Text | Kind::Tar) {
-        let found = dispatch::read(&decoded, Content::Stream { input: whole, size: None }, scan);
+        let found = scan.read(&decoded, Content::Stream { input: whole, size: None });
         return Ok(decoder.decoder.packing.price(found));
     }
     // A binary is held in memory, so it is measured first: then a bomb costs none.
     let size = Some(io::copy(whole, &mut io::sink())?);
     let Frames { packing, .. } = { decoder.decoder };
     let input = &mut Frames::rewound(method, input)?;
-    Ok(packing.price(dispatch::read(&decoded, Content::Stream { input, size }, scan)))
+    Ok(packing.price(scan.read(&decoded, Content::Stream { input, size })))
 }
 
 /// Decodes one frame after another. Zeros may follow any, as bsdtar pads what it writes to a pipe.
@@ -76,6 +75,7 @@ fn open_frame<'a>(method: Method, input: Input<'a>) -> io::Result<Box<dyn Read +
 impl Read for Frames<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while let Some(frame) = &mut self.frame {
+            self.input.scan.proceed()?;
             let (step, before) = (buffer.len().min(self.packing.step()), self.input.position.get());
             let count = frame.read(&mut buffer[..step]).map_err(tell_refusal)?;
             self.packing.note(count, self.input.position.get() - before);

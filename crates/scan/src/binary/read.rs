@@ -1,16 +1,19 @@
 //! Decodes and reads the images of one binary, on all cores.
 
 use std::cmp::Reverse;
-use std::io::Read;
+use std::ops::Range;
 use std::sync::Arc;
 
+use cubinspect_cubin::Cubin;
 use cubinspect_model::{Module, ModuleKind, Unit};
-use flate2::bufread::GzDecoder;
 use rayon::prelude::*;
+use twox_hash::XxHash3_128;
 
 use super::list::{Binary, Image, place};
-use crate::error::Error;
+use crate::error::{Error, contain};
 use crate::found::{Found, Group};
+use crate::image::machine_code::{self, Sass};
+use crate::image::{Encoding, Handle, Parsed};
 use crate::limits::{self, Limit};
 use crate::options::Scan;
 
@@ -18,7 +21,7 @@ use crate::options::Scan;
 const LARGE_BYTES: u64 = 4 << 20;
 
 /// How much of an image is wanted.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 enum Need {
     Filtered,
     /// What the fatbin's entry says, with nothing decoded.
@@ -43,17 +46,13 @@ struct Job<'a> {
     allowed: Result<(), Limit>,
 }
 
-/// What an image gave, and what was wrong with it.
-#[derive(Default)]
-struct Outcome {
-    units: Vec<Unit>,
-    /// The images of one payload share its fault.
-    fault: Option<Arc<Error>>,
-}
-
-impl Outcome {
-    fn failed(error: impl Into<Error>) -> Outcome {
-        Outcome { units: Vec::new(), fault: Some(Arc::new(error.into())) }
+impl Job<'_> {
+    /// A digest of all but the stored bytes that decides what it gives.
+    fn shape(&self, encoding: Encoding) -> u64 {
+        let images = self.images.iter().map(|Wanted { image, need }| {
+            (need, image.kind, image.part(), image.fatbin.is_some(), image.is_link_input)
+        });
+        machine_code::seed((encoding, Vec::from_iter(images)))
     }
 }
 
@@ -75,12 +74,15 @@ impl Binary<'_> {
             for (image, outcome) in group.iter().zip(&mut outcomes) {
                 match outcome.fault {
                     Some(fault) => self.add_fault(describe(image, self.bytes.len()), fault),
-                    None if is_fatbin && outcome.units.is_empty() => {
+                    None if is_fatbin && outcome.modules.is_empty() => {
                         self.found.images_filtered += 1
                     }
                     None => {}
                 }
-                units.extend(outcome.units);
+                for (index, mut module) in outcome.modules.into_iter().enumerate() {
+                    self.locate(&mut module, image, index == 0);
+                    units.push(Unit { module, kernels: Vec::new() });
+                }
             }
             if !units.is_empty() {
                 self.found.groups.push(Group { units, is_fatbin, is_saved: false, position: 0 });
@@ -90,7 +92,7 @@ impl Binary<'_> {
     }
 
     /// Takes large payloads first, so that no core is left with one at the end.
-    fn read_all(&self, wanted: &[Wanted], scan: &Scan) -> impl Iterator<Item = Outcome> + use<> {
+    fn read_all(&self, wanted: &[Wanted], scan: &Scan) -> impl Iterator<Item = Parsed> + use<> {
         let mut jobs = Vec::new();
         for images in wanted.chunk_by(|a, b| a.image.payload() == b.image.payload()) {
             let is_read = images.iter().any(|one| matches!(one.need, Need::Names | Need::Kernels));
@@ -102,13 +104,7 @@ impl Binary<'_> {
         jobs.sort_by_key(|job| Reverse((job.decoded_bytes / LARGE_BYTES).checked_ilog2()));
         scan.add_work(stored_bytes(wanted));
         let read = |job: &Job| {
-            let outcomes = self.read_job(job, scan).unwrap_or_else(|error| {
-                let fault = Some(Arc::new(error));
-                job.images
-                    .iter()
-                    .map(|_| Outcome { units: Vec::new(), fault: fault.clone() })
-                    .collect()
-            });
+            let outcomes = self.read_job(job, scan);
             scan.advance(stored_bytes(job.images));
             (job.index, outcomes)
         };
@@ -120,57 +116,50 @@ impl Binary<'_> {
         outcomes.into_iter().flat_map(|(_, outcomes)| outcomes)
     }
 
-    fn read_job(&self, job: &Job, scan: &Scan) -> Result<Vec<Outcome>, Error> {
-        job.allowed?;
-        let read = |decoded: &[u8]| {
-            job.images.iter().map(|&one| self.read_one(one, decoded, scan)).collect()
+    fn read_job(&self, job: &Job, scan: &Scan) -> Vec<Parsed> {
+        let failed = |error: Error| {
+            vec![Parsed { modules: Vec::new(), fault: Some(Arc::new(error)) }; job.images.len()]
         };
-        if job.decoded_bytes == 0 {
-            return Ok(read(&[]));
+        if let Err(error) =
+            scan.proceed().map_err(Error::Refused).and(job.allowed.map_err(Error::from))
+        {
+            return failed(error);
         }
-        let payload = job.images[0].image.payload();
-        let stored = &self.bytes[payload.range];
-        let outcomes = match payload.compression {
-            None if job.images[0].image.gunzipped_bytes.is_some() => {
-                scan.decoders.with(|_, buffer| {
-                    let output = buffer.sized(payload.decoded_bytes)?;
-                    GzDecoder::new(stored).read_exact(output)?;
-                    Ok(read(output))
-                })
-            }
-            None => Ok(read(stored)),
-            Some(compression) => scan.decoders.with(|decoder, buffer| {
-                let output = buffer.sized(payload.decoded_bytes)?;
-                decoder.decode(compression, stored, output)?;
-                Ok(read(output))
-            }),
+        let first = job.images[0].image;
+        let (stored, encoding) = match job.decoded_bytes {
+            0 => (&[][..], Encoding::Plain),
+            _ => (&self.bytes[first.payload().range], first.encoding()),
+        };
+        let is_kept =
+            |one: &Wanted| one.need == Need::Kernels && scan.options.keeps(one.image.kind);
+        let keeps = job.images.iter().any(is_kept);
+        // Of a plain image only the tables are read, which takes less time than a digest.
+        let has_digest =
+            keeps || encoding != Encoding::Plain || scan.options.instructions && !stored.is_empty();
+        let digest = has_digest.then(|| XxHash3_128::oneshot(stored));
+        let read = || {
+            let payload = digest.filter(|_| keeps).map(|digest| {
+                scan.keeper.keep(stored, digest, encoding, self.source.place_of(stored))
+            });
+            let each = |decoded: &[u8], one: &Wanted| {
+                let part = one.image.part();
+                let handle = payload.clone().filter(|_| is_kept(one));
+                let handle = handle.map(|payload| Handle { payload, part: part.clone() });
+                let (units, fault) = contain(|| parse(*one, decoded, part, scan))
+                    .unwrap_or_else(|error| (Vec::new(), Some(error)));
+                let modules =
+                    units.into_iter().map(|unit| scan.cache.deposit(unit, handle.clone()));
+                Parsed { modules: modules.collect(), fault: fault.map(Arc::new) }
+            };
+            let all = |decoded: &[u8]| job.images.iter().map(|one| each(decoded, one)).collect();
+            scan.decoders.decode(stored, encoding, all).unwrap_or_else(failed)
+        };
+        let outcomes = match digest {
+            Some(digest) => scan.cache.get_or_parse(digest ^ u128::from(job.shape(encoding)), read),
+            None => read(),
         };
         self.source.touched(stored.len());
         outcomes
-    }
-
-    fn read_one(&self, Wanted { image, need }: Wanted, decoded: &[u8], scan: &Scan) -> Outcome {
-        let mut outcome = match (need, &image.fatbin) {
-            (Need::Filtered, _) => return Outcome::default(),
-            (Need::Header, _) => Outcome { units: vec![Unit::default()], fault: None },
-            (Need::Names, Some((_, entry))) if image.is_link_input => {
-                let mut unit = Unit::default();
-                self.locate(&mut unit.module, image, true);
-                let names = cubinspect_ptx::entry_names(&decoded[entry.part.clone()]);
-                unit.module.entries = Some(names.map(|name| scan.names.get(name)).collect());
-                return Outcome { units: vec![unit], fault: None };
-            }
-            (_, None) => parse(image, decoded, scan),
-            (_, Some((_, entry))) => parse(image, &decoded[entry.part.clone()], scan),
-        };
-        for (index, unit) in outcome.units.iter_mut().enumerate() {
-            self.locate(&mut unit.module, image, index == 0);
-            if need == Need::Names {
-                let names = std::mem::take(&mut unit.kernels).into_iter().filter_map(|k| k.name.0);
-                unit.module.entries = Some(names.collect());
-            }
-        }
-        outcome
     }
 
     fn locate(&self, module: &mut Module, image: &Image, is_first: bool) {
@@ -217,7 +206,7 @@ fn wanted<'a>(group: &'a [Image], scan: &Scan) -> Vec<Wanted<'a>> {
     let compiled: foldhash::HashSet<_> = cubins.map(|entry| entry.arch.to_virtual()).collect();
     let options = scan.options;
     let need = |image: &Image| match (image.kind, image.fatbin.as_ref().map(|(_, e)| e.arch)) {
-        (_, Some(arch)) if !options.archs.may_select(arch) => Need::Filtered,
+        (_, Some(arch)) if !scan.archs.may_select(arch) => Need::Filtered,
         (ModuleKind::LtoIr | ModuleKind::TileIr, _) => Need::Header,
         // The linked code has the figures. Names tell which of its kernels the driver can link anew.
         (ModuleKind::Ptx, _) if image.is_link_input => Need::Names,
@@ -231,31 +220,41 @@ fn wanted<'a>(group: &'a [Image], scan: &Scan) -> Vec<Wanted<'a>> {
     group.iter().map(|image| Wanted { image, need: need(image) }).collect()
 }
 
-fn parse(image: &Image, bytes: &[u8], scan: &Scan) -> Outcome {
-    let (names, decode_code) = (&scan.names, scan.options.decode_code);
+/// The units of one image, and the fault that ended them.
+fn parse(
+    Wanted { image, need }: Wanted,
+    decoded: &[u8],
+    part: Range<usize>,
+    scan: &Scan,
+) -> Result<(Vec<Unit>, Option<Error>), Error> {
+    let (names, classify) = (scan.names, scan.options.instructions);
+    let bytes = match need {
+        Need::Filtered => return Ok((Vec::new(), None)),
+        Need::Header => return Ok((vec![Unit::default()], None)),
+        Need::Names | Need::Kernels => &decoded[part],
+    };
     if image.kind == ModuleKind::Cubin {
-        return match cubinspect_cubin::read(
-            bytes,
-            cubinspect_cubin::Options {
-                names,
-                decode_code,
-                code_depth: &|name| scan.code_depth(name),
-            },
-        ) {
-            Ok(unit) => Outcome { units: vec![unit], fault: None },
-            Err(error) => Outcome::failed(error),
-        };
+        let unit = Cubin::parse(bytes, &Sass)?
+            .unit(names, |kernel, code| machine_code::summarize(kernel, code, classify))?;
+        return Ok((vec![unit], None));
     }
-    let mut parsed =
-        cubinspect_ptx::read(bytes, cubinspect_ptx::Options { names, classify: decode_code });
+    if image.is_link_input {
+        let mut unit = Unit::default();
+        let entries = cubinspect_ptx::entry_names(bytes).map(|name| names.get(name));
+        unit.module.entries = Some(entries.collect());
+        return Ok((vec![unit], None));
+    }
+    let mut parsed = cubinspect_ptx::read(bytes, cubinspect_ptx::Options { names, classify });
     if image.fatbin.is_none() {
         // Text in a data section may be a template or a fragment, and has no marked end.
         parsed.units.retain(|unit| !unit.kernels.is_empty());
         parsed.fault.take_if(|_| parsed.units.is_empty() || parsed.ended_between_functions);
     } else if parsed.units.is_empty() && parsed.fault.is_none() {
-        return Outcome::failed(Error::Damaged("it holds no PTX"));
+        return Err(Error::Damaged("it holds no PTX"));
     }
-    scan.keep_ptx_text(&mut parsed.units, bytes);
-    let fault = parsed.fault.map(|(line, fault)| Arc::new(Error::Ptx { line, fault }));
-    Outcome { units: parsed.units, fault }
+    for unit in parsed.units.iter_mut().filter(|_| need == Need::Names) {
+        let names = std::mem::take(&mut unit.kernels).into_iter().filter_map(|k| k.name.0);
+        unit.module.entries = Some(names.collect());
+    }
+    Ok((parsed.units, parsed.fault.map(|(line, fault)| Error::Ptx { line, fault })))
 }

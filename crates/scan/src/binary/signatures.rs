@@ -9,16 +9,16 @@ use flate2::bufread::GzDecoder;
 use memchr::memmem::Finder;
 
 /// How much to search at a time: small enough to stay in cache for all the searches.
-pub(crate) const STRETCH_BYTES: usize = 256 << 10;
+pub(crate) const CHUNK_BYTES: usize = 256 << 10;
 
-/// No mark needs more bytes than this to be told.
+/// No signature needs more bytes than this to be told.
 pub(crate) const LOOKAHEAD_BYTES: usize = 64 << 10;
 
 const PTX: &[u8] = b".version";
 const GZIP: &[u8] = &[0x1f, 0x8b, 8];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mark {
+pub(crate) enum Signature {
     /// With the length that its header states.
     Fatbin {
         len: u64,
@@ -29,38 +29,38 @@ pub(crate) enum Mark {
     Gzipped(ModuleKind),
 }
 
-/// The marks that start in the first stretch of `bytes`, in order and with their offsets.
-pub(crate) fn in_stretch(bytes: &[u8]) -> Vec<(usize, Mark)> {
+/// The signatures that start in the first chunk of `bytes`, in order and with their offsets.
+pub(crate) fn in_chunk(bytes: &[u8]) -> Vec<(usize, Signature)> {
     static FINDERS: LazyLock<[Finder; 4]> =
         LazyLock::new(|| [fatbin::MAGIC, elf::MAGIC, PTX, GZIP].map(Finder::new));
-    // The overlap catches a mark that straddles two stretches.
-    let stretch = &bytes[..bytes.len().min(STRETCH_BYTES + PTX.len())];
-    let mut marks = Vec::new();
+    // The overlap catches a signature that straddles two chunks.
+    let chunk = &bytes[..bytes.len().min(CHUNK_BYTES + PTX.len())];
+    let mut signatures = Vec::new();
     for finder in &*FINDERS {
-        for offset in finder.find_iter(stretch).filter(|&offset| offset < STRETCH_BYTES) {
-            marks.extend(at(&bytes[offset..]).map(|mark| (offset, mark)));
+        for offset in finder.find_iter(chunk).filter(|&offset| offset < CHUNK_BYTES) {
+            signatures.extend(at(&bytes[offset..]).map(|signature| (offset, signature)));
         }
     }
-    marks.sort_unstable_by_key(|(offset, _)| *offset);
-    marks
+    signatures.sort_unstable_by_key(|(offset, _)| *offset);
+    signatures
 }
 
-pub(crate) fn at(bytes: &[u8]) -> Option<Mark> {
+pub(crate) fn at(bytes: &[u8]) -> Option<Signature> {
     if let Some(rest) = bytes.strip_prefix(PTX) {
         let head = &rest[..rest.len().min(256)];
         let has_number = matches!(head.trim_ascii_start(), [b'0'..=b'9', ..]);
         return (has_number && memchr::memmem::find(head, b".target").is_some())
-            .then_some(Mark::Ptx);
+            .then_some(Signature::Ptx);
     }
     if let Some(rest) = bytes.strip_prefix(fatbin::MAGIC) {
         // Version 1, and a header of 16 bytes.
         let size = rest.strip_prefix(&[1, 0, 16, 0])?.first_chunk()?;
-        return Some(Mark::Fatbin { len: u64::from_le_bytes(*size).saturating_add(16) });
+        return Some(Signature::Fatbin { len: u64::from_le_bytes(*size).saturating_add(16) });
     }
     if bytes.starts_with(GZIP) {
-        return gzipped(&bytes[..bytes.len().min(LOOKAHEAD_BYTES)]).map(Mark::Gzipped);
+        return gzipped(&bytes[..bytes.len().min(LOOKAHEAD_BYTES)]).map(Signature::Gzipped);
     }
-    is_cubin(bytes).then_some(Mark::Cubin)
+    is_cubin(bytes).then_some(Signature::Cubin)
 }
 
 fn gzipped(stream: &[u8]) -> Option<ModuleKind> {
@@ -84,10 +84,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_mark_that_straddles_two_stretches_belongs_to_the_first() {
-        let mut bytes = vec![b' '; STRETCH_BYTES - 3];
+    fn a_signature_that_straddles_two_stretches_belongs_to_the_first() {
+        let mut bytes = vec![b' '; CHUNK_BYTES - 3];
         bytes.extend(b".version 8.0\n.target sm_80 and .version of something else");
-        assert_eq!(in_stretch(&bytes), [(STRETCH_BYTES - 3, Mark::Ptx)]);
-        assert_eq!(in_stretch(&bytes[STRETCH_BYTES..]), []);
+        assert_eq!(in_chunk(&bytes), [(CHUNK_BYTES - 3, Signature::Ptx)]);
+        assert_eq!(in_chunk(&bytes[CHUNK_BYTES..]), []);
     }
 }

@@ -7,14 +7,14 @@ use std::ops::Range;
 use goblin::elf::Elf;
 use goblin::elf::header::ET_REL;
 
+use super::signatures::{self, CHUNK_BYTES, LOOKAHEAD_BYTES, Signature};
 use crate::error::{Error, LONGER_THAN_STATED};
-use crate::marks::{self, LOOKAHEAD_BYTES, Mark, STRETCH_BYTES};
 use crate::sniff::Kind;
 
 /// Below this, searching twice costs more than holding it all.
 const SIFTED_BYTES: usize = 16 << 20;
 
-/// Fills `bytes`, which start as zeros and have the stated size. Returns the stretches left out.
+/// Fills `bytes`, which start as zeros and have the stated size. Returns the chunks left out.
 pub(crate) fn fill(
     bytes: &mut [u8],
     input: &mut dyn Read,
@@ -48,42 +48,42 @@ fn sift(
     section_table: Range<usize>,
 ) -> Result<Vec<Range<usize>>, Error> {
     let mut holes = Vec::new();
-    let mut window = vec![0; STRETCH_BYTES + LOOKAHEAD_BYTES];
+    let mut window = vec![0; CHUNK_BYTES + LOOKAHEAD_BYTES];
     // How much of the window the last turn has read ahead.
     let mut filled = 0;
     // The file's header is kept too.
     let mut claimed_to = 1;
-    for start in (0..bytes.len()).step_by(STRETCH_BYTES) {
+    for start in (0..bytes.len()).step_by(CHUNK_BYTES) {
         let available = window.len().min(bytes.len() - start);
         input.read_exact(&mut window[filled..available])?;
-        let stretch = start..start + available.min(STRETCH_BYTES);
+        let chunk = start..start + available.min(CHUNK_BYTES);
         if claimed_to < start + available {
             claimed_to = claimed_to.max(claim(&window[..available], start));
         }
-        let is_table = stretch.start < section_table.end && section_table.start < stretch.end;
+        let is_table = chunk.start < section_table.end && section_table.start < chunk.end;
         if claimed_to > start || is_table {
-            bytes[stretch.clone()].copy_from_slice(&window[..stretch.len()]);
-        } else if window[..stretch.len()].iter().any(|&byte| byte != 0) {
-            holes.push(stretch.clone());
+            bytes[chunk.clone()].copy_from_slice(&window[..chunk.len()]);
+        } else if window[..chunk.len()].iter().any(|&byte| byte != 0) {
+            holes.push(chunk.clone());
         }
-        window.copy_within(stretch.len()..available, 0);
-        filled = available - stretch.len();
+        window.copy_within(chunk.len()..available, 0);
+        filled = available - chunk.len();
     }
     Ok(holes)
 }
 
-/// How far into the file the things reach that start in a window's stretch.
+/// How far into the file the things reach that start in a window's chunk.
 fn claim(window: &[u8], start: usize) -> usize {
     // The sections' names stand anywhere, and name their own section.
     let has_names = memchr::memmem::find(window, b".shstrtab\0").is_some();
     let mut end = if has_names { start + window.len() + LOOKAHEAD_BYTES } else { 0 };
-    for (offset, mark) in marks::in_stretch(window) {
-        end = end.max(match mark {
-            Mark::Fatbin { len } => {
+    for (offset, signature) in signatures::in_chunk(window) {
+        end = end.max(match signature {
+            Signature::Fatbin { len } => {
                 usize::try_from(len).map_or(usize::MAX, |len| len.saturating_add(start + offset))
             }
             // These state no length at their start.
-            Mark::Cubin | Mark::Ptx | Mark::Gzipped(_) => usize::MAX,
+            Signature::Cubin | Signature::Ptx | Signature::Gzipped(_) => usize::MAX,
         });
     }
     end
@@ -97,13 +97,12 @@ mod tests {
 
     #[test]
     fn only_headers_tables_and_fatbins_are_kept() {
-        let mut file = vec![7; 8 * STRETCH_BYTES + 5];
-        let header =
-            [fatbin::MAGIC, &[1, 0, 16, 0], &(STRETCH_BYTES as u64).to_le_bytes()].concat();
-        file[3 * STRETCH_BYTES - 2..][..16].copy_from_slice(&header);
+        let mut file = vec![7; 8 * CHUNK_BYTES + 5];
+        let header = [fatbin::MAGIC, &[1, 0, 16, 0], &(CHUNK_BYTES as u64).to_le_bytes()].concat();
+        file[3 * CHUNK_BYTES - 2..][..16].copy_from_slice(&header);
         let mut held = vec![0; file.len()];
         let holes = sift(&mut held, &mut &file[..], file.len() - 4..file.len()).unwrap();
-        let left_out: Vec<_> = holes.iter().map(|hole| hole.start / STRETCH_BYTES).collect();
+        let left_out: Vec<_> = holes.iter().map(|hole| hole.start / CHUNK_BYTES).collect();
         assert_eq!(left_out, [1, 5, 6, 7]);
         holes.into_iter().for_each(|hole| file[hole].fill(0));
         assert!(held == file);

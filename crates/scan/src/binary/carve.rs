@@ -8,20 +8,20 @@ use cubinspect_model::{ModuleKind, Text};
 use flate2::bufread::GzDecoder;
 use rayon::prelude::*;
 
+use super::list::{Binary, Image};
+use super::signatures::{self, CHUNK_BYTES, Signature};
 use crate::error::Error;
-use crate::images::{Binary, Image};
 use crate::limits::{Limit, Metered};
-use crate::marks::{self, Mark, STRETCH_BYTES};
 
-/// A stretch of a file, and the section that it is.
+/// A range of a file, and the section that it is.
 pub(crate) struct Region {
     pub(crate) range: Range<usize>,
     pub(crate) section: Option<Text>,
 }
 
-/// What came of a mark.
+/// What came of a signature.
 enum Taken {
-    /// Code, within which no other mark counts for this many bytes.
+    /// Code, within which no other signature counts for this many bytes.
     Code(usize),
     /// Nothing, after this many bytes were read in vain.
     Nothing(usize),
@@ -34,15 +34,15 @@ pub(crate) fn search_whole(binary: Binary) -> Binary {
 
 pub(crate) fn search<'a>(mut binary: Binary<'a>, regions: &[Region]) -> Binary<'a> {
     for Region { range, section } in regions {
-        // Looking at marks that come to nothing may cost this much in all, however many of them
+        // Looking at signatures that come to nothing may cost this much in all, however many of them
         // point at one long table.
         let mut effort = range.len().saturating_mul(4);
         let mut taken_to = range.start;
-        for (start, mark) in marks_in(&binary, range.clone()) {
+        for (start, signature) in signatures_in(&binary, range.clone()) {
             if start < taken_to {
                 continue;
             }
-            match take(&mut binary, mark, start..range.end, section.as_ref()) {
+            match take(&mut binary, signature, start..range.end, section.as_ref()) {
                 Taken::Code(length) => taken_to = start + length,
                 Taken::Nothing(looked_at) if looked_at <= effort => effort -= looked_at,
                 Taken::Nothing(_) => {
@@ -55,39 +55,44 @@ pub(crate) fn search<'a>(mut binary: Binary<'a>, regions: &[Region]) -> Binary<'
     binary
 }
 
-fn marks_in(binary: &Binary, range: Range<usize>) -> Vec<(usize, Mark)> {
-    let in_stretch = |start: usize| {
-        let marks = marks::in_stretch(&binary.bytes[start..range.end]);
-        binary.source.touched(STRETCH_BYTES.min(range.end - start));
-        marks.into_iter().map(move |(offset, mark)| (start + offset, mark))
+fn signatures_in(binary: &Binary, range: Range<usize>) -> Vec<(usize, Signature)> {
+    let in_chunk = |start: usize| {
+        let signatures = signatures::in_chunk(&binary.bytes[start..range.end]);
+        binary.source.touched(CHUNK_BYTES.min(range.end - start));
+        signatures.into_iter().map(move |(offset, signature)| (start + offset, signature))
     };
-    if range.len() <= STRETCH_BYTES {
-        return in_stretch(range.start).collect();
+    if range.len() <= CHUNK_BYTES {
+        return in_chunk(range.start).collect();
     }
-    range.clone().into_par_iter().step_by(STRETCH_BYTES).flat_map_iter(in_stretch).collect()
+    range.clone().into_par_iter().step_by(CHUNK_BYTES).flat_map_iter(in_chunk).collect()
 }
 
 /// Adds what starts at `range`, if anything.
-fn take(binary: &mut Binary, mark: Mark, range: Range<usize>, section: Option<&Text>) -> Taken {
+fn take(
+    binary: &mut Binary,
+    signature: Signature,
+    range: Range<usize>,
+    section: Option<&Text>,
+) -> Taken {
     let (start, bytes) = (range.start, &binary.bytes[range.clone()]);
-    match mark {
-        Mark::Ptx => {
+    match signature {
+        Signature::Ptx => {
             // `bin2c` may end it with a NUL. `include_bytes!` does not, and the parser finds the end.
             let is_end =
-                |&at: &usize| bytes[at] == 0 || at > 0 && marks::at(&bytes[at..]).is_some();
+                |&at: &usize| bytes[at] == 0 || at > 0 && signatures::at(&bytes[at..]).is_some();
             let length = memchr::memchr2_iter(0, b'.', bytes).find(is_end).unwrap_or(bytes.len());
             binary.add(Image::ptx(start..start + length).in_section(section));
             // Other embedded code may follow with no NUL between, so nothing is claimed.
             Taken::Code(1)
         }
-        Mark::Cubin => match embedded_len(bytes) {
+        Signature::Cubin => match embedded_len(bytes) {
             Ok(length) => {
                 binary.add(Image::cubin(start..start + length).in_section(section));
                 Taken::Code(length)
             }
             Err(looked_at) => Taken::Nothing(looked_at),
         },
-        Mark::Fatbin { .. } => match binary.list_fatbin(range) {
+        Signature::Fatbin { .. } => match binary.list_fatbin(range) {
             // One sound entry makes it a fatbin, and what else is wrong with it damage.
             Ok(fatbin) if !fatbin.entries.is_empty() => {
                 let length = fatbin.entries.last().map_or(0, |entry| entry.extent.end);
@@ -97,7 +102,7 @@ fn take(binary: &mut Binary, mark: Mark, range: Range<usize>, section: Option<&T
             Ok(fatbin) => Taken::Nothing(fatbin.errors.len() * 64),
             Err(_) => Taken::Nothing(0),
         },
-        Mark::Gzipped(kind) => take_gzipped(binary, kind, range, section),
+        Signature::Gzipped(kind) => take_gzipped(binary, kind, range, section),
     }
 }
 

@@ -1,0 +1,38 @@
+//! What is known of a kernel's machine code, and what to ask of it at its launch.
+
+use cubinspect_model::{
+    AccessSummary, BlockSource, Code, CodeDepth, CodeFacts, CodeRequest, Dim3, Missing,
+};
+
+use crate::Row;
+
+impl<'a> Row<'a> {
+    pub fn code(&self) -> &'a CodeFacts {
+        self.analysis.map_or(&self.kernel.code, |analysis| &analysis.facts)
+    }
+
+    pub fn code_detail(&self) -> Option<&'a Code> {
+        self.analysis?.detail.as_deref()
+    }
+
+    /// A saved report's summary holds only for the block that it was saved with.
+    pub fn access_summary(&self) -> Result<&'a AccessSummary, Missing> {
+        let request = self.code_request(CodeDepth::Accesses);
+        let holds = |saved: &&AccessSummary| saved.block == request.block_shape(saved.has_rows);
+        self.code().access_summary.as_deref().filter(holds).ok_or(Missing::Accesses)
+    }
+
+    pub fn code_request(&self, depth: CodeDepth) -> CodeRequest {
+        let (block, is_bare_count) = match (self.kernel.required_block, self.launch().block) {
+            _ if depth < CodeDepth::Accesses => (None, false),
+            (Some(required), _) => (Some(required), false),
+            // Launch bounds only cap a block.
+            (None, Some((_, BlockSource::Declared | BlockSource::Best)) | None) => (None, false),
+            (None, Some((block, source))) => {
+                let is_count = !self.launch().has_axes && block == Dim3::linear(block.count());
+                (Some(block), source == BlockSource::Given && is_count)
+            }
+        };
+        CodeRequest { depth, block, is_bare_count }
+    }
+}

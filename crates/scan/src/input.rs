@@ -1,0 +1,36 @@
+//! What a scan reads.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cubinspect_model::Text;
+
+pub(crate) const STDIN: &str = "-";
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    /// A file or a folder; `-` is standard input.
+    Path(PathBuf),
+    /// A file's contents, and what to call it.
+    Bytes { name: String, bytes: Arc<[u8]> },
+}
+
+impl Input {
+    pub fn name(&self) -> Text {
+        match self {
+            Input::Path(path) => artifact(path),
+            Input::Bytes { name, .. } => name.as_str().into(),
+        }
+    }
+
+    pub fn is_stdin(&self) -> bool {
+        matches!(self, Input::Path(path) if path.as_os_str() == STDIN)
+    }
+}
+
+pub(crate) fn artifact(path: &Path) -> Text {
+    match path.to_string_lossy() {
+        name if name == STDIN => "<stdin>".into(),
+        name => name.replace(std::path::MAIN_SEPARATOR, "/").into(),
+    }
+}

@@ -1,0 +1,3 @@
+//! The caches of frameworks that compile kernels at run time.
+
+pub(crate) mod triton;
