@@ -42,6 +42,6 @@ pub fn read_and_judge(bytes: &[u8]) {
 
 pub fn gate(facts: Facts, settings: &Settings, baseline: &Baseline) -> Report {
     let policy = Policy::new(settings, &facts);
-    let reference = Reference::of_baseline(baseline, Filter::default());
+    let reference = Reference::of_baseline(baseline.clone());
     assess(policy.survey(facts, Filter::default()), &policy, Some(&reference))
 }

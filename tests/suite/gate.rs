@@ -218,3 +218,45 @@ fn the_page_of_a_diff_follows_the_rules_but_not_to_its_exit_code() {
     folder.write("cubinspect.toml", "[rules]\nregister-spill = 'allow'\nunbounded-stack = 'deny'");
     folder.run(line).exits(0).neither_stream_has("register-spill");
 }
+
+#[test]
+fn a_side_that_cannot_be_read_is_the_one_cause() {
+    let folder = Folder::new();
+    let report = json("report @cases/gate.base.fatbin").to_string();
+    folder.write("cut.json", &report[..report.len() / 2]);
+    let line = "check @cases/gate.base.fatbin --baseline cut.json";
+    folder.run(line).exits(2).neither_stream_has("match nothing");
+
+    let mut fatbin = fixture("bin/zoo.plain.fatbin");
+    let image = fatbin.windows(4).position(|bytes| bytes == b"\x7fELF").unwrap();
+    fatbin[image + 4..image + 64].fill(0xff);
+    folder.write("damaged.fatbin", fatbin);
+    for line in [
+        "check damaged.fatbin --baseline @bin/zoo.plain.fatbin",
+        "diff @bin/zoo.plain.fatbin damaged.fatbin",
+    ] {
+        folder.run(line).exits(2).neither_stream_has("no longer built");
+    }
+}
+
+#[test]
+fn a_filter_may_select_only_what_is_new() {
+    let folder = Folder::new();
+    let log = |names: &[&str]| -> String {
+        names.iter().map(|name| log_block(name, "sm_90", 0, "8 registers")).collect()
+    };
+    folder.write("old.log", log(&["blur", "scan"])).write("new.log", log(&["blur", "scan", "sum"]));
+    folder.write("other.log", log(&["fill"]));
+    folder.run("check old.log --baseline base --update-baseline").exits(0);
+    folder.run("check new.log --baseline base -k sum").exits(0);
+    folder.run("diff old.log new.log -k sum -D regression").exits(0);
+    folder.run("diff new.log old.log -k sum -D regression").exits(0);
+    folder.run("check new.log --baseline other.log -k sum").exits(2).stderr_has("match nothing");
+}
+
+#[test]
+fn the_same_kernels_have_the_same_size_however_they_are_selected() {
+    let total = |filter| json(&format!("size @bin/zoo.o {filter}"))["stored_bytes"].clone();
+    assert_eq!(total(""), total("-k *"));
+    assert_eq!(total("--exclude-kernel plain"), total("--exclude-kernel plain -k *"));
+}

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use cubinspect_model::{
-    Arch, Kernel, KernelKind, KernelName, Module, ModuleKind, Text, Unanswered,
+    Arch, Kernel, KernelId, KernelKind, KernelName, Module, ModuleKind, Text, Unanswered,
 };
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -231,7 +231,10 @@ pub fn measure(survey: &Survey) -> Size {
     for id in facts.kernel_ids() {
         rows[facts[id].module.index()].push(id);
     }
-    let is_by_kernel = !filter.patterns.is_empty() || filter.gpu.is_some();
+    // An image that lists no kernels is left out once the filter leaves out any by name or by GPU.
+    let is_left_out =
+        |id: KernelId| filter.archs.selects(facts[id].arch) && !survey.is_selected(id);
+    let is_by_kernel = filter.gpu.is_some() || facts.kernel_ids().any(is_left_out);
     let is_counted = |module: &&Module| match &rows[module.id.index()][..] {
         [] => !is_by_kernel && filter.archs.selects(module.arch),
         kernels => kernels.iter().any(|&id| survey.is_selected(id)),

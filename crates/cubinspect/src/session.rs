@@ -218,9 +218,7 @@ impl Session {
                 let ([(mut new, policy)], images) = self.read([inputs], needs, false);
                 self.analyse_judged([&mut new], &images, needs.code);
                 let reference = match committed {
-                    Some(Old::Committed(old)) => {
-                        Some(Reference::of_baseline(&old, self.filter.clone()))
-                    }
+                    Some(Old::Committed(old)) => Some(Reference::of_baseline(old)),
                     _ => None,
                 };
                 (new, policy, reference, images)

@@ -12,15 +12,15 @@ use cubinspect_store::{KernelRecord, Worked};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::baseline::gate::{self, OldSide};
+use crate::baseline::{Reference, Scope, update};
 use crate::finding::Finding;
-use crate::gate::{self, OldSide};
 use crate::judge::{Judge, Outcome};
 use crate::policy::Policy;
-use crate::reference::{Reference, Shelf};
 use crate::registry::RuleId;
 use crate::rule::{Level, Severity};
 use crate::unapplied::{self, Occasion};
-use crate::{gaps, recorded, recording};
+use crate::{gaps, recorded};
 
 /// What `cubinspect report` and `cubinspect check` print.
 #[derive(Debug)]
@@ -70,33 +70,32 @@ pub struct Improvement {
     pub message: String,
 }
 
-/// Judges a survey, and holds it against `reference` if there is one.
+/// Judges a survey, and compares it with `reference` if there is one.
 pub fn assess(survey: Survey, policy: &Policy, reference: Option<&Reference>) -> Report {
     let judge = Judge::new(&survey, policy);
     let Outcome { mut findings, gaps } = judge.judge();
     let mut caveats =
         own_caveats(&survey, policy, reference.is_some()).with(gaps::unanswered(gaps));
     let found = findings.len();
-    let comparison = reference.map(|reference| reference.compare(&survey, policy));
-    let mut accepted = 0;
+    let comparison = reference.map(|reference| reference.compare(&survey, policy, &mut findings));
+    let accepted = found - findings.len();
     if let Some((reference, comparison)) = reference.zip(comparison.as_ref()) {
-        let accepts = reference.acceptor(&survey, comparison, policy);
-        findings.retain(|finding| !accepts(finding));
-        accepted = found - findings.len();
         findings.extend(judge.compared(comparison));
-        caveats = caveats.and(&reference.caveats(&survey));
-        let old = if reference.recorded.is_some() { OldSide::BASELINE } else { OldSide::BUILD };
-        // With nothing read, the cause is said already.
+        let of_reference = reference.caveats(survey.facts());
+        let is_read = of_reference.is_complete() && survey.facts().caveats.is_complete();
+        caveats = caveats.and(&of_reference);
+        let old = if reference.is_baseline() { OldSide::BASELINE } else { OldSide::BUILD };
+        // Where a side could not be read, or nothing is selected, the cause is said already.
         match policy.settings.level(RuleId::Regression) {
-            _ if survey.selected().is_empty() && !caveats.is_complete() => {}
+            _ if !is_read || survey.selected().is_empty() && !caveats.is_complete() => {}
             Level::Deny => {
                 caveats.unanswered.extend(gate::unanswered(comparison, &survey, policy, old))
             }
-            _ => caveats.unanswered.extend(gate::mismatch(comparison.overlap, old)),
+            _ => caveats.unanswered.extend(gate::mismatch(comparison, old)),
         }
         caveats.notes.extend_from_slice(&policy.settings.notes);
     }
-    let has_baseline_file = reference.is_some_and(|reference| reference.recorded.is_some());
+    let has_baseline_file = reference.is_some_and(Reference::is_baseline);
     Report {
         accepted,
         comparison,
@@ -111,12 +110,11 @@ pub fn record(survey: Survey, policy: &Policy, previous: &Baseline) -> (Report, 
     let Outcome { findings, gaps } = Judge::new(&survey, policy).judge();
     let caveats = own_caveats(&survey, policy, true).with(gaps::unanswered(gaps));
     let (accepted, refused): (Vec<_>, Vec<_>) =
-        findings.into_iter().partition(|finding| Shelf::of(finding, policy).is_some());
+        findings.into_iter().partition(|finding| Scope::of(finding, policy).is_some());
     let report =
         Report { accepted: accepted.len(), ..Report::new(survey, policy, refused, caveats) };
     let is_sound = report.caveats.is_complete() && report.errors() == 0;
-    let baseline =
-        is_sound.then(|| recording::baseline(&report.survey, policy, &accepted, previous));
+    let baseline = is_sound.then(|| update::baseline(&report.survey, policy, &accepted, previous));
     (report, baseline)
 }
 

@@ -4,7 +4,7 @@ use cubinspect_analysis::compare::Comparison;
 use cubinspect_analysis::placement::{Groups, Placement, Support};
 use cubinspect_analysis::{Row, Standing, Survey};
 use cubinspect_gpu::Gpu;
-use cubinspect_model::{Kernel, KernelName, Module};
+use cubinspect_model::{Kernel, KernelId, KernelName, Module};
 use rayon::prelude::*;
 
 use crate::finding::Finding;
@@ -12,7 +12,7 @@ use crate::gaps::Gap;
 use crate::policy::{Policy, Whereabouts};
 use crate::recorded;
 use crate::registry::RuleId;
-use crate::rule::{Check, Level, Problem, Setback, Severity, Verdict};
+use crate::rule::{Check, Level, Problem, Regression, Severity, Verdict};
 use crate::settings::KernelSettings;
 use crate::subject::Subject;
 
@@ -81,6 +81,8 @@ pub(crate) struct Judge<'a> {
     survey: &'a Survey,
     policy: &'a Policy<'a>,
     checks: Vec<Active>,
+    /// False if all that `--gpu` loads is judged, whatever else the filter says.
+    is_filtered: bool,
 }
 
 impl<'a> Judge<'a> {
@@ -96,7 +98,15 @@ impl<'a> Judge<'a> {
                 is_denied,
             }));
         }
-        Judge { survey, policy, checks }
+        Judge { survey, policy, checks, is_filtered: true }
+    }
+
+    pub(crate) fn unfiltered(self) -> Judge<'a> {
+        Judge { is_filtered: false, ..self }
+    }
+
+    fn is_judged(&self, id: KernelId) -> bool {
+        if self.is_filtered { self.survey.is_selected(id) } else { self.survey.is_loaded(id) }
     }
 
     /// All that needs no other build.
@@ -105,12 +115,15 @@ impl<'a> Judge<'a> {
             self.kernel(self.survey.row(id), &mut outcome);
             outcome
         };
-        let kernels =
-            self.survey.selected().par_iter().with_min_len(512).fold(Outcome::default, each);
+        let judged: Vec<_> = match self.is_filtered {
+            true => self.survey.selected().to_vec(),
+            false => self.survey.facts().kernel_ids().filter(|&id| self.is_judged(id)).collect(),
+        };
+        let kernels = judged.par_iter().with_min_len(512).fold(Outcome::default, each);
         let mut outcome = self.targets().and(kernels.reduce(Outcome::default, Outcome::and));
         let archs = &self.survey.filter().archs;
         for module in &self.survey.facts().modules {
-            if module.arch.is_none() || archs.selects(module.arch) {
+            if !self.is_filtered || module.arch.is_none() || archs.selects(module.arch) {
                 self.module(module, &mut outcome.findings);
             }
         }
@@ -167,7 +180,9 @@ impl<'a> Judge<'a> {
                             continue;
                         };
                         if !is_allowed(active.rule, &name)
-                            && (name.0.is_none() || self.survey.filter().names(&name))
+                            && (!self.is_filtered
+                                || name.0.is_none()
+                                || self.survey.filter().names(&name))
                         {
                             findings.push(Finding {
                                 kernel: name.0,
@@ -198,11 +213,8 @@ impl<'a> Judge<'a> {
             let mut own = Outcome::default();
             for placement in groups.placements(gpu.capability) {
                 let is_spare = spare.contains(placement.group.artifact());
-                let is_kept = placement
-                    .member
-                    .builds
-                    .iter()
-                    .any(|build| self.survey.is_selected(build.kernel));
+                let is_kept =
+                    placement.member.builds.iter().any(|build| self.is_judged(build.kernel));
                 if is_kept && (!is_spare || placement.support == Support::Native) {
                     self.on_target(&placement, gpu, &mut own);
                 }
@@ -239,7 +251,7 @@ impl<'a> Judge<'a> {
         subject.given.block.take_if(|_| is_compiled);
 
         // What is said of a kernel on its own architecture is not said again.
-        let is_judged_at_home = self.survey.is_selected(row.id) && self.survey.gpu().is_none();
+        let is_judged_at_home = self.is_judged(row.id) && self.survey.gpu().is_none();
         let is_own = kernel.arch.is_some_and(|arch| arch.capability == gpu.capability);
         let runs = is_compiled
             || placement.support == Support::Native && (!is_own || !launches.is_empty());
@@ -288,17 +300,17 @@ impl<'a> Judge<'a> {
                 findings.extend(
                     check(comparison)
                         .into_iter()
-                        .filter_map(|setback| self.setback(active, setback)),
+                        .filter_map(|regression| self.regression(active, regression)),
                 );
             }
         }
         findings
     }
 
-    fn setback(
+    fn regression(
         &self,
         active: &Active,
-        Setback { mut problem, kernel, arch, artifact }: Setback,
+        Regression { mut problem, kernel, arch, artifact }: Regression,
     ) -> Option<Finding> {
         let finding = match kernel.map(|id| self.survey.row(id)) {
             Some(row) => {

@@ -166,9 +166,12 @@ impl Terms for Policy<'_> {
         KernelTerms {
             block: settings.launch.block,
             tolerances: settings.tolerances,
-            is_third_party: self.is_third_party(&kernel.name),
             is_exempt: settings.allowed.contains(&RuleId::Regression),
         }
+    }
+
+    fn is_third_party(&self, name: &KernelName) -> bool {
+        Policy::is_third_party(self, name)
     }
 
     fn code_limits(&self) -> Vec<CodeLimit<'_>> {

@@ -108,11 +108,11 @@ pub(crate) enum Check {
     Target(fn(&Placement, &Gpu) -> Verdict),
     Module(fn(&Module) -> Option<Problem>),
     Diagnostic(fn(&Diagnostic) -> Option<Problem>),
-    Comparison(fn(&Comparison) -> Vec<Setback>),
+    Comparison(fn(&Comparison) -> Vec<Regression>),
 }
 
 /// A problem that a comparison shows, and what it is about.
-pub(crate) struct Setback {
+pub(crate) struct Regression {
     pub(crate) problem: Problem,
     pub(crate) kernel: Option<KernelId>,
     pub(crate) arch: Option<Arch>,

@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::changes::{Change, Status};
-use super::shifts::Aspect;
+use super::deltas::Aspect;
+use super::targets::TargetLoss;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -53,44 +54,55 @@ impl Cause {
     }
 }
 
+/// What the changes of one cause have in common.
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Target(TargetLoss),
+    File(Text),
+    Family(String, Option<Aspect>),
+}
+
 /// `changes` has the worst first, and so has the result. Each change learns its cause.
 pub(super) fn fold(changes: &mut [Change]) -> Vec<Cause> {
     let mut groups = IndexMap::<_, Vec<usize>, RandomState>::default();
     for (index, change) in changes.iter().enumerate().filter(|(_, c)| c.status == Status::Worse) {
-        let key = match change.aspect {
-            Some(Aspect::Architecture) => (CauseKind::Target, change.reasons[0].clone(), None),
-            Some(Aspect::File) => (CauseKind::File, change.artifact.to_string(), None),
-            aspect => (CauseKind::Family, change.family.clone(), aspect),
+        let key = match (change.aspect, &change.target_loss) {
+            (Some(Aspect::Architecture), Some(loss)) => Key::Target(loss.clone()),
+            (Some(Aspect::File), _) => Key::File(change.artifact.clone()),
+            (aspect, _) => Key::Family(change.family.clone(), aspect),
         };
         groups.entry(key).or_default().push(index);
     }
     let mut causes = Vec::new();
-    for ((kind, ..), members) in groups {
+    for (key, members) in groups {
         members.iter().for_each(|&at| changes[at].cause = Some(causes.len()));
-        causes.push(cause(kind, members, changes));
+        causes.push(cause(key, members, changes));
     }
     causes
 }
 
-fn cause(kind: CauseKind, members: Vec<usize>, changes: &[Change]) -> Cause {
+fn cause(key: Key, members: Vec<usize>, changes: &[Change]) -> Cause {
     let each = || members.iter().map(|&at| &changes[at]);
     let (worst, count) = (&changes[members[0]], counted(members.len(), "kernel"));
     let mut architectures: Vec<_> = each().map(|change| change.arch).collect();
     architectures.sort_unstable();
     architectures.dedup();
     let artifacts: IndexSet<_> = each().map(|change| change.artifact.clone()).collect();
-    let reason = worst.reasons.join("; ");
-    let (subject, message) = match kind {
-        CauseKind::Target if worst.new.is_none() => {
+    let (kind, subject, message) = match key {
+        Key::Target(loss) => {
             let target = Arch::label(worst.arch);
-            (target.clone(), format!("{target} dropped ({count}): {}", worst.reasons[0]))
+            let message = match loss.narrowed_to {
+                Some(_) => format!("{loss} ({count})"),
+                None => format!("{target} dropped ({count}): {loss}"),
+            };
+            (CauseKind::Target, target, message)
         }
-        CauseKind::Target => (Arch::label(worst.arch), format!("{} ({count})", worst.reasons[0])),
-        CauseKind::File => (
-            worst.artifact.to_string(),
-            format!("{} is gone, with {count} that nothing else builds", worst.artifact),
-        ),
-        _ => {
+        Key::File(file) => {
+            let message = format!("{file} is gone, with {count} that nothing else builds");
+            (CauseKind::File, file.to_string(), message)
+        }
+        Key::Family(..) => {
+            let reason = worst.reasons.join("; ");
             let is_one = each().all(|change| change.id == worst.id);
             let name = if is_one { worst.name.display() } else { &worst.family };
             let archs = listed(architectures.iter().map(|&arch| Arch::label(arch)), 4);
@@ -98,7 +110,7 @@ fn cause(kind: CauseKind, members: Vec<usize>, changes: &[Change]) -> Cause {
                 1 => format!("{name} ({archs}): {reason}"),
                 _ => format!("{name} ({count}; {archs}): at worst, {reason}"),
             };
-            (name.to_owned(), message)
+            (CauseKind::Family, name.to_owned(), message)
         }
     };
     Cause {

@@ -8,9 +8,10 @@ use cubinspect_model::{Arch, KernelId, KernelName, Name, Text};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::shifts::{Aspect, Shifts};
+use super::deltas::{Aspect, Deltas};
+use super::side::SideKernel;
+use super::targets::TargetLoss;
 use super::{conflicts, edits};
-use crate::Row;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -93,6 +94,8 @@ pub struct Change {
     pub aspect: Option<Aspect>,
     #[serde(skip)]
     pub weight: u64,
+    #[serde(skip)]
+    pub(super) target_loss: Option<TargetLoss>,
 }
 
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
@@ -109,7 +112,7 @@ pub struct Figures {
 }
 
 impl Figures {
-    fn of(row: Row) -> Figures {
+    fn of(row: &SideKernel) -> Figures {
         Figures {
             registers: row.read(&metric::REGISTERS).whole(),
             shared_bytes: row.read(&metric::STATIC_SHARED).whole(),
@@ -125,14 +128,13 @@ impl Figures {
 
 /// A kernel before and after, with what moved.
 pub(super) struct Draft<'a> {
-    pub(super) old: Option<Row<'a>>,
-    pub(super) new: Option<Row<'a>>,
+    pub(super) old: Option<&'a SideKernel<'a>>,
+    pub(super) new: Option<&'a SideKernel<'a>>,
     /// The one of the two that names it, or another build of it.
-    pub(super) subject: Row<'a>,
-    pub(super) id: &'a str,
+    pub(super) subject: &'a SideKernel<'a>,
     pub(super) basis: Basis,
     pub(super) is_whole_family: bool,
-    pub(super) shifts: Shifts,
+    pub(super) deltas: Deltas,
     pub(super) is_exempt: bool,
 }
 
@@ -144,18 +146,18 @@ impl Draft<'_> {
             new,
             subject,
             basis,
-            shifts: Shifts { mut moved, remarks, is_trade_off, .. },
+            deltas: Deltas { mut moved, remarks, is_trade_off, target_loss, .. },
             ..
         } = self;
-        moved.sort_by_key(|shift| (!shift.is_worse, Reverse(shift.weight)));
+        moved.sort_by_key(|delta| (!delta.is_worse, Reverse(delta.weight)));
         let both = old.zip(new);
         let code_changed = both.is_some_and(|(old, new)| has_other_code(old, new));
-        let first = moved.first().map(|shift| (shift.is_worse, shift.aspect));
+        let first = moved.first().map(|delta| (delta.is_worse, delta.aspect));
         let weight =
-            moved.iter().filter(|shift| Some(shift.is_worse) == first.map(|first| first.0));
-        let weight = weight.map(|shift| shift.weight).sum();
+            moved.iter().filter(|delta| Some(delta.is_worse) == first.map(|first| first.0));
+        let weight = weight.map(|delta| delta.weight).sum();
 
-        let mut reasons: Vec<_> = moved.into_iter().map(|shift| shift.message).collect();
+        let mut reasons: Vec<_> = moved.into_iter().map(|delta| delta.message).collect();
         if let Some((old, new)) = both.filter(|_| reasons.is_empty()) {
             reasons = harmless_moves(old, new);
             reasons.extend(
@@ -164,6 +166,9 @@ impl Draft<'_> {
             );
         }
         reasons.extend(remarks);
+        let provenance =
+            both.and_then(|(old, new)| provenance(old, new, basis, self.is_whole_family));
+        let both = both.and_then(|(old, new)| old.row().zip(new.row()));
         let mut edits = Vec::new();
         if let Some((old, new)) = both.filter(|_| !reasons.is_empty() && basis != Basis::Family) {
             edits = edits::new_costs(old.code(), new.code());
@@ -174,8 +179,7 @@ impl Draft<'_> {
         }
         let has_news = is_trade_off || !edits.is_empty();
         reasons.append(&mut edits);
-        reasons
-            .extend(both.and_then(|(old, new)| provenance(old, new, basis, self.is_whole_family)));
+        reasons.extend(provenance);
         let status = match (first, old, new) {
             (Some((true, _)), ..) if !self.is_exempt => Status::Worse,
             (_, None, Some(_)) => Status::Added,
@@ -186,19 +190,19 @@ impl Draft<'_> {
             _ => Status::Changed,
         };
         let old = old.filter(|_| status != Status::Added);
-        let code = |side: Option<Row>| {
-            side.map_or(Some(0), |row| i64::try_from(row.kernel.code_bytes?).ok())
+        let code = |side: Option<&SideKernel>| {
+            side.map_or(Some(0), |row| i64::try_from(row.kernel().code_bytes?).ok())
         };
         Some(Change {
             status,
-            name: subject.kernel.name.clone(),
-            id: self.id.to_owned(),
-            family: subject.kernel.name.family().to_owned(),
-            arch: new.or(old).unwrap_or(subject).kernel.arch,
-            artifact: subject.kernel.artifact.clone(),
+            name: subject.kernel().name.clone(),
+            id: subject.stable_id().to_owned(),
+            family: subject.kernel().name.family().to_owned(),
+            arch: new.or(old).unwrap_or(subject).kernel().arch,
+            artifact: subject.kernel().artifact.clone(),
             basis,
-            old_name: old.and_then(|row| row.kernel.symbol().cloned()),
-            old_artifact: old.map(|row| row.kernel.artifact.clone()),
+            old_name: old.and_then(|row| row.kernel().symbol().cloned()),
+            old_artifact: old.map(|row| row.kernel().artifact.clone()),
             reasons: if status == Status::Added { Vec::new() } else { reasons },
             cause: None,
             has_news,
@@ -210,20 +214,21 @@ impl Draft<'_> {
             kernel: (new.is_some() || basis == Basis::Architecture).then_some(subject.id),
             aspect: first.map(|first| first.1),
             weight,
+            target_loss,
         })
     }
 }
 
-fn has_other_code(old: Row, new: Row) -> bool {
+fn has_other_code(old: &SideKernel, new: &SideKernel) -> bool {
     fn differ<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
         a.is_some() && b.is_some() && a != b
     }
-    differ(old.kernel.code_hash, new.kernel.code_hash)
-        || differ(old.kernel.code_bytes, new.kernel.code_bytes)
+    differ(old.kernel().code_hash, new.kernel().code_hash)
+        || differ(old.kernel().code_bytes, new.kernel().code_bytes)
 }
 
 /// The resources that moved within their tolerance, or to no effect.
-fn harmless_moves(old: Row, new: Row) -> Vec<String> {
+fn harmless_moves(old: &SideKernel, new: &SideKernel) -> Vec<String> {
     let mut moves = Vec::new();
     for metric in [&metric::REGISTERS, &metric::SHARED, &metric::STACK, &metric::SPILLS] {
         let figures = old.read(metric).whole().zip(new.read(metric).whole());
@@ -235,8 +240,13 @@ fn harmless_moves(old: Row, new: Row) -> Vec<String> {
 }
 
 /// What the reader must know of how the two were paired.
-fn provenance(old: Row, new: Row, basis: Basis, is_whole_family: bool) -> Option<String> {
-    let (was, now) = (old.kernel, new.kernel);
+fn provenance(
+    old: &SideKernel,
+    new: &SideKernel,
+    basis: Basis,
+    is_whole_family: bool,
+) -> Option<String> {
+    let (was, now) = (old.kernel(), new.kernel());
     match basis {
         Basis::Renamed => Some(format!("it was named {}", was.display_name())),
         Basis::Arguments => {

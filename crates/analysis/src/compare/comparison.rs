@@ -10,13 +10,13 @@ use serde::Serialize;
 
 use super::causes::{self, Cause};
 use super::changes::{Basis, Change, Status};
-use super::pairing::pair;
-use super::shifts::code_growth;
-use super::side::{Entry, FileKey, Recorded, Sides};
+use super::deltas::code_growth;
+use super::keys::{Entry, FileKey, Sides};
+use super::pairing::{Pairing, pair};
+use super::side::Side;
 use super::terms::Terms;
 use super::third_party::{self, FamilyTotals};
 use super::verdicts::{Former, Gap, Judge, Lacking, Verdicts};
-use crate::{Row, Survey};
 
 /// What `cubinspect diff` prints.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -38,6 +38,9 @@ pub struct Comparison {
     pub gaps: Vec<Gap>,
     #[serde(skip)]
     pub overlap: Overlap,
+    /// The same, as if the filter chose no kernels by name.
+    #[serde(skip)]
+    pub whole_overlap: Overlap,
     #[serde(skip)]
     pub has_several_files: bool,
 }
@@ -74,7 +77,7 @@ pub struct Overlap {
     /// Old kernels that are built nowhere now.
     pub vanished: usize,
     /// New kernels that nothing ties to the old build.
-    pub strangers: usize,
+    pub unmatched: usize,
 }
 
 impl Comparison {
@@ -83,17 +86,12 @@ impl Comparison {
     }
 }
 
-/// `recorded` is given if the old side is a baseline.
-pub fn compare(
-    old: &Survey,
-    recorded: Option<&Recorded>,
-    new: &Survey,
-    terms: &dyn Terms,
-) -> Comparison {
-    let sides = Sides::new(old, recorded, new, terms);
-    let mut verdicts = Judge::new(old, new, &sides, terms).judge(&pair(&sides));
-    let (old_foreign, new_foreign) = (foreign(&sides.old, old), foreign(&sides.new, new));
-    let limits = code_limits(&sides, new, terms, &mut verdicts);
+pub fn compare(old: &Side, new: &Side, terms: &dyn Terms) -> Comparison {
+    let mut sides = Sides::new(old, new, terms);
+    let pairing = pair(&mut sides, old, new);
+    let mut verdicts = Judge::new(new, &sides, terms).judge(&pairing);
+    let (old_foreign, new_foreign) = (foreign(&sides.old), foreign(&sides.new));
+    let limits = code_limits(&sides, terms, &mut verdicts);
 
     let Verdicts { mut changes, unchanged, formers, gaps, kept_old } = verdicts;
     changes.sort_by_key(|c| (c.status, Reverse((c.weight, c.code_bytes_change.map(i64::abs)))));
@@ -102,10 +100,9 @@ pub fn compare(
     causes.extend(limits);
 
     let count = |status| changes.iter().filter(|change| change.status == status).count();
-    // A baseline holds no third party, so the new side's total holds none against it.
-    let is_counted = |row: &Row| !sides.is_recorded || !sides.now(row.id).terms.is_third_party;
-    let old_rows = kept_old.keys().map(|&id| old.row(id));
-    let old_rows = old_rows.chain(old_foreign.iter().copied().filter(|_| !sides.is_recorded));
+    // A baseline holds no third party, so the other side's total leaves them out too.
+    let is_counted = |entry: &&Entry| !sides.is_recorded || !entry.is_third_party;
+    let olds = kept_old.keys().map(|&id| sides.was(id)).chain(old_foreign.iter().copied());
     let summary = Totals {
         worse: count(Status::Worse),
         improved: count(Status::Improved),
@@ -113,92 +110,104 @@ pub fn compare(
         removed: count(Status::Removed),
         changed: count(Status::Changed),
         unchanged,
-        old_code_bytes: code_bytes(old_rows),
-        new_code_bytes: code_bytes(new.rows().filter(is_counted)),
-        old_archive_bytes: old.facts().counts.archive_bytes,
-        new_archive_bytes: new.facts().counts.archive_bytes,
+        old_code_bytes: code_bytes(olds.filter(is_counted)),
+        new_code_bytes: code_bytes(selected(&sides.new).filter(is_counted)),
+        old_archive_bytes: old.archive_bytes(),
+        new_archive_bytes: new.archive_bytes(),
         code_regression,
     };
     let unpaired = changes.iter().filter(|change| change.basis == Basis::Unpaired);
-    let (strangers, vanished): (Vec<_>, Vec<_>) = unpaired.partition(|change| change.new.is_some());
+    let (unmatched, vanished): (Vec<_>, Vec<_>) = unpaired.partition(|change| change.new.is_some());
     let overlap = Overlap {
         old_kernels: kept_old.len(),
-        new_kernels: new.selected().len() - new_foreign.len(),
+        new_kernels: selected(&sides.new).count() - new_foreign.len(),
         vanished: vanished.len(),
-        strangers: strangers.len(),
+        unmatched: unmatched.len(),
     };
     Comparison {
         summary,
         files: FileChanges {
-            added: unpaired_files(&sides.new, new),
-            removed: unpaired_files(&sides.old, old),
+            added: unpaired_files(&sides.new),
+            removed: unpaired_files(&sides.old),
         },
         causes,
         changes,
         third_party: third_party::totals(
-            (!sides.is_recorded).then_some(&old_foreign),
+            (!old.is_baseline()).then_some(&old_foreign),
             &new_foreign,
         ),
         formers,
         kept_old,
         gaps,
         overlap,
-        has_several_files: new.facts().has_several_files(),
+        whole_overlap: whole_overlap(&sides, &pairing, new),
+        has_several_files: sides.has_several_files,
     }
 }
 
-fn code_bytes<'a>(rows: impl Iterator<Item = Row<'a>>) -> Option<u64> {
-    rows.filter_map(|row| row.kernel.code_bytes).reduce(u64::saturating_add)
+fn whole_overlap(sides: &Sides, pairing: &Pairing, new: &Side) -> Overlap {
+    let counts = |entry: &&Entry| entry.takes_part && new.filter.archs.selects(entry.kernel().arch);
+    let unpaired = |entries: &[Entry], kernels: &[(KernelId, Basis)]| {
+        let unpaired = kernels.iter().filter(|(_, basis)| *basis == Basis::Unpaired);
+        unpaired.map(|(id, _)| &entries[id.index()]).filter(counts).count()
+    };
+    Overlap {
+        old_kernels: sides.old.iter().filter(counts).count(),
+        new_kernels: sides.new.iter().filter(counts).count(),
+        vanished: unpaired(&sides.old, &pairing.removed),
+        unmatched: unpaired(&sides.new, &pairing.added),
+    }
 }
 
-fn foreign<'a>(entries: &[Entry<'a>], survey: &Survey) -> Vec<Row<'a>> {
-    let selected = survey.selected().iter().map(|id| &entries[id.index()]);
-    selected.filter(|entry| entry.terms.is_third_party).map(|entry| entry.row).collect()
+fn selected<'a, 'b>(entries: &'a [Entry<'b>]) -> impl Iterator<Item = &'a Entry<'b>> {
+    entries.iter().filter(|entry| entry.is_selected)
 }
 
-fn unpaired_files(entries: &[Entry], survey: &Survey) -> Vec<Text> {
-    let selected = survey.selected().iter().map(|id| &entries[id.index()]);
-    let unpaired =
-        selected.filter(|entry| entry.takes_part && !matches!(entry.file, FileKey::Paired(_)));
+fn code_bytes<'a>(entries: impl Iterator<Item = &'a Entry<'a>>) -> Option<u64> {
+    entries.filter_map(|entry| entry.kernel().code_bytes).reduce(u64::saturating_add)
+}
+
+fn foreign<'a, 'b>(entries: &'a [Entry<'b>]) -> Vec<&'a Entry<'b>> {
+    selected(entries).filter(|entry| entry.is_third_party).collect()
+}
+
+fn unpaired_files(entries: &[Entry]) -> Vec<Text> {
+    let unpaired = selected(entries)
+        .filter(|entry| entry.takes_part && !matches!(entry.file, FileKey::Paired(_)));
     let names: IndexSet<_> = unpaired.map(|entry| &entry.kernel().artifact).collect();
     names.into_iter().cloned().collect()
 }
 
 /// The limits on total code that are broken. A size that is not stated is a gap, and not zero.
-fn code_limits(
-    sides: &Sides,
-    new: &Survey,
-    terms: &dyn Terms,
-    verdicts: &mut Verdicts,
-) -> Vec<Cause> {
+fn code_limits(sides: &Sides, terms: &dyn Terms, verdicts: &mut Verdicts) -> Vec<Cause> {
     let mut causes = Vec::new();
     for limit in terms.code_limits() {
-        let is_covered = |row: &Row| {
-            let is_machine_code = row.kernel.arch.is_none_or(|arch| !arch.is_virtual);
-            is_machine_code && sides.now(row.id).takes_part && (limit.covers)(row.kernel)
+        let is_covered = |entry: &&Entry| {
+            let is_machine_code = entry.kernel().arch.is_none_or(|arch| !arch.is_virtual);
+            is_machine_code && entry.takes_part && (limit.covers)(entry.kernel())
         };
-        let now: Vec<_> = new.rows().filter(is_covered).collect();
+        let now: Vec<_> = selected(&sides.new).filter(is_covered).collect();
         let mut was = Vec::new();
         for (&old, heir) in &verdicts.kept_old {
-            let old = sides.was(old).row;
-            let is_machine_code = old.kernel.arch.is_none_or(|arch| !arch.is_virtual);
-            let stand_in = heir.map_or(old.kernel, |heir| sides.now(heir).kernel());
+            let old = sides.was(old);
+            let is_machine_code = old.kernel().arch.is_none_or(|arch| !arch.is_virtual);
+            let stand_in = heir.map_or(old.kernel(), |heir| sides.now(heir).kernel());
             was.extend((is_machine_code && (limit.covers)(stand_in)).then_some(old));
         }
-        let is_old_known = was.iter().all(|row| row.kernel.code_bytes.is_some());
+        let is_old_known = was.iter().all(|entry| entry.kernel().code_bytes.is_some());
         let gaps_before = verdicts.gaps.len();
-        for row in &now {
-            let lacking = match row.kernel.code_bytes {
+        for entry in &now {
+            let lacking = match entry.kernel().code_bytes {
                 None => Lacking::New,
                 Some(_) if !is_old_known => Lacking::Old,
                 Some(_) => continue,
             };
-            verdicts.gaps.push(Gap { kernel: row.id, missing: Missing::Code, lacking });
+            verdicts.gaps.push(Gap { kernel: entry.id, missing: Missing::Code, lacking });
         }
         let totals = code_bytes(was.into_iter()).zip(code_bytes(now.into_iter()));
         if let Some((was, now)) = totals.filter(|_| verdicts.gaps.len() == gaps_before) {
             let growth = code_growth(&limit.subject, was, now, limit.growth);
-            causes.extend(growth.map(|shift| Cause::total_code(limit.subject, shift.message)));
+            causes.extend(growth.map(|delta| Cause::total_code(limit.subject, delta.message)));
         }
     }
     causes
@@ -213,7 +222,7 @@ mod tests {
 
     fn compared(old: &[&str], new: &[&str]) -> Comparison {
         let [old, new] = [old, new].map(|lines| survey(lines, Filter::default()));
-        compare(&old, None, &new, &KernelTerms::default())
+        compare(&Side::of_build(&old), &Side::of_build(&new), &KernelTerms::default())
     }
 
     fn causes(old: &[&str], new: &[&str]) -> Vec<String> {

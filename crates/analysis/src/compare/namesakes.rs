@@ -5,7 +5,7 @@ use std::hash::Hash;
 use cubinspect_model::{Kernel, KernelId, metric};
 use foldhash::{HashMap, HashSet};
 
-use super::side::{Both, Entry, Sides};
+use super::keys::{Both, Entry, Sides};
 
 /// Beyond this many changed namesakes, they are paired by rank and not by likeness.
 const MAX_COMPARED: usize = 256;

@@ -9,8 +9,9 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::changes::Basis;
-use super::side::{Both, Entry, FileKey, Sides, Slot, Stem};
-use super::{arguments, namesakes, renames};
+use super::keys::{Both, Entry, FileKey, Sides, Slot, Stem};
+use super::side::Side;
+use super::{arguments, namesakes, renames, unchanged};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Pair {
@@ -38,13 +39,20 @@ pub(super) struct Pairing {
     pub(super) added: Vec<(KernelId, Basis)>,
 }
 
-pub(super) fn pair(sides: &Sides) -> Pairing {
+pub(super) fn pair(sides: &mut Sides, old: &Side, new: &Side) -> Pairing {
+    let by_name = |(old, new)| Pair { old, new, basis: Basis::Name };
+    let pairs: Vec<_> = unchanged::pairs(sides).into_iter().map(by_name).collect();
+    let taking_part = sides.old.iter().chain(&sides.new).filter(|entry| entry.takes_part);
+    if taking_part.count() == 2 * pairs.len() {
+        return Pairing { pairs, ..Pairing::default() };
+    }
+    sides.resolve_names(old, new);
     let mut matcher = Matcher {
         sides,
-        old: Census::of(&sides.old),
-        new: Census::of(&sides.new),
-        pairs: Vec::new(),
-        strangers: HashSet::default(),
+        old: Census::of(&sides.old, pairs.iter().map(|pair| pair.old)),
+        new: Census::of(&sides.new, pairs.iter().map(|pair| pair.new)),
+        pairs,
+        unmatched: HashSet::default(),
         ties: HashMap::default(),
     };
     matcher.within_files();
@@ -65,12 +73,14 @@ struct Census {
 }
 
 impl Census {
-    fn of(entries: &[Entry]) -> Census {
-        let built = || entries.iter().rev().filter(|entry| !entry.terms.is_third_party);
+    fn of(entries: &[Entry], paired: impl Iterator<Item = KernelId>) -> Census {
+        let mut is_free: Vec<_> = entries.iter().map(|entry| entry.takes_part).collect();
+        paired.for_each(|id| is_free[id.index()] = false);
+        let built = || entries.iter().rev().filter(|entry| !entry.is_third_party);
         Census {
-            is_free: entries.iter().map(|entry| entry.takes_part).collect(),
-            homes: built().map(|entry| (entry.home(), entry.row.id)).collect(),
-            stems: built().map(|entry| (entry.stem, entry.row.id)).collect(),
+            is_free,
+            homes: built().map(|entry| (entry.home(), entry.id)).collect(),
+            stems: built().map(|entry| (entry.stem, entry.id)).collect(),
             partners: HashMap::default(),
         }
     }
@@ -109,7 +119,7 @@ fn names(entries: &[Entry], orphans: &[Orphan], all: &[KernelId], form: Form) ->
         match form {
             Form::Whole => whole.to_owned(),
             Form::Sketched => arguments::spelt_out(
-                &entry.sketch.map_or_else(|| arguments::sketch(whole), str::to_owned),
+                &entry.sketch().map_or_else(|| arguments::sketch(whole), str::to_owned),
             ),
             Form::Shortened => entry.identity().to_owned(),
         }
@@ -128,7 +138,7 @@ struct Matcher<'a, 'b> {
     new: Census,
     pairs: Vec<Pair>,
     /// New instances of a known template that are plainly none of the old ones.
-    strangers: HashSet<KernelId>,
+    unmatched: HashSet<KernelId>,
     /// By the first build of a new instance, the builds of the old ones that it is most like.
     ties: HashMap<KernelId, Vec<KernelId>>,
 }
@@ -185,8 +195,14 @@ impl<'b> Matcher<'_, 'b> {
     }
 
     fn within_files(&mut self) {
-        for group in self.matched(&self.free(), |entry| (entry.home(), entry.slot)) {
+        let place = |entry: &Entry| (entry.home(), entry.slot);
+        // A further kernel of a name may be most like one that is paired already.
+        let Both { new, .. } = self.free();
+        let open: HashSet<_> = new.iter().map(|&id| place(self.sides.now(id))).collect();
+        let old = self.sides.old.iter().filter(|was| was.takes_part && open.contains(&place(was)));
+        for mut group in self.matched(&Both { old: old.map(|was| was.id).collect(), new }, place) {
             let olds = group.old.clone();
+            group.old.retain(|id| self.old.is_free[id.index()]);
             for new in self.join_namesakes(group, Basis::Name).new {
                 if let Some(old) = namesakes::nearest(self.sides, &olds, new) {
                     self.join(old, new, Basis::Namesake);
@@ -231,7 +247,7 @@ impl<'b> Matcher<'_, 'b> {
 
     fn everyone(&self) -> Both {
         let ids =
-            |entries: &[Entry]| entries.iter().filter(|e| e.takes_part).map(|e| e.row.id).collect();
+            |entries: &[Entry]| entries.iter().filter(|e| e.takes_part).map(|e| e.id).collect();
         Both { old: ids(&self.sides.old), new: ids(&self.sides.new) }
     }
 
@@ -257,7 +273,7 @@ impl<'b> Matcher<'_, 'b> {
                 .pairs
                 .iter()
                 .for_each(|&(a, b)| self.join_names(&old[a], &new[b], Basis::Arguments));
-            self.strangers.extend(matches.strangers.iter().flat_map(|&b| &new[b]));
+            self.unmatched.extend(matches.strangers.iter().flat_map(|&b| &new[b]));
             for (b, candidates) in matches.ties {
                 let olds: Vec<_> = candidates.into_iter().flat_map(|a| &old[a]).copied().collect();
                 self.ties.insert(new[b][0], olds);
@@ -269,7 +285,7 @@ impl<'b> Matcher<'_, 'b> {
         let olds = olds.iter().map(|&id| self.sides.was(id));
         let long: Vec<_> =
             olds.filter(|was| was.kernel().symbol().is_some_and(Name::is_long)).collect();
-        match long.iter().all(|was| was.sketch.is_some()) {
+        match long.iter().all(|was| was.sketch().is_some()) {
             _ if !self.sides.is_recorded || long.is_empty() => Form::Whole,
             true => Form::Sketched,
             false => Form::Shortened,
@@ -298,7 +314,7 @@ impl<'b> Matcher<'_, 'b> {
             let stand_in = |entries: &'_ [Entry<'b>], builds: &Orphan| {
                 let each = builds.iter().map(|id| &entries[id.index()]);
                 each.min_by_key(|entry| (!slots.contains(&entry.slot), entry.kernel().arch))
-                    .map_or(builds[0], |e| e.row.id)
+                    .map_or(builds[0], |e| e.id)
             };
             let olds: Vec<_> = old
                 .iter()
@@ -324,7 +340,7 @@ impl<'b> Matcher<'_, 'b> {
     fn whole_families(&self) -> Vec<Doubt> {
         let key = |entry: &Entry<'b>| (family(entry), entry.slot);
         let mut doubtful = self.orphans();
-        doubtful.new.retain(|id| !self.strangers.contains(id));
+        doubtful.new.retain(|id| !self.unmatched.contains(id));
         let groups = self.matched(&doubtful, key);
         if groups.is_empty() {
             return Vec::new();
@@ -372,8 +388,12 @@ impl<'b> Matcher<'_, 'b> {
     fn finish(self) -> Pairing {
         let mut pairing = Pairing { families: self.whole_families(), ..Pairing::default() };
         let free = self.free();
-        self.explain_old(&free.old, &mut pairing);
-        self.explain_new(&free.new, &mut pairing);
+        if !free.old.is_empty() {
+            self.explain_old(&free.old, &mut pairing);
+        }
+        if !free.new.is_empty() {
+            self.explain_new(&free.new, &mut pairing);
+        }
         Pairing { pairs: self.pairs, ..pairing }
     }
 

@@ -7,8 +7,8 @@ use cubinspect_names::argument_words;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
+use super::keys::Entry;
 use super::namesakes::figures;
-use super::side::Entry;
 
 /// Many unrelated kernels this small have equal figures.
 const MIN_TELLING_CODE_BYTES: u64 = 1024;

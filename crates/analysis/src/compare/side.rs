@@ -1,205 +1,234 @@
-//! The kernels of both builds, with the keys that they are paired by.
+//! One side of a comparison: the kernels of a build, of a saved report or of a baseline.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
-use cubinspect_model::{Arch, Capability, Kernel, KernelId, Name};
-use foldhash::fast::RandomState;
-use foldhash::{HashMap, HashSet};
-use indexmap::IndexSet;
-use rayon::prelude::*;
-use regex::Regex;
+use cubinspect_gpu::compatibility;
+use cubinspect_model::metric::{self, Launched, Metric, Reading};
+use cubinspect_model::{Arch, Capability, Kernel, KernelId, ProfiledLaunch};
+use foldhash::HashMap;
 
-use super::files;
-use super::terms::{KernelTerms, Terms};
 use crate::placement::Groups;
-use crate::{Row, Survey};
+use crate::{Filter, GivenLaunch, Row, Standing, Survey};
 
-/// What a baseline states of its kernels where a build would let it be worked out.
-#[derive(Debug, Default)]
-pub struct Recorded {
-    /// These three have an entry for each kernel.
-    pub marks: Vec<Option<String>>,
-    pub ptx: Vec<Option<Vec<Arch>>>,
-    pub sketches: Vec<Option<String>>,
-    /// True if it does not say which file holds which kernel.
-    pub is_pooled: bool,
+/// It borrows its kernels, and works nothing out about one until that has changed.
+#[derive(Debug)]
+pub struct Side<'a> {
+    pub(super) kernels: Vec<SideKernel<'a>>,
+    pub(super) filter: &'a Filter,
+    /// `None` for a baseline, which has ids in place of symbols, and no code.
+    pub(super) survey: Option<&'a Survey>,
+    /// False if it does not say which file holds which kernel.
+    pub(super) names_files: bool,
 }
 
-/// Paired files share one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum FileKey {
-    Paired(usize),
-    Gone(usize),
-    Came(usize),
+/// What a baseline states of a kernel.
+#[derive(Debug)]
+pub struct BaselineKernel<'a> {
+    pub kernel: &'a Kernel,
+    pub dynamic_shared_bytes: u64,
+    pub ptx: Option<&'a [Arch]>,
+    pub mark: Option<&'a str>,
+    pub sketch: Option<&'a str>,
 }
-
-/// A name without the numbers of its lambdas, which change when code is moved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Stem(usize);
-
-/// `sm_90` and `sm_90a` are one slot. Under `--gpu`, all that it loads is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Slot(Option<(bool, Capability)>);
 
 #[derive(Debug)]
-pub(super) struct Entry<'a> {
-    pub(super) row: Row<'a>,
-    pub(super) file: FileKey,
-    pub(super) stem: Stem,
-    pub(super) slot: Slot,
-    pub(super) mark: Option<&'a str>,
-    pub(super) ptx: Option<Vec<Arch>>,
-    /// What a baseline keeps of a long name's arguments.
-    pub(super) sketch: Option<&'a str>,
-    pub(super) terms: KernelTerms,
-    /// False for third-party code, and for what `--gpu` does not load.
-    pub(super) takes_part: bool,
+pub(super) struct SideKernel<'a> {
+    pub(super) id: KernelId,
+    kernel: &'a Kernel,
+    /// The PTX that stands beside it. `None` if that is not known.
+    pub(super) ptx: Option<Cow<'a, [Arch]>>,
+    pub(super) is_selected: bool,
+    /// False if `--gpu` does not load it.
+    pub(super) is_loaded: bool,
+    origin: Origin<'a>,
 }
 
-impl<'a> Entry<'a> {
+#[derive(Debug)]
+enum Origin<'a> {
+    Build(&'a Survey),
+    Baseline(Box<Recorded<'a>>),
+}
+
+#[derive(Debug)]
+struct Recorded<'a> {
+    stated: BaselineKernel<'a>,
+    gpu: Option<Capability>,
+    standing: OnceLock<Box<Standing>>,
+}
+
+impl<'a> Side<'a> {
+    pub fn of_build(survey: &'a Survey) -> Side<'a> {
+        let facts = survey.facts();
+        let ptx = Groups::of(facts).ptx_by_kernel(facts.kernels.len());
+        let kernel = |(id, ptx): (KernelId, Option<Vec<Arch>>)| SideKernel {
+            id,
+            kernel: &facts[id],
+            ptx: ptx.map(Cow::from),
+            is_selected: false,
+            is_loaded: survey.is_loaded(id),
+            origin: Origin::Build(survey),
+        };
+        let mut kernels: Vec<_> = facts.kernel_ids().zip(ptx).map(kernel).collect();
+        survey.selected().iter().for_each(|id| kernels[id.index()].is_selected = true);
+        Side { kernels, filter: survey.filter(), survey: Some(survey), names_files: true }
+    }
+
+    /// A kernel's id is its index in `records`.
+    pub fn of_baseline(
+        records: Vec<BaselineKernel<'a>>,
+        names_files: bool,
+        filter: &'a Filter,
+    ) -> Side<'a> {
+        let gpu = filter.capability();
+        let loaded = gpu.map(|gpu| loaded_records(&records, gpu));
+        let kernel = |(index, stated): (usize, BaselineKernel<'a>)| {
+            let (kernel, is_loaded) = (stated.kernel, loaded.as_ref().is_none_or(|all| all[index]));
+            let (ptx, gpu) = (stated.ptx.map(Cow::from), gpu.filter(|_| is_loaded));
+            SideKernel {
+                id: KernelId::at(index),
+                kernel,
+                ptx,
+                is_selected: is_loaded
+                    && filter.archs.selects(kernel.arch)
+                    && filter.names(&kernel.name),
+                is_loaded,
+                origin: Origin::Baseline(Box::new(Recorded {
+                    stated,
+                    gpu,
+                    standing: OnceLock::new(),
+                })),
+            }
+        };
+        let kernels = records.into_iter().enumerate().map(kernel).collect();
+        Side { kernels, filter, survey: None, names_files }
+    }
+
+    pub fn kernel(&self, id: KernelId) -> &'a Kernel {
+        self.kernels[id.index()].kernel
+    }
+
+    pub(super) fn is_baseline(&self) -> bool {
+        self.survey.is_none()
+    }
+
+    /// False if a part could not be read, so that what seems to be missing may be there.
+    pub(super) fn is_whole(&self) -> bool {
+        self.survey.is_none_or(|survey| survey.facts().caveats.unreadable.is_empty())
+    }
+
+    pub(super) fn archive_bytes(&self) -> Option<u64> {
+        self.survey?.facts().counts.archive_bytes
+    }
+}
+
+/// A baseline knows no fatbins: the GPU loads one of the builds of each copy of a kernel.
+fn loaded_records(records: &[BaselineKernel], gpu: Capability) -> Vec<bool> {
+    let (mut copies, mut builds) = (HashMap::default(), HashMap::<_, Vec<_>>::default());
+    for (index, BaselineKernel { kernel, mark, .. }) in records.iter().enumerate() {
+        let name = (&kernel.artifact, kernel.name.identity(), mark);
+        let copy = *copies.entry((name, kernel.arch)).and_modify(|copy| *copy += 1).or_insert(0);
+        builds.entry((name, copy)).or_default().extend(kernel.arch.map(|arch| (arch, index)));
+    }
+    let mut loaded = vec![false; records.len()];
+    for (arch, index) in builds.into_values().filter_map(|all| compatibility::choose(all, gpu)) {
+        loaded[index] = !arch.is_virtual;
+    }
+    loaded
+}
+
+impl<'a> SideKernel<'a> {
     pub(super) fn kernel(&self) -> &'a Kernel {
-        self.row.kernel
+        self.kernel
+    }
+
+    /// Its module and machine code, which a baseline does not keep.
+    pub(super) fn row(&self) -> Option<Row<'a>> {
+        match self.origin {
+            Origin::Build(survey) => Some(survey.row(self.id)),
+            Origin::Baseline(_) => None,
+        }
     }
 
     pub(super) fn identity(&self) -> &'a str {
-        self.row.kernel.name.identity()
+        self.kernel.name.identity()
     }
 
-    /// Its name within its file.
-    pub(super) fn home(&self) -> (FileKey, Stem) {
-        (self.file, self.stem)
-    }
-}
-
-/// Some kernels of each build.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Both {
-    pub(super) old: Vec<KernelId>,
-    pub(super) new: Vec<KernelId>,
-}
-
-pub(super) struct Sides<'a> {
-    pub(super) old: Vec<Entry<'a>>,
-    pub(super) new: Vec<Entry<'a>>,
-    /// The old side is a baseline, whose long names are shortened.
-    pub(super) is_recorded: bool,
-    /// Several new files stand against a baseline that names none.
-    pub(super) is_pooled: bool,
-}
-
-impl<'a> Sides<'a> {
-    pub(super) fn new(
-        old: &'a Survey,
-        recorded: Option<&'a Recorded>,
-        new: &'a Survey,
-        terms: &dyn Terms,
-    ) -> Sides<'a> {
-        rayon::join(|| old.prepare_names(), || new.prepare_names());
-        let (old_files, new_files) = (file_names(old), file_names(new));
-        let is_pooled = recorded.is_some_and(|recorded| recorded.is_pooled);
-        let partners = files::pair_files(&old_files, &new_files);
-        let mut new_keys: HashMap<_, _> =
-            new_files.iter().enumerate().map(|(at, &file)| (file, FileKey::Came(at))).collect();
-        let mut old_keys = HashMap::default();
-        for (at, (&file, partner)) in old_files.iter().zip(partners).enumerate() {
-            old_keys.insert(file, partner.map_or(FileKey::Gone(at), FileKey::Paired));
-            if let Some(partner) = partner {
-                new_keys.insert(new_files[partner], FileKey::Paired(partner));
-            }
-        }
-        if is_pooled {
-            old_keys
-                .values_mut()
-                .chain(new_keys.values_mut())
-                .for_each(|key| *key = FileKey::Paired(0));
-        }
-
-        let stems = stems(old, recorded.is_some(), new);
-        let new_entries = entries(new, None, &new_keys, &stems, terms);
-        let mut old_entries = entries(old, recorded, &old_keys, &stems, terms);
-        // A baseline has no symbols, so a pattern for one is known by the kernels that it finds.
-        let foreign = new_entries.iter().filter(|entry| entry.terms.is_third_party);
-        let foreign: HashSet<_> = foreign.map(|entry| entry.stem).collect();
-        for entry in old_entries.iter_mut().filter(|entry| foreign.contains(&entry.stem)) {
-            (entry.terms.is_third_party, entry.takes_part) = (true, false);
-        }
-        Sides {
-            old: old_entries,
-            new: new_entries,
-            is_recorded: recorded.is_some(),
-            is_pooled: is_pooled && new_files.len() > 1,
+    pub(super) fn stable_id(&self) -> &'a str {
+        match self.origin {
+            Origin::Build(survey) => survey.stable_id(self.id),
+            Origin::Baseline(_) => self.identity(),
         }
     }
 
-    pub(super) fn was(&self, id: KernelId) -> &Entry<'a> {
-        &self.old[id.index()]
-    }
-
-    pub(super) fn now(&self, id: KernelId) -> &Entry<'a> {
-        &self.new[id.index()]
-    }
-}
-
-fn file_names(survey: &Survey) -> Vec<&str> {
-    let names = survey.facts().kernels.iter().map(|kernel| &*kernel.artifact);
-    names.collect::<IndexSet<_, RandomState>>().into_iter().collect()
-}
-
-/// By identity. A baseline's shortened name takes the stem that the new build knows for it.
-fn stems<'a>(old: &'a Survey, is_recorded: bool, new: &'a Survey) -> HashMap<&'a str, Stem> {
-    let (mut texts, mut stems) = (IndexSet::<_, RandomState>::default(), HashMap::default());
-    for (survey, is_whole) in [(new, true), (old, !is_recorded)] {
-        for name in survey.facts().kernels.iter().map(|kernel| &kernel.name) {
-            stems.entry(name.identity()).or_insert_with(|| {
-                let text =
-                    name.0.as_ref().filter(|_| is_whole).map_or(name.identity(), Name::readable);
-                Stem(texts.insert_full(without_lambda_numbers(text)).0)
-            });
+    /// What tells it from the other kernels of its name.
+    pub(super) fn mark(&self) -> Option<&'a str> {
+        match &self.origin {
+            Origin::Build(survey) => survey.mark(self.id),
+            Origin::Baseline(recorded) => recorded.stated.mark,
         }
     }
-    stems
-}
 
-fn without_lambda_numbers(name: &str) -> Cow<'_, str> {
-    static NUMBER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"#[0-9]+\}|\$_[0-9]+").expect("a valid pattern"));
-    if name.contains(['#', '$']) { NUMBER.replace_all(name, "#") } else { name.into() }
-}
-
-fn slot(arch: Option<Arch>) -> Slot {
-    // CUDA 13 renamed sm_101 to sm_110.
-    let renamed =
-        |capability: Capability| if capability.0 == 101 { Capability(110) } else { capability };
-    Slot(arch.map(|arch| (arch.is_virtual, renamed(arch.capability))))
-}
-
-fn entries<'a>(
-    survey: &'a Survey,
-    recorded: Option<&'a Recorded>,
-    files: &HashMap<&str, FileKey>,
-    stems: &HashMap<&str, Stem>,
-    terms: &dyn Terms,
-) -> Vec<Entry<'a>> {
-    let facts = survey.facts();
-    let ptx = match recorded {
-        Some(recorded) => recorded.ptx.clone(),
-        None => Groups::of(facts).ptx_by_kernel(facts.kernels.len()),
-    };
-    let entry = |(index, ptx)| {
-        let row = survey.row(KernelId::at(index));
-        let (terms, is_loaded) = (terms.of(row.kernel), survey.is_loaded(row.id));
-        Entry {
-            row,
-            file: files[&*row.kernel.artifact],
-            stem: stems[row.kernel.name.identity()],
-            slot: slot(row.kernel.arch.filter(|_| survey.gpu().is_none())),
-            mark: recorded.map_or_else(|| survey.mark(row.id), |all| all.marks[index].as_deref()),
-            ptx,
-            sketch: recorded.and_then(|all| all.sketches[index].as_deref()),
-            terms,
-            takes_part: is_loaded && !terms.is_third_party,
+    /// What a baseline keeps of a long name's arguments.
+    pub(super) fn sketch(&self) -> Option<&'a str> {
+        match &self.origin {
+            Origin::Build(_) => None,
+            Origin::Baseline(recorded) => recorded.stated.sketch,
         }
-    };
-    ptx.into_par_iter().enumerate().with_min_len(512).map(entry).collect()
+    }
+
+    /// The launch that took most time in a profile.
+    pub(super) fn longest_launch(&self) -> Option<&'a ProfiledLaunch> {
+        self.row()?.launches?.first()
+    }
+
+    pub(super) fn dynamic_shared_bytes(&self) -> u64 {
+        match &self.origin {
+            Origin::Build(survey) => survey.row(self.id).launch().dynamic_shared_bytes,
+            Origin::Baseline(recorded) => recorded.stated.dynamic_shared_bytes,
+        }
+    }
+
+    pub(super) fn standing(&self) -> &Standing {
+        match &self.origin {
+            Origin::Build(survey) => survey.row(self.id).standing,
+            Origin::Baseline(recorded) => recorded.standing.get_or_init(|| {
+                let dynamic_shared_bytes = Some(self.dynamic_shared_bytes());
+                let given = GivenLaunch { dynamic_shared_bytes, ..GivenLaunch::default() };
+                Box::new(Standing::new(self.kernel, given, recorded.gpu))
+            }),
+        }
+    }
+
+    pub(super) fn read(&self, metric: &Metric) -> Reading {
+        let launched = Launched {
+            dynamic_shared_bytes: self.dynamic_shared_bytes(),
+            occupancy: self.standing().occupancy().ok(),
+            ..Launched::default()
+        };
+        metric.read(self.kernel, launched)
+    }
+
+    /// True if judging `new` against it could find nothing, not even a gap.
+    pub(super) fn is_unchanged_in(&self, new: &SideKernel) -> bool {
+        fn agree<T: PartialEq>(was: Option<T>, now: Option<T>) -> bool {
+            was.is_none() || was == now
+        }
+        let judged = |side: &SideKernel| {
+            let kernel = side.kernel;
+            let block = kernel.launch.map(|launch| launch.block_size);
+            (
+                (kernel.arch, kernel.registers, kernel.shared_bytes, kernel.barriers),
+                (kernel.max_threads, kernel.required_block, block, side.dynamic_shared_bytes()),
+                (kernel.own_spills(), kernel.callee_spills(), kernel.loop_spill_bytes()),
+                (metric::STACK.of(kernel), kernel.code_bytes, kernel.empty),
+            )
+        };
+        let (was, now) = (self.kernel, new.kernel);
+        was.code_bytes.is_some()
+            && agree(was.code_hash, now.code_hash)
+            && agree(was.virtual_resources, now.virtual_resources)
+            && self.longest_launch().or(new.longest_launch()).is_none()
+            && judged(self) == judged(new)
+    }
 }

@@ -1,5 +1,7 @@
 //! Which GPUs a change of targets leaves without code.
 
+use std::fmt;
+
 use cubinspect_gpu::{Limits, compatibility};
 use cubinspect_model::units::listed;
 use cubinspect_model::{Arch, Capability};
@@ -7,16 +9,40 @@ use cubinspect_model::{Arch, Capability};
 /// Stands for GPUs that do not exist yet, which only plain PTX reaches.
 const FUTURE: Capability = Capability(990);
 
-/// The GPUs that ran `old` and run none of `now`, in words. `None` if there are none.
-pub(super) fn stranded(old: Arch, now: &[Arch]) -> Option<String> {
-    let known = Limits::all().iter().map(|limits| limits.capability);
+/// An architecture that a kernel is no longer built for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct TargetLoss {
+    pub(super) arch: Option<Arch>,
+    /// The `a` or `f` target that took its place.
+    pub(super) narrowed_to: Option<Arch>,
+    pub(super) stranded: Vec<Capability>,
+}
+
+impl fmt::Display for TargetLoss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let target = Arch::label(self.arch);
+        match self.narrowed_to {
+            Some(narrower) => write!(f, "{target} became {narrower}")?,
+            None => write!(f, "no longer built for {target}")?,
+        }
+        let name = |&gpu: &Capability| match gpu {
+            FUTURE => "future GPUs".to_owned(),
+            _ => Arch::sm(gpu.0).to_string(),
+        };
+        match self.stranded.is_empty() {
+            true => Ok(()),
+            false => write!(f, ", which strands {}", listed(self.stranded.iter().map(name), 8)),
+        }
+    }
+}
+
+/// The GPUs that ran `old` and run none of `now`.
+pub(super) fn stranded(old: Arch, now: &[Arch]) -> Vec<Capability> {
+    let gpus = Limits::all().iter().map(|limits| limits.capability).chain([FUTURE]);
     let is_stranded = |&gpu: &Capability| {
         compatibility::runs(old, gpu) && !now.iter().any(|&arch| compatibility::runs(arch, gpu))
     };
-    let mut names: Vec<_> =
-        known.filter(is_stranded).map(|gpu| Arch::sm(gpu.0).to_string()).collect();
-    names.extend(is_stranded(&FUTURE).then(|| "future GPUs".to_owned()));
-    (!names.is_empty()).then(|| listed(names, 8))
+    gpus.filter(is_stranded).collect()
 }
 
 #[cfg(test)]
@@ -31,11 +57,9 @@ mod tests {
                 &now.iter().map(|arch| arch.parse().unwrap()).collect::<Vec<_>>(),
             )
         };
-        assert_eq!(after("sm_90", &["sm_90a"]), None);
-        assert_eq!(after("compute_90", &["compute_80"]), None);
-        assert!(after("sm_100", &["sm_100a"]).unwrap().starts_with("sm_103"));
-        assert!(
-            after("compute_120", &["sm_120", "compute_120f"]).unwrap().ends_with("future GPUs")
-        );
+        assert_eq!(after("sm_90", &["sm_90a"]), []);
+        assert_eq!(after("compute_90", &["compute_80"]), []);
+        assert_eq!(after("sm_100", &["sm_100a"])[0], Capability(103));
+        assert!(after("compute_120", &["sm_120", "compute_120f"]).contains(&FUTURE));
     }
 }

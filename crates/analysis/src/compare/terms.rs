@@ -1,6 +1,6 @@
 //! What the user has set for a comparison.
 
-use cubinspect_model::{Dim3, Kernel};
+use cubinspect_model::{Dim3, Kernel, KernelName};
 
 /// How much worse a kernel may get before it is a regression. `None` is not at all, and for code
 /// it is without limit.
@@ -31,8 +31,6 @@ pub struct KernelTerms {
     /// The block given for it, at which both sides are judged.
     pub block: Option<Dim3>,
     pub tolerances: Tolerances,
-    /// It is compared only in its family's totals.
-    pub is_third_party: bool,
     /// It may get worse.
     pub is_exempt: bool,
 }
@@ -48,6 +46,8 @@ pub struct CodeLimit<'a> {
 pub trait Terms: Sync {
     fn of(&self, kernel: &Kernel) -> KernelTerms;
 
+    fn is_third_party(&self, name: &KernelName) -> bool;
+
     fn code_limits(&self) -> Vec<CodeLimit<'_>>;
 }
 
@@ -55,6 +55,10 @@ pub trait Terms: Sync {
 impl Terms for KernelTerms {
     fn of(&self, _: &Kernel) -> KernelTerms {
         *self
+    }
+
+    fn is_third_party(&self, _: &KernelName) -> bool {
+        false
     }
 
     fn code_limits(&self) -> Vec<CodeLimit<'_>> {

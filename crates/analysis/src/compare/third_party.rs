@@ -7,7 +7,7 @@ use cubinspect_model::metric;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Row;
+use super::keys::Entry;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct FamilyTotals {
@@ -26,22 +26,25 @@ pub struct FamilyFigures {
 }
 
 impl FamilyFigures {
-    fn count(&mut self, row: Row) {
+    fn count(&mut self, entry: &Entry) {
         self.kernels += 1;
-        self.max_spill_bytes = self.max_spill_bytes.max(row.read(&metric::SPILLS).whole());
-        let occupancy = row.read(&metric::OCCUPANCY).exact();
+        self.max_spill_bytes = self.max_spill_bytes.max(entry.read(&metric::SPILLS).whole());
+        let occupancy = entry.read(&metric::OCCUPANCY).exact();
         self.min_occupancy = self.min_occupancy.into_iter().chain(occupancy).reduce(f64::min);
-        self.code_bytes =
-            self.code_bytes.into_iter().chain(row.kernel.code_bytes).reduce(u64::saturating_add);
+        self.code_bytes = self
+            .code_bytes
+            .into_iter()
+            .chain(entry.kernel().code_bytes)
+            .reduce(u64::saturating_add);
     }
 }
 
 /// The families whose spills grew most come first, then those whose code moved most.
-pub(super) fn totals(old: Option<&[Row]>, new: &[Row]) -> Vec<FamilyTotals> {
+pub(super) fn totals(old: Option<&[&Entry]>, new: &[&Entry]) -> Vec<FamilyTotals> {
     let mut families = BTreeMap::<&str, [FamilyFigures; 2]>::new();
-    for (side, rows) in [old.unwrap_or_default(), new].into_iter().enumerate() {
-        for &row in rows {
-            families.entry(row.kernel.name.family()).or_default()[side].count(row);
+    for (side, entries) in [old.unwrap_or_default(), new].into_iter().enumerate() {
+        for &entry in entries {
+            families.entry(entry.kernel().name.family()).or_default()[side].count(entry);
         }
     }
     let mut families: Vec<_> = families.into_iter().collect();

@@ -1,7 +1,7 @@
 use cubinspect_analysis::compare::{Aspect, Cause, CauseKind, Change, Comparison};
 use cubinspect_model::Needs;
 
-use crate::rule::{Acceptance, Check, Level, Problem, Rule, Setback};
+use crate::rule::{Acceptance, Check, Level, Problem, Regression, Rule};
 
 pub(crate) static RULE: Rule = Rule {
     name: "regression",
@@ -20,21 +20,21 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 /// A target or a file that went is one finding, however many kernels it took.
-fn check(comparison: &Comparison) -> Vec<Setback> {
-    let mut setbacks = Vec::new();
+fn check(comparison: &Comparison) -> Vec<Regression> {
+    let mut regressions = Vec::new();
     for cause in &comparison.causes {
         let changes: Vec<_> = cause.changes.iter().map(|&at| &comparison.changes[at]).collect();
         match cause.kind {
-            CauseKind::Family => setbacks.extend(changes.into_iter().map(of_kernel)),
-            _ => setbacks.push(of_cause(cause, &changes)),
+            CauseKind::Family => regressions.extend(changes.into_iter().map(of_kernel)),
+            _ => regressions.push(of_cause(cause, &changes)),
         }
     }
-    setbacks
+    regressions
 }
 
-fn of_kernel(change: &Change) -> Setback {
+fn of_kernel(change: &Change) -> Regression {
     let problem = Problem::new(change.reasons.join("; ")).value(change.weight);
-    Setback {
+    Regression {
         problem: Problem { aspect: change.aspect.map(Aspect::as_str), ..problem },
         kernel: change.kernel,
         arch: change.arch,
@@ -42,10 +42,10 @@ fn of_kernel(change: &Change) -> Setback {
     }
 }
 
-fn of_cause(cause: &Cause, changes: &[&Change]) -> Setback {
+fn of_cause(cause: &Cause, changes: &[&Change]) -> Regression {
     let aspect = changes.first().and_then(|change| change.aspect).unwrap_or(Aspect::TotalCode);
     let weight = changes.iter().map(|change| change.weight).sum::<u64>();
-    Setback {
+    Regression {
         problem: Problem::new(&cause.message).aspect(aspect.as_str()).value(weight),
         kernel: changes.first().and_then(|change| change.kernel).filter(|_| changes.len() == 1),
         arch: cause

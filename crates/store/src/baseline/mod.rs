@@ -4,7 +4,7 @@ mod fields;
 mod read;
 mod write;
 
-use cubinspect_model::{Arch, Kernel};
+use cubinspect_model::{Arch, Kernel, Text};
 
 pub use read::{Error, has_title, is_replaceable};
 
@@ -16,6 +16,24 @@ pub struct Baseline {
     pub files: Vec<File>,
 }
 
+impl Baseline {
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.files.iter().flat_map(|file| &file.kernels)
+    }
+
+    /// False if it does not say which file holds which kernel.
+    pub fn names_files(&self) -> bool {
+        self.files.iter().all(|file| file.name.is_some())
+    }
+
+    /// What to tell the user, if its format cannot hold what today's does.
+    pub fn upgrade_note(&self) -> Option<&'static str> {
+        (!self.names_files()).then_some(
+            "this baseline is of format 1, which records neither files nor PTX; --update-baseline migrates it",
+        )
+    }
+}
+
 /// One library, object or log of the build.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct File {
@@ -23,6 +41,16 @@ pub struct File {
     pub name: Option<String>,
     pub kernels: Vec<Record>,
     pub loose: Vec<LooseFinding>,
+}
+
+impl File {
+    /// Stands for the file of a baseline that names none.
+    pub const UNNAMED: &str = "the baseline";
+
+    /// The `artifact` of its kernels.
+    pub fn artifact(&self) -> Text {
+        self.name.as_deref().unwrap_or(File::UNNAMED).into()
+    }
 }
 
 /// One kernel on one architecture.
@@ -46,6 +74,12 @@ pub struct Acceptance {
     /// `rule[/aspect][@target]`.
     pub key: String,
     pub value: Option<u64>,
+}
+
+impl Acceptance {
+    pub fn is_for_target(&self) -> bool {
+        self.key.contains('@')
+    }
 }
 
 /// An accepted finding that belongs to no kernel's record.

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use cubinspect_model::units::ValueError;
-use cubinspect_model::{Arch, Kernel, KernelKind, Name};
+use cubinspect_model::{Arch, Kernel, KernelKind, Name, Text};
 
 use super::fields::{ACCEPT, FIELDS};
 use super::{Baseline, File, LooseFinding, Record, TITLE, VERSION};
@@ -65,7 +65,7 @@ impl FromStr for Baseline {
             Some(newer) => return Err(Error { line, fault: Fault::Newer(newer) }),
             None => return Err(Error { line, fault: Fault::NoTitle }),
         };
-        let mut reader = Reader { version, baseline: Baseline::default(), all: Vec::new() };
+        let mut reader = Reader { version, ..Reader::default() };
         for (text, line) in lines {
             reader.read_line(text).map_err(|fault| Error { line, fault })?;
         }
@@ -73,14 +73,22 @@ impl FromStr for Baseline {
     }
 }
 
+#[derive(Default)]
 struct Reader {
     version: u32,
     baseline: Baseline,
     /// What `all` stands for in the current file.
     all: Vec<Option<Arch>>,
+    artifact: Text,
 }
 
 impl Reader {
+    fn open_file(&mut self, name: Option<&str>) {
+        let file = File { name: name.map(str::to_owned), ..File::default() };
+        self.artifact = file.artifact();
+        self.baseline.files.push(file);
+    }
+
     fn read_line(&mut self, line: &str) -> Result<(), Fault> {
         // A kernel's name may open in the same way.
         let marks = ["<<<<<<<", "=======", ">>>>>>>", "|||||||"];
@@ -90,7 +98,7 @@ impl Reader {
         let heading = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']'));
         if let Some((name, archs)) = heading.filter(|(_, rest)| !rest.contains('|')) {
             self.all = architectures(archs.trim())?;
-            self.baseline.files.push(File { name: Some(name.to_owned()), ..File::default() });
+            self.open_file(Some(name));
             return Ok(());
         }
         let [figures, archs, name] = line.rsplitn(3, '|').map(str::trim).collect::<Vec<_>>()[..]
@@ -101,17 +109,25 @@ impl Reader {
         if archs.is_empty() {
             return Err(Fault::Shape);
         }
+        if self.baseline.files.is_empty() {
+            self.open_file(None);
+        }
         let recorded = Name::recorded(name);
-        let mut records: Vec<_> = archs.into_iter().map(|arch| blank(&recorded, arch)).collect();
+        let mut records: Vec<_> =
+            archs.into_iter().map(|arch| blank(&recorded, arch, &self.artifact)).collect();
         for field in figures.split_whitespace().filter(|word| !["-", "finding"].contains(word)) {
             self.read_field(field, &mut records).ok_or_else(|| Fault::Field(field.to_owned()))?;
-        }
-        if self.baseline.files.is_empty() {
-            self.baseline.files.push(File::default());
         }
         let last = self.baseline.files.len() - 1;
         let file = &mut self.baseline.files[last];
         if !figures.starts_with("finding") {
+            // Version 1 kept a finding for a target on the line of some build of its kernel.
+            for record in &mut records {
+                let for_targets = record.accepted.extract_if(.., |each| each.is_for_target());
+                let loose =
+                    |acceptance| LooseFinding { subject: name.to_owned(), arch: None, acceptance };
+                file.loose.extend(for_targets.map(loose));
+            }
             file.kernels.append(&mut records);
         }
         for Record { kernel, accepted, .. } in records {
@@ -154,11 +170,17 @@ fn architectures(text: &str) -> Result<Vec<Option<Arch>>, Fault> {
 }
 
 /// As in a log, only what is stated is known: no spills are inferred from an empty stack.
-fn blank(name: &Name, arch: Option<Arch>) -> Record {
+fn blank(name: &Name, arch: Option<Arch>, artifact: &Text) -> Record {
     let is_ptx = arch.is_some_and(|arch| arch.is_virtual);
     let kind = if is_ptx { KernelKind::Ptx } else { KernelKind::Log };
     Record {
-        kernel: Kernel { name: name.clone().into(), arch, kind, ..Kernel::default() },
+        kernel: Kernel {
+            name: name.clone().into(),
+            arch,
+            kind,
+            artifact: artifact.clone(),
+            ..Kernel::default()
+        },
         ..Record::default()
     }
 }

@@ -1,6 +1,6 @@
 //! When a comparison that finds no regression would mean nothing.
 
-use cubinspect_analysis::compare::{Comparison, Lacking, Overlap, compare};
+use cubinspect_analysis::compare::{Comparison, Lacking, Overlap, Side, compare};
 use cubinspect_analysis::{Answer, Survey};
 use cubinspect_model::Unanswered;
 use cubinspect_model::units::{counted, grouped};
@@ -33,7 +33,8 @@ impl OldSide {
 
 /// Compares two builds. If `is_gate`, what cannot be compared makes the answer incomplete.
 pub fn diff(old: &Survey, new: &Survey, policy: &Policy, is_gate: bool) -> Answer<Comparison> {
-    let value = compare(old, None, new, policy);
+    let (old_side, new_side) = rayon::join(|| Side::of_build(old), || Side::of_build(new));
+    let value = compare(&old_side, &new_side, policy);
     let mut caveats = old.caveats_beside(Some(new)).and(&new.caveats_beside(Some(old)));
     caveats.unanswered.dedup();
     caveats.notes.extend_from_slice(&policy.settings.notes);
@@ -63,17 +64,22 @@ pub(crate) fn unanswered(
             });
         }
     }
-    let mut all = Vec::from_iter(mismatch(comparison.overlap, old));
+    let mut all = Vec::from_iter(mismatch(comparison, old));
     all.extend(gaps::unanswered(lacking));
     all
 }
 
-pub(crate) fn mismatch(overlap: Overlap, old: OldSide) -> Option<Unanswered> {
+/// A filter may well select only kernels that are new, or gone, of two builds that belong together.
+pub(crate) fn mismatch(comparison: &Comparison, old: OldSide) -> Option<Unanswered> {
+    poor_overlap(comparison.whole_overlap, old).and(poor_overlap(comparison.overlap, old))
+}
+
+fn poor_overlap(overlap: Overlap, old: OldSide) -> Option<Unanswered> {
     let part =
         |some: usize, all: usize| format!("{} of {}", grouped(some as u64), counted(all, "kernel"));
     let message = match overlap {
-        Overlap { strangers, new_kernels, .. } if strangers * 2 > new_kernels => {
-            format!("{} match nothing in {}", part(strangers, new_kernels), old.name)
+        Overlap { unmatched, new_kernels, .. } if unmatched * 2 > new_kernels => {
+            format!("{} match nothing in {}", part(unmatched, new_kernels), old.name)
         }
         Overlap { vanished, old_kernels, .. } if vanished * 2 > old_kernels => {
             format!("{} of {} match nothing in this build", part(vanished, old_kernels), old.name)

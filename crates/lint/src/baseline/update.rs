@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use cubinspect_analysis::compare::{Basis, Comparison, Terms, pair_files, short_names, sketch};
+use cubinspect_analysis::compare::{
+    Basis, Comparison, Side, Terms, compare, pair_files, short_names, sketch,
+};
 use cubinspect_analysis::placement::Groups;
 use cubinspect_analysis::{Row, Standing, Survey};
 use cubinspect_gpu::{Demand, WARP};
 use cubinspect_model::{Kernel, KernelId, KernelName, Name, Text};
-use cubinspect_store::baseline::{Baseline, File, LooseFinding, Record};
+use cubinspect_store::baseline::{Acceptance, Baseline, File, LooseFinding, Record};
 use foldhash::{HashMap, HashSet};
 
+use super::acceptance::{Accepted, LooseKey};
+use super::reference::{file_names, side};
 use crate::finding::Finding;
 use crate::policy::Policy;
-use crate::reference::{Reference, Shelf, acceptance, file_names, is_for_target, loose_findings};
 
 /// Without a limit on its growth, a recorded size stays while it is this near the true one.
 const CODE_DRIFT: f64 = 0.1;
@@ -36,9 +39,8 @@ pub(crate) fn baseline(
         );
     }
     let mut recorder = Recorder { survey, policy, names, files: BTreeMap::new() };
-    let comparison =
-        Reference::of_baseline(previous, survey.filter().clone()).compare(survey, policy);
-    let olds: Vec<_> = previous.files.iter().flat_map(|file| &file.kernels).collect();
+    let comparison = compare(&side(previous, survey.filter()), &Side::of_build(survey), policy);
+    let olds: Vec<_> = previous.records().collect();
     recorder.add_build(findings, &olds, &comparison);
     if !survey.filter().is_all() {
         let successors = partners.into_iter().map(|partner| partner.map(|at| paths[at]));
@@ -63,24 +65,14 @@ impl<'a> Recorder<'a> {
 
     fn add_build(&mut self, findings: &[Finding], olds: &[&Record], comparison: &Comparison) {
         let (survey, policy) = (self.survey, self.policy);
-        let mut accepted = HashMap::<KernelId, Vec<_>>::default();
-        let mut loose = BTreeMap::<_, Option<u64>>::new();
-        for finding in findings {
-            match Shelf::of(finding, policy) {
-                Some(Shelf::Kernel(id)) => {
-                    accepted.entry(id).or_default().push(acceptance(finding))
-                }
-                Some(Shelf::Loose { subject, arch }) => {
-                    let most =
-                        loose.entry((&finding.artifact, subject, arch, finding.key())).or_default();
-                    *most = finding.value.max(*most);
-                }
-                Some(Shelf::Unrecorded) | None => {}
-            }
-        }
-        for ((artifact, subject, arch, key), value) in loose {
-            let acceptance = cubinspect_store::baseline::Acceptance { key, value };
-            self.file_of(artifact).loose.push(LooseFinding { subject, arch, acceptance });
+        let Accepted { of_kernels: mut accepted, loose } = Accepted::of_findings(findings, policy);
+        for (artifact, findings) in loose {
+            let loose = |(LooseKey { subject, arch, key }, value)| LooseFinding {
+                subject,
+                arch,
+                acceptance: Acceptance { key, value },
+            };
+            self.file_of(&artifact).loose.extend(findings.into_iter().map(loose));
         }
 
         let mut ptx = Groups::of(survey.facts()).ptx_by_kernel(survey.facts().kernels.len());
@@ -139,7 +131,7 @@ impl<'a> Recorder<'a> {
         for (file, successor) in previous.files.iter().zip(successors) {
             let name = successor.map(|path| self.names[path]).or(file.name.as_deref());
             for (record, id) in file.kernels.iter().zip(&mut ids) {
-                // Version 1 does not say which file a record is of, but its pair does.
+                // Where the baseline does not say which file a record is of, its pair does.
                 let heir = heirs.get(&id).map(|&new| self.names[&*survey.facts()[new].artifact]);
                 let name = name.or(heir);
                 let is_replaced = name.is_some_and(|name| {
@@ -149,14 +141,12 @@ impl<'a> Recorder<'a> {
                     && !is_replaced
                     && !self.policy.is_third_party(&record.kernel.name)
                 {
-                    let mut record = record.clone();
-                    record.accepted.retain(|acceptance| !is_for_target(acceptance));
-                    self.files.entry(name).or_default().kernels.push(record);
+                    self.files.entry(name).or_default().kernels.push(record.clone());
                 }
             }
-            for finding in loose_findings(file) {
+            for finding in &file.loose {
                 let is_named = filter.names(&Name::recorded(&finding.subject).into());
-                let is_judged_anew = match is_for_target(&finding.acceptance) {
+                let is_judged_anew = match finding.acceptance.is_for_target() {
                     true => selected.contains(finding.subject.as_str()),
                     false => is_named && filter.archs.selects(finding.arch) && filter.gpu.is_none(),
                 };
@@ -166,7 +156,7 @@ impl<'a> Recorder<'a> {
                         == (&finding.subject, finding.arch, &finding.acceptance.key)
                 };
                 if !is_judged_anew && !kept.iter().any(is_same) {
-                    kept.push(finding);
+                    kept.push(finding.clone());
                 }
             }
         }

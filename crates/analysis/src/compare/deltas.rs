@@ -4,8 +4,10 @@ use cubinspect_model::metric::{self, Reading};
 use cubinspect_model::units::{counted, grouped, percent};
 use cubinspect_model::{BlockSource, Capability, Kernel, Limiter, Missing, Occupancy};
 
+use super::side::SideKernel;
+use super::targets::TargetLoss;
 use super::terms::KernelTerms;
-use crate::{GivenLaunch, Row, Standing};
+use crate::{GivenLaunch, Standing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Aspect {
@@ -36,7 +38,7 @@ impl Aspect {
 
 /// One figure that moved by more than its tolerance.
 #[derive(Clone, Debug)]
-pub(super) struct Shift {
+pub(super) struct Delta {
     pub(super) aspect: Aspect,
     pub(super) message: String,
     pub(super) is_worse: bool,
@@ -44,66 +46,73 @@ pub(super) struct Shift {
     pub(super) weight: u64,
 }
 
-impl Shift {
+impl Delta {
     /// A kernel that some GPU can no longer run, or that does nothing.
-    pub(super) fn grave(aspect: Aspect, message: String) -> Shift {
-        Shift { aspect, message, is_worse: true, weight: 3000 }
+    pub(super) fn grave(aspect: Aspect, message: String) -> Delta {
+        Delta { aspect, message, is_worse: true, weight: 3000 }
     }
 }
 
 #[derive(Default)]
-pub(super) struct Shifts {
-    pub(super) moved: Vec<Shift>,
+pub(super) struct Deltas {
+    pub(super) moved: Vec<Delta>,
     /// What is worth saying, and is neither better nor worse.
     pub(super) remarks: Vec<String>,
     /// It lost blocks to be rid of spills in loops.
     pub(super) is_trade_off: bool,
-    /// Figures that only the other side states.
+    pub(super) target_loss: Option<TargetLoss>,
+    /// Metrics that only the other side states.
     pub(super) old_lacks: Vec<Missing>,
     pub(super) new_lacks: Vec<Missing>,
 }
 
 /// Compares like with like: a block size that is given for the new kernel is used for the old.
-pub(super) fn between(old: Row, new: Row, terms: KernelTerms, gpu: Option<Capability>) -> Shifts {
-    let (was, now, mut shifts) = (old.kernel, new.kernel, Shifts::default());
+pub(super) fn between(
+    old: &SideKernel,
+    new: &SideKernel,
+    terms: KernelTerms,
+    gpu: Option<Capability>,
+) -> Deltas {
+    let (was, now, mut deltas) = (old.kernel(), new.kernel(), Deltas::default());
     // The figures of an empty body say nothing of a real one.
     if now.empty == Some(true) && had_body(was, now) {
         let message = "its body now does nothing but trap or return".to_owned();
-        shifts.moved.push(Shift::grave(Aspect::Body, message));
-        return shifts;
+        deltas.moved.push(Delta::grave(Aspect::Body, message));
+        return deltas;
     }
     if (was.empty, now.empty) == (Some(true), Some(false)) {
-        shifts.remarks.push("it has a body now, where it did nothing".to_owned());
-        return shifts;
+        deltas.remarks.push("it has a body now, where it did nothing".to_owned());
+        return deltas;
     }
     let tolerances = terms.tolerances;
     // A launch that only one side's profile records is no change: the new side's holds for both.
-    let [ran_before, runs_now] = [old, new].map(|row| row.launches.and_then(<[_]>::first));
+    let [ran_before, runs_now] = [old, new].map(SideKernel::longest_launch);
     let launched = if ran_before.is_some() == runs_now.is_some() { old } else { new };
-    let dynamic_shared_bytes = Some(launched.launch().dynamic_shared_bytes);
+    let dynamic_shared_bytes = Some(launched.dynamic_shared_bytes());
     let given = GivenLaunch { block: terms.block, dynamic_shared_bytes, ..GivenLaunch::default() };
-    // Baselines and older reports do not state virtual resources, which are then taken as unchanged.
+    // Virtual resources that the old side does not state are taken as unchanged.
     let is_unstated = was.virtual_resources.is_none() && now.virtual_resources > Some(0);
     let filled =
         is_unstated.then(|| Kernel { virtual_resources: now.virtual_resources, ..was.clone() });
     let was = filled.as_ref().unwrap_or(was);
     let before = Standing::recorded(was, given, gpu, runs_now.and(ran_before.or(runs_now)));
-    shifts.occupancy(Row { standing: &before, ..old }, new, tolerances.occupancy.unwrap_or(0.0));
-    shifts.spills(was, now, tolerances.spill_bytes.unwrap_or(0));
-    shifts.loop_spills(Row { standing: &before, ..old }, new, tolerances.spill_bytes.unwrap_or(0));
-    shifts.stack(was, now, tolerances.stack_bytes.unwrap_or(0));
+    let (before, after) = (before.occupancy(), new.standing().occupancy());
+    deltas.occupancy((was, before), (now, after), tolerances.occupancy.unwrap_or(0.0));
+    deltas.spills(was, now, tolerances.spill_bytes.unwrap_or(0));
+    deltas.loop_spills(was, (now, after), tolerances.spill_bytes.unwrap_or(0));
+    deltas.stack(was, now, tolerances.stack_bytes.unwrap_or(0));
     match (tolerances.code_growth, was.code_bytes, now.code_bytes) {
         (None, ..) => {}
         (Some(limit), Some(was), Some(now)) => {
-            shifts.moved.extend(code_growth("code", was, now, limit))
+            deltas.moved.extend(code_growth("code", was, now, limit))
         }
-        (_, _, None) => shifts.new_lacks.push(Missing::Code),
-        (_, None, _) => shifts.old_lacks.push(Missing::Code),
+        (_, _, None) => deltas.new_lacks.push(Missing::Code),
+        (_, None, _) => deltas.old_lacks.push(Missing::Code),
     }
-    shifts
+    deltas
 }
 
-/// The first baselines do not say, but an empty body cannot have shrunk by much.
+/// A side may not say, but an empty body cannot have shrunk by much.
 fn had_body(was: &Kernel, now: &Kernel) -> bool {
     let more = |was: Option<u64>, now: Option<u64>, slack| {
         was.zip(now).is_some_and(|(a, b)| a > b.saturating_add(slack))
@@ -117,11 +126,19 @@ fn had_body(was: &Kernel, now: &Kernel) -> bool {
     }
 }
 
-impl Shifts {
-    fn occupancy(&mut self, old: Row, new: Row, tolerance: f64) {
-        match (old.occupancy(), new.occupancy()) {
+/// A kernel with its occupancy.
+type Placed<'a> = (&'a Kernel, Result<&'a Occupancy, Missing>);
+
+impl Deltas {
+    pub(super) fn lose_target(&mut self, loss: TargetLoss) {
+        self.moved.push(Delta::grave(Aspect::Architecture, loss.to_string()));
+        self.target_loss = Some(loss);
+    }
+
+    fn occupancy(&mut self, (old, before): Placed, (new, after): Placed, tolerance: f64) {
+        match (before, after) {
             (Ok(was), Ok(now)) if (was.fraction - now.fraction).abs() > tolerance + 1e-9 => {
-                self.moved.push(occupancy_shift((old.kernel, was), (new.kernel, now)));
+                self.moved.push(occupancy_delta((old, was), (new, now)));
             }
             (Ok(_), Err(missing)) => self.new_lacks.push(missing),
             (Err(missing), Ok(now)) if now.fraction < 1.0 => self.old_lacks.push(missing),
@@ -143,9 +160,8 @@ impl Shifts {
     }
 
     /// Spills in loops outrank occupancy. Where a side does not know its loops, nothing is added.
-    fn loop_spills(&mut self, old: Row, new: Row, tolerance: u64) {
-        let Some((was, now)) = old.kernel.loop_spill_bytes().zip(new.kernel.loop_spill_bytes())
-        else {
+    fn loop_spills(&mut self, old: &Kernel, new: Placed, tolerance: u64) {
+        let Some((was, now)) = old.loop_spill_bytes().zip(new.0.loop_spill_bytes()) else {
             return;
         };
         if was.abs_diff(now) <= tolerance {
@@ -154,14 +170,14 @@ impl Shifts {
         let is_worse = now > was;
         let figures = format!("{} → {} bytes", grouped(was), grouped(now));
         let same_way =
-            |shift: &&mut Shift| shift.aspect == Aspect::Spills && shift.is_worse == is_worse;
+            |delta: &&mut Delta| delta.aspect == Aspect::Spills && delta.is_worse == is_worse;
         match self.moved.iter_mut().find(same_way) {
             Some(all) => all.message += &format!(" (in loops {figures})"),
-            None => self.moved.push(byte_shift("spills in loops", Aspect::Spills, was, now)),
+            None => self.moved.push(byte_delta("spills in loops", Aspect::Spills, was, now)),
         }
         // A few bytes less are not worth a block.
         let is_relieved = now <= was - was.div_ceil(3);
-        let lost = |shift: &Shift| shift.aspect == Aspect::Occupancy && shift.is_worse;
+        let lost = |delta: &Delta| delta.aspect == Aspect::Occupancy && delta.is_worse;
         if let Some(at) = self.moved.iter().position(lost)
             && is_relieved
             && is_lost_to_registers(old, new)
@@ -173,7 +189,7 @@ impl Shifts {
     }
 
     fn stack(&mut self, was: &Kernel, now: &Kernel, tolerance: u64) {
-        let bounds = |message: &str, is_worse| Shift {
+        let bounds = |message: &str, is_worse| Delta {
             aspect: Aspect::Stack,
             message: message.to_owned(),
             is_worse,
@@ -196,12 +212,12 @@ impl Shifts {
 
     fn bytes(&mut self, aspect: Aspect, was: u64, now: u64, tolerance: u64) {
         if was.abs_diff(now) > tolerance {
-            self.moved.push(byte_shift(aspect.as_str(), aspect, was, now));
+            self.moved.push(byte_delta(aspect.as_str(), aspect, was, now));
         }
     }
 }
 
-fn byte_shift(what: &str, aspect: Aspect, was: u64, now: u64) -> Shift {
+fn byte_delta(what: &str, aspect: Aspect, was: u64, now: u64) -> Delta {
     let verb = match (was, now) {
         (0, _) => "appeared",
         _ if now > was => "grew",
@@ -210,19 +226,19 @@ fn byte_shift(what: &str, aspect: Aspect, was: u64, now: u64) -> Shift {
     let message = format!("{what} {verb}: {} → {} bytes", grouped(was), grouped(now));
     // The first bytes matter most, and a few more on top of many hardly at all.
     let weight = (1000.0 * was.abs_diff(now) as f64 / (was.max(now) as f64 + 64.0)) as u64;
-    Shift { aspect, message, is_worse: now > was, weight }
+    Delta { aspect, message, is_worse: now > was, weight }
 }
 
 /// True if the kernel still launches, and has as many blocks as its new registers allow.
-fn is_lost_to_registers(old: Row, new: Row) -> bool {
+fn is_lost_to_registers(old: &Kernel, (new, occupancy): Placed) -> bool {
     let is_limited =
         |fit: &Occupancy| fit.blocks_per_sm > 0 && fit.limited_by.contains(&Limiter::Registers);
-    new.kernel.registers > old.kernel.registers && new.occupancy().is_ok_and(is_limited)
+    new.registers > old.registers && occupancy.is_ok_and(is_limited)
 }
 
-pub(super) fn code_growth(what: &str, was: u64, now: u64, limit: f64) -> Option<Shift> {
+pub(super) fn code_growth(what: &str, was: u64, now: u64, limit: f64) -> Option<Delta> {
     let growth = (now as f64 - was as f64) / (was as f64).max(1.0);
-    (growth > limit + 1e-9).then(|| Shift {
+    (growth > limit + 1e-9).then(|| Delta {
         aspect: Aspect::Code,
         message: format!(
             "{what} grew by {}: {} → {} bytes; the limit is {}",
@@ -236,10 +252,10 @@ pub(super) fn code_growth(what: &str, was: u64, now: u64, limit: f64) -> Option<
     })
 }
 
-fn occupancy_shift(
+fn occupancy_delta(
     (before, was): (&Kernel, &Occupancy),
     (after, now): (&Kernel, &Occupancy),
-) -> Shift {
+) -> Delta {
     let is_worse = now.fraction < was.fraction;
     let verb = if is_worse { "fell" } else { "rose" };
     let blocks = |o: &Occupancy| {
@@ -271,5 +287,5 @@ fn occupancy_shift(
     }
     let weight =
         (1000.0 * (was.fraction - now.fraction).abs() / was.fraction.max(now.fraction)) as u64;
-    Shift { aspect: Aspect::Occupancy, message, is_worse, weight }
+    Delta { aspect: Aspect::Occupancy, message, is_worse, weight }
 }
