@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Holds cubinspect's reading of machine code against NVIDIA's disassembler.
+"""Compares cubinspect's reading of machine code with NVIDIA's disassembler.
 
 check_code.py CUBINSPECT [--sm N]... [--kernels N] SAMPLE...
 
 A sample is a library or a folder of cubins: take those that tools/opcodes.py has not seen. Prints
-a table with a column for each target, and each difference on stderr. Exits 1 if a figure falls
+a table with a column for each target, and each difference on stderr. Exits 1 if a score falls
 short of what docs/accuracy.md promises.
 """
 
@@ -32,9 +32,11 @@ from disassembler import (
     section_headers,
     sm_of,
 )
+from modifiers import listed
 
 TARGETS = [75, 80, 86, 89, 90, 100, 120, 121]
 FLOORS = {"Kernels decoded": 0.99, "Mnemonics": 0.999, "Reads and writes": 0.999}
+FLOORS |= {"Modifiers": 0.999, "Modifiers, where listed": 0.99, "Guards": 0.999, "Targets": 0.999}
 FLOORS |= {"Loops": 0.98, "Call-free peaks within 2": 0.9, "Peaks within the count": 1.0}
 KERNELS_PER_CUBIN = 4
 # The disassembler marks only a few thousand instructions a second.
@@ -50,6 +52,9 @@ class Truth:
     cubin: Path
     name: str
     mnemonics: dict[int, str] = field(default_factory=dict)
+    texts: dict[int, str] = field(default_factory=dict)
+    guards: dict[int, str] = field(default_factory=dict)
+    labels: dict[str, int] = field(default_factory=dict)
     marks: dict[int, Marks] = field(default_factory=dict)
     live: dict[int, int] = field(default_factory=dict)
     # Each loop's header and depth.
@@ -99,15 +104,22 @@ def ask(cubin: Path, symbols: dict[int, str]) -> list[Truth]:
     """Empty if the disassembler refuses the cubin."""
     chosen, sm = ("-fun", ",".join(map(str, symbols)), cubin), sm_of(cubin)
     truths = {name: Truth(cubin, name) for name in symbols.values()}
-    truth = None
+    truth, labels = None, []
     for line, marks in life_ranges(
         nvdisasm("-c", "-lrm", "narrow", *chosen, sm=sm).stdout.split("\n")
     ):
         if found := re.match(r"\s+\.section\s+\.text\.([^,]+),", line):
             truth = truths.get(found[1])
+        elif found := re.match(r"(\S+):", line):
+            labels.append(found[1])
         elif truth and marks and (found := INSTRUCTION.match(line)):
             offset = int(found[1], 16)
             truth.mnemonics[offset] = re.split(r"[. ]", found[2])[0]
+            truth.texts[offset] = found[2].strip()
+            while labels:
+                truth.labels[labels.pop()] = offset
+            if guard := re.search(r"\*/\s+@(!?\w+)", line):
+                truth.guards[offset] = guard[1]
             if count := re.search(r"// \|\s*(\d+)", line):
                 truth.marks[offset], truth.live[offset] = marks, int(count[1])
     for cluster in nvdisasm("-bbcfg", "-poff", *chosen, sm=sm).stdout.split('subgraph "cluster_'):
@@ -136,8 +148,26 @@ def build_of(cubinspect: str, truth: Truth) -> dict[str, Any]:
     return dict(kernel["builds"][0])
 
 
+def modifiers_in(text: str) -> list[str]:
+    return [each for kind in listed(text).values() for each in kind.split(".") if each]
+
+
+def compare_text(
+    truth: Truth, offset: int, ours: dict[str, Any]
+) -> Iterator[tuple[str, bool, object]]:
+    text = truth.texts[offset]
+    theirs = modifiers_in(text)
+    same = ours["modifiers"] is not None and sorted(ours["modifiers"]) == sorted(theirs)
+    yield "Modifiers", same, (text, ours["modifiers"])
+    if theirs:
+        yield "Modifiers, where listed", same, (text, ours["modifiers"])
+    yield "Guards", ours["guard"] == truth.guards.get(offset), (text, ours["guard"])
+    if label := re.match(r"(?:BRA|CALL\.REL).*`\((\S+)\)", text):
+        yield "Targets", ours["target"] == truth.labels.get(label[1]), (text, ours["target"])
+
+
 def compare(truth: Truth, build: dict[str, Any]) -> Iterator[tuple[str, bool, object]]:
-    """Yields each figure's name, whether we agree, and what to print if not."""
+    """Yields each score's name, whether we agree, and what to print if not."""
     code = build["code"]
     yield "Kernels decoded", code is not None, build["code_unknown"]
     if code is None:
@@ -145,6 +175,7 @@ def compare(truth: Truth, build: dict[str, Any]) -> Iterator[tuple[str, bool, ob
     ours = {each["offset"]: each for each in code["instructions"]}
     for offset, name in truth.mnemonics.items():
         yield "Mnemonics", ours[offset]["opcode"] == name, (hex(offset), name)
+        yield from compare_text(truth, offset, ours[offset])
         # The disassembler gives a call the ABI's registers, whatever the callee does.
         if name not in ("CALL", "RET") and (marks := truth.marks.get(offset)):
             reads, writes = set(ours[offset]["reads"]), set(ours[offset]["writes"])
@@ -160,21 +191,21 @@ def compare(truth: Truth, build: dict[str, Any]) -> Iterator[tuple[str, bool, ob
 
 
 def tabulate(results: dict[int, list[tuple[Truth, dict[str, Any]]]]) -> bool:
-    """Prints the table, and returns whether every figure is good enough."""
+    """Prints the table, and returns whether every score is good enough."""
     agreed: Counter[tuple[str, int]] = Counter()
     total: Counter[tuple[str, int]] = Counter()
     for sm, pairs in results.items():
         for truth, build in pairs:
-            for figure, agrees, detail in compare(truth, build):
-                agreed[figure, sm] += agrees
-                total[figure, sm] += 1
+            for score, agrees, detail in compare(truth, build):
+                agreed[score, sm] += agrees
+                total[score, sm] += 1
                 if not agrees:
-                    print(figure, detail, truth.cubin.name, truth.name, file=sys.stderr)
+                    print(score, detail, truth.cubin.name, truth.name, file=sys.stderr)
     print("| |", " | ".join(f"sm_{sm}" for sm in results), "|")
     print("|---|" + "--:|" * len(results))
-    for figure in FLOORS:
-        cells = [f"{agreed[figure, sm]:,} of {total[figure, sm]:,}" for sm in results]
-        print(f"| {figure} |", " | ".join(cells), "|")
+    for score in FLOORS:
+        cells = [f"{agreed[score, sm]:,} of {total[score, sm]:,}" for sm in results]
+        print(f"| {score} |", " | ".join(cells), "|")
     return all(agreed[key] >= FLOORS[key[0]] * count for key, count in total.items())
 
 

@@ -11,12 +11,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((&[target, symbol, spill, branch], rest)) = bytes.split_first_chunk() else { return };
     let sm = Capability(TARGETS[usize::from(target) % TARGETS.len()]);
     let table = Table::of(sm).unwrap();
-    let words = rest.as_chunks().0.iter().map(Word::from).filter(|&w| table.operands(w).is_some());
+    let words = rest.as_chunks().0.iter().map(Word::from).filter(|&w| table.decode(w, 0).registers().is_some());
     let mut words: Vec<_> = words.collect();
     let count = words.len() as i128;
     for (next, word) in (1..).zip(&mut words) {
-        if matches!(table.mnemonic(*word), "BRA" | "CALL") {
-            let distance = ((i128::from(word.bits(34, 8)) % count - next) * 4) as u128;
+        if matches!(table.decode(*word, 0).mnemonic(), "BRA" | "CALL") {
+            let distance = ((i128::from((word.0 >> 34) as u8) % count - next) * 4) as u128;
             let (low, high) =
                 if sm.0 >= 90 { (distance & 0xff, distance >> 8) } else { (0, distance) };
             let field = (1 << 48) - 1;

@@ -1,5 +1,7 @@
 //! Machine code: loops, live registers and costs. `fixtures/src/everyday.cu` has the lines.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use crate::harness::{Folder, find, fixture, flagged, items, json, run, table};
@@ -14,9 +16,20 @@ fn number(value: &Value) -> u64 {
     value.as_u64().unwrap()
 }
 
+/// `LDG.128:4 MUFU.EX2:1`.
+fn modifier_counts(code: &Value) -> String {
+    let mut counts = BTreeMap::<String, u32>::new();
+    for each in items(&code["instructions"]).iter().filter(|each| each["modifiers"] != json!([])) {
+        let parts = std::iter::once(&each["opcode"]).chain(items(&each["modifiers"]));
+        let parts: Vec<_> = parts.map(|part| part.as_str().unwrap()).collect();
+        *counts.entry(parts.join(".")).or_default() += 1;
+    }
+    counts.iter().map(|(name, count)| format!("{name}:{count}")).collect::<Vec<_>>().join(" ")
+}
+
 #[test]
-fn registers_loops_and_peaks_are_nvdisasms() {
-    for [file, kernel, reads, writes, peak, loops] in table("code/nvdisasm.tsv") {
+fn registers_modifiers_loops_and_peaks_are_nvdisasms() {
+    for [file, kernel, reads, writes, peak, loops, modifiers] in table("code/nvdisasm.tsv") {
         let code = code(&format!("@code/{file}.fatbin -k {kernel} --listing"));
         let sum = |key: &str| {
             let mut sum = 0;
@@ -28,12 +41,25 @@ fn registers_loops_and_peaks_are_nvdisasms() {
             sum.to_string()
         };
         assert_eq!((sum("reads"), sum("writes")), (reads, writes), "{file} {kernel}");
+        assert_eq!(modifier_counts(&code), modifiers.trim_matches('-'), "{file} {kernel}");
         let found = items(&code["loops"]).iter().map(|l| format!("{}:{}", l["header"], l["depth"]));
         assert_eq!(found.collect::<Vec<_>>().join(" "), loops.trim_matches('-'), "{file} {kernel}");
         if let Ok(peak) = peak.parse() {
             assert!(number(&code["peak_live_registers"]).abs_diff(peak) <= 2, "{file} {kernel}");
         }
     }
+}
+
+#[test]
+fn the_listing_shows_modifiers_and_the_guarded_branch_that_closes_a_loop() {
+    let line = format!("{EVERYDAY} -k gemm --listing");
+    let code = code(&line);
+    let header = &code["loops"][0]["header"];
+    let branch = items(&code["instructions"]).iter().rfind(|each| each["target"] == *header).unwrap();
+    run(&format!("show {line}"))
+        .stdout_has("LDS.128")
+        .stdout_has(&format!("@{}", branch["guard"].as_str().unwrap()))
+        .stdout_has(&format!("BRA {:04x}", number(header)));
 }
 
 #[test]

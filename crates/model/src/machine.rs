@@ -271,6 +271,12 @@ pub struct Instruction {
     pub offset: u32,
     /// nvdisasm's mnemonic, without modifiers.
     pub opcode: &'static str,
+    /// Those that bear on cost, as nvdisasm spells them. Null if their setting is unknown.
+    pub modifiers: Option<Vec<&'static str>>,
+    /// The predicate that it runs under, such as `!P0`.
+    pub guard: Option<String>,
+    /// The offset that a branch or a call within the section leads to.
+    pub target: Option<u32>,
     /// General registers, by number.
     pub reads: Vec<u8>,
     pub writes: Vec<u8>,

@@ -94,7 +94,7 @@ pub(crate) fn assemble(words: &[Word]) -> Vec<u8> {
     for (next, &word) in (1i128..).zip(words) {
         let mut bits = word.0;
         if matches!(table.role(word), Role::Branch | Role::Call) {
-            let distance = ((i128::from(word.bits(34, 32)) - next) * 4) as u128;
+            let distance = ((i128::from((bits >> 34) as u32) - next) * 4) as u128;
             let high = (1 << 48) - 1;
             bits = bits & !(high << 34) | (distance & 0xff) << 16 | (distance >> 8 & high) << 34;
         }

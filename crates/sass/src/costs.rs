@@ -5,12 +5,10 @@ use std::cmp::Reverse;
 use cubinspect_model::{Cost, CostCount, CostKind, Text};
 
 use crate::cfg::{BlockId, Callee, LoopId};
-use crate::decode::{Role, Word};
+use crate::decode::{Flag, Opcode, Operand, Role, Word};
 use crate::program::Program;
 use crate::section::{Subroutine, readable};
 use crate::slow_paths::SlowPaths;
-
-const STACK_POINTER: u8 = 1;
 
 /// What the instructions of one [`Cost`] share.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -190,8 +188,7 @@ impl<'a, 's> Finder<'a, 's> {
 
     fn site(&self, index: u32) -> Option<Site<'a>> {
         let Program { section, table, cfg, loops, .. } = self.program;
-        let word = section.word(index);
-        let role = table.role(word);
+        let role = table.role(section.word(index));
         let is_fixed =
             matches!(role, Role::LocalLoad | Role::LocalStore) && !self.is_indexed(index);
         if is_fixed || matches!(role, Role::Branch | Role::Exit | Role::Return) {
@@ -234,8 +231,8 @@ impl<'a, 's> Finder<'a, 's> {
 
     /// Spills and argument buffers lie at fixed distances from the stack pointer.
     fn is_indexed(&self, index: u32) -> bool {
-        let word = self.program.section.word(index);
-        (word.register(24) != STACK_POINTER || word.has_uniform_operand())
+        let address = self.program.instruction(index).address();
+        address.is_some_and(|at| at.base != Operand::STACK_POINTER || at.uniform.is_some())
             && self.program.section.is_spill(index * Word::BYTES) != Some(true)
     }
 
@@ -246,19 +243,15 @@ impl<'a, 's> Finder<'a, 's> {
 
     /// A 32-bit division is inlined. It rounds its divisor up to a float, and takes the reciprocal.
     fn starts_division(&self, index: u32, block: BlockId) -> bool {
-        const ROUND_UP: u32 = 2;
-        const RECIPROCAL: u32 = 4;
         const NEARBY: usize = 256;
-        let Program { section, table, .. } = self.program;
-        let conversion = section.word(index);
-        if conversion.bits(78, 2) != ROUND_UP || self.is_shortcut(block) {
+        let conversion = self.program.instruction(index);
+        if !conversion.has(Flag::ROUND_UP) || self.is_shortcut(block) {
             return false;
         }
-        let mut later = section.words()[index as usize..].iter().take(NEARBY).map(Word::from);
-        later.any(|word| {
-            word.register(32) == conversion.register(16)
-                && word.bits(74, 4) == RECIPROCAL
-                && table.mnemonic(word) == "MUFU"
+        self.program.section.decode_from(self.program.table, index).take(NEARBY).any(|next| {
+            next.opcode() == Opcode::MUFU
+                && next.has(Flag::MUFU_RCP)
+                && next.sources()[1] == conversion.destination()
         })
     }
 

@@ -14,7 +14,6 @@ mod cfg;
 mod costs;
 mod dataflow;
 mod decode;
-mod mix;
 mod program;
 mod register_caps;
 #[cfg(test)]
@@ -22,10 +21,8 @@ mod scale_tests;
 mod section;
 mod slow_paths;
 mod summary;
-mod warpgroups;
 
-pub use decode::{Table, Word, instruction_count, local_access, stores_to_local};
-pub use mix::{is_empty, mix};
+pub use decode::{Table, Word, instruction_count, local_access, stores_to_local, is_empty, mix, mnemonics, modifiers_of};
 pub use section::{JumpTable, Section, SourceLines, Spill, Subroutine};
 pub use slow_paths::slow_fp64;
 pub use summary::summarize;

@@ -1,11 +1,11 @@
-//! A section with its flow and loops: what every analysis starts from.
+//! A section with its control-flow graph and loops: what every analysis starts from.
 
 use std::cell::OnceCell;
 
 use cubinspect_model::{CodeLocation, CodeUnknown};
 
 use crate::cfg::{BlockId, Cfg, Dominators, Loops};
-use crate::decode::{Role, Table, Word};
+use crate::decode::{Instruction, Role, Table, Word};
 use crate::section::{Section, Subroutine};
 
 pub(crate) struct Program<'a> {
@@ -14,7 +14,7 @@ pub(crate) struct Program<'a> {
     pub(crate) cfg: Cfg,
     pub(crate) loops: Loops,
     dominators: OnceCell<Dominators>,
-    /// True if every cycle has one way in, so that the search's ancestors tell the loops.
+    /// True if every cycle has one entry, so that depth-first ancestors tell the loops.
     is_reducible: bool,
     notable: OnceCell<Vec<u32>>,
     /// For each function, the block that calls it from deepest in loops, and that depth.
@@ -52,12 +52,22 @@ impl<'a> Program<'a> {
         Ok(program)
     }
 
+    #[inline]
+    pub(crate) fn instruction(&self, index: u32) -> Instruction {
+        self.section.decode(self.table, index)
+    }
+
+    pub(crate) fn instructions(&self, block: BlockId) -> impl Iterator<Item = Instruction> + use<'a> {
+        let (section, table) = (self.section, self.table);
+        self.cfg.block(block).instructions.clone().map(move |index| section.decode(table, index))
+    }
+
     pub(crate) fn dominators(&self) -> &Dominators {
         self.dominators.get_or_init(|| Dominators::new(&self.cfg))
     }
 
-    /// True if the edge from `tail` leads back to the header of a loop.
-    pub(crate) fn closes_loop(&self, tail: BlockId, header: BlockId) -> bool {
+    /// True if the edge from `tail` to `header` is a back edge.
+    pub(crate) fn is_back_edge(&self, tail: BlockId, header: BlockId) -> bool {
         self.cfg.is_ancestor(header, tail)
             && (self.is_reducible || self.dominators().dominates(header, tail))
     }

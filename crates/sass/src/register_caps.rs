@@ -2,10 +2,15 @@
 
 use cubinspect_model::RegisterCap;
 
-use crate::cfg::BlockId;
-use crate::decode::{Role, Word};
+use crate::access::first_register_caps;
+use crate::cfg::{BlockId, Cfg};
+use crate::decode::{Flag, Role, Word};
 use crate::program::Program;
-use crate::warpgroups::{most_warpgroups, only_cap};
+
+/// The warpgroups of the largest block, and the threads of each.
+const MAX_WARPGROUPS: u32 = 8;
+const WARPGROUP_THREADS: u32 = 128;
+const REGISTERS_PER_SM: u32 = 65_536;
 
 pub(crate) struct Caps {
     /// By offset.
@@ -16,14 +21,14 @@ pub(crate) struct Caps {
 
 impl Caps {
     pub(crate) fn find(program: &Program) -> Caps {
-        const TRY_ALLOC: u32 = 2;
         let no_spills = program.section.spills.map(|_| 0);
         let all = program.with_role(Role::SetMaxRegisters).map(|index| {
-            let (word, offset) = (program.section.word(index), index * Word::BYTES);
+            let instruction = program.instruction(index);
+            let offset = instruction.offset;
             RegisterCap {
                 offset,
-                registers: word.bits(32, 10),
-                increases: word.bits(72, 2) == TRY_ALLOC,
+                registers: instruction.register_cap(),
+                increases: instruction.has(Flag::TRY_ALLOC),
                 warpgroups: Vec::new(),
                 spill_store_bytes: no_spills,
                 spill_load_bytes: no_spills,
@@ -60,17 +65,21 @@ impl Caps {
                 let entries = cfg
                     .predecessors(block)
                     .iter()
-                    .filter(|&&from| !program.closes_loop(from, block));
+                    .filter(|&&from| !program.is_back_edge(from, block));
                 let caps = entries.copied().chain(caller).filter_map(end);
                 self.at_start[block as usize] = caps.min_by_key(|&at| self.all[at].registers);
             }
         }
     }
 
+    /// All warps of a warpgroup must take the same `setmaxnreg`, so its first thread stands for it.
     fn add_warpgroups(&mut self, program: &Program) {
-        for warpgroup in 0..most_warpgroups(program.section.registers) {
-            let Some(index) = only_cap(program, warpgroup) else { continue };
-            if let Some(at) = self.at(program, index * Word::BYTES) {
+        let registers = program.section.registers.unwrap_or(1).max(1);
+        let count = (REGISTERS_PER_SM / WARPGROUP_THREADS / registers).min(MAX_WARPGROUPS);
+        let threads = (0..count).map(|warpgroup| warpgroup * WARPGROUP_THREADS);
+        for (warpgroup, index) in (0..).zip(first_register_caps(program, threads)) {
+            let kept = index.filter(|&index| is_last(program, index));
+            if let Some(at) = kept.and_then(|index| self.at(program, index * Word::BYTES)) {
                 self.all[at].warpgroups.push(warpgroup);
             }
         }
@@ -87,11 +96,47 @@ impl Caps {
     }
 }
 
+/// True if no other `setmaxnreg` can follow the one with this index.
+fn is_last(program: &Program, cap: u32) -> bool {
+    let cfg = &program.cfg;
+    let is_reached = cfg.reachable([cfg.block_of(cap)], Cfg::successors);
+    program.with_role(Role::SetMaxRegisters).all(|other| {
+        let block = cfg.block_of(other);
+        other == cap || (!is_reached[block as usize] && cfg.block(block).function == Some(0))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::assemble::*;
     use crate::section::{Section, Spill};
+
+    /// For each cap, those of the first three warpgroups that are sure to keep it.
+    fn warpgroups(after_test: Word, after_request: Word) -> Vec<Vec<u32>> {
+        let test = [thread_x(2), is_above(0, 2, 127), after_test, when(0, bra(6))];
+        let sides = [setmaxnreg(false, 40), exit(), setmaxnreg(true, 240), after_request, exit()];
+        let code = assemble(&[&test[..], &sides].concat());
+        let section = Section { registers: Some(168), ..Section::bare(&code, SM_90) };
+        let caps = Caps::find(&Program::new(&section).unwrap()).all;
+        caps.into_iter().map(|cap| cap.warpgroups).collect()
+    }
+
+    #[test]
+    fn the_thread_index_leads_each_warpgroup_to_its_cap() {
+        assert_eq!(warpgroups(mov(3, 4), mov(3, 4)), [vec![0], vec![1, 2]]);
+    }
+
+    #[test]
+    fn nothing_is_sure_after_an_unknown_test_or_a_possible_exit() {
+        assert_eq!(warpgroups(is_above(0, 3, 127), mov(3, 4)), [[0; 0]; 2]);
+        assert_eq!(warpgroups(when(1, exit()), mov(3, 4)), [[0; 0]; 2]);
+    }
+
+    #[test]
+    fn registers_that_may_be_given_back_do_not_count() {
+        assert_eq!(warpgroups(mov(3, 4), setmaxnreg(false, 24)), [vec![0], vec![], vec![]]);
+    }
 
     #[test]
     fn a_spill_counts_under_the_cap_on_its_path() {

@@ -2,7 +2,7 @@
 
 use cubinspect_model::{Capability, CodeLocation, Text};
 
-use crate::decode::{Role, Table, Word};
+use crate::decode::{Instruction, Role, Table, Word};
 
 /// A kernel's code section: its own function, then the subroutines that ptxas placed there.
 pub struct Section<'a> {
@@ -73,6 +73,20 @@ impl<'a> Section<'a> {
     #[inline]
     pub fn word(&self, index: u32) -> Word {
         Word::from(&self.words()[index as usize])
+    }
+
+    /// The instructions from an index on.
+    pub(crate) fn decode_from(
+        &self,
+        table: &'static Table,
+        first: u32,
+    ) -> impl Iterator<Item = Instruction> {
+        (first..self.words().len() as u32).map(move |index| self.decode(table, index))
+    }
+
+    #[inline]
+    pub(crate) fn decode(&self, table: &'static Table, index: u32) -> Instruction {
+        table.decode(self.word(index), index * Word::BYTES)
     }
 
     /// The indexes of the instructions that have a wanted role.

@@ -3,7 +3,7 @@
 use cubinspect_model::Class;
 
 use crate::cfg::{BlockId, Callee};
-use crate::decode::{Role, Table, Word};
+use crate::decode::{Flag, Instruction, Opcode, Role, Table, Word, has_immediate};
 use crate::program::Program;
 use crate::section::Section;
 
@@ -56,8 +56,8 @@ impl SlowPaths {
     }
 }
 
-/// How many FP64 instructions lie in slow paths. This follows no flow, so that every report can
-/// afford it.
+/// How many FP64 instructions lie in slow paths. This builds no control-flow graph, so that every
+/// report can afford it.
 pub fn slow_fp64(section: &Section, has_conversions: bool) -> Option<u64> {
     let table = Table::of(section.sm).ok()?;
     let words = section.words();
@@ -71,18 +71,11 @@ pub fn slow_fp64(section: &Section, has_conversions: bool) -> Option<u64> {
         }
         end = start;
     }
-    if has_conversions && tests_angle(section) {
+    if has_conversions && has_immediate(section.code, LARGE_ANGLE) {
         let conversions = section.find(table, |role| role == Role::IntegerToFloat).into_iter();
         count += conversions.filter(|&index| ends_reduction(section, table, index)).count();
     }
     Some(count as u64)
-}
-
-fn tests_angle(section: &Section) -> bool {
-    /// Where an instruction holds a constant.
-    const OPERAND_BYTE: usize = 4;
-    memchr::memmem::find_iter(section.code, &LARGE_ANGLE.to_le_bytes())
-        .any(|at| at % Word::BYTES as usize == OPERAND_BYTE)
 }
 
 /// The routines that finish a division, root or reduction when its inlined part gives up.
@@ -98,7 +91,7 @@ fn mark_angle_reductions(program: &Program, is_slow: &mut [bool]) {
     let (cfg, section) = (&program.cfg, program.section);
     let is_end = |&index: &u32| ends_reduction(section, program.table, index);
     let ends: Vec<_> = program.with_role(Role::IntegerToFloat).filter(is_end).collect();
-    if ends.is_empty() || !tests_angle(section) {
+    if ends.is_empty() || !has_immediate(section.code, LARGE_ANGLE) {
         return;
     }
     let dominators = program.dominators();
@@ -116,17 +109,18 @@ fn mark_angle_reductions(program: &Program, is_slow: &mut [bool]) {
 }
 
 /// `I2F.F64.S64` into a `DMUL` by a constant, and no other FP64 before the next branch.
-fn ends_reduction(section: &Section, table: &Table, index: u32) -> bool {
+fn ends_reduction(section: &Section, table: &'static Table, index: u32) -> bool {
     const NEARBY: usize = 32;
-    let conversion = section.word(index);
-    if conversion.bits(75, 2) != 3 || conversion.bits(84, 2) != 3 {
+    let conversion = section.decode(table, index);
+    if !conversion.has(Flag::CONVERTS_64_BITS) {
         return false;
     }
-    let later = section.words()[index as usize..].iter().take(NEARBY).map(Word::from);
-    let is_straight = |&word: &Word| table.form(word).is_some_and(|f| f.class != Class::Branch);
-    let mut fp64 = later.take_while(is_straight).filter(|&word| table.role(word) == Role::Fp64);
-    let scales =
-        |word: Word| table.mnemonic(word) == "DMUL" && word.register(24) == conversion.register(16);
+    let later = section.decode_from(table, index).take(NEARBY);
+    let straight = later.take_while(|next| next.role() != Role::Unknown && next.class() != Class::Branch);
+    let mut fp64 = straight.filter(|next| next.role() == Role::Fp64);
+    let scales = |next: Instruction| {
+        next.opcode() == Opcode::DMUL && next.sources()[0] == conversion.destination()
+    };
     fp64.next().is_some_and(scales) && fp64.next().is_none()
 }
 

@@ -231,15 +231,18 @@ fn profile(program: &Program, counts: &[u8]) -> Vec<LivePoint> {
 }
 
 fn listing(program: &Program, counts: &[u8]) -> Vec<Instruction> {
-    let Program { section, table, cfg, .. } = program;
+    let Program { section, cfg, .. } = program;
     let instructions = (0..).zip(counts).map(|(index, &live)| {
-        let (word, offset) = (section.word(index), index * Word::BYTES);
-        let operands = table.operands(word).unwrap_or_default();
+        let instruction = program.instruction(index);
+        let (offset, registers) = (instruction.offset, instruction.registers().unwrap_or_default());
         Instruction {
             offset,
-            opcode: table.mnemonic(word),
-            reads: operands.reads.iter().collect(),
-            writes: operands.writes.iter().collect(),
+            opcode: instruction.mnemonic(),
+            modifiers: instruction.modifiers().map(Vec::from_iter),
+            guard: instruction.is_guarded().then(|| instruction.guard().to_string()),
+            target: instruction.branch_target(),
+            reads: registers.reads.iter().collect(),
+            writes: registers.writes.iter().collect(),
             live: live.into(),
             loop_depth: program.loop_depth(cfg.block_of(index)),
             spill: section.is_spill(offset),

@@ -10,6 +10,7 @@ use crate::page::{Cell, Column, Tone};
 pub(super) fn listing(page: &mut Page, instructions: &[Instruction]) {
     let columns = [
         Column::text("offset"),
+        Column::text("guard"),
         Column::text("opcode"),
         Column::text("writes"),
         Column::name("reads"),
@@ -21,7 +22,8 @@ pub(super) fn listing(page: &mut Page, instructions: &[Instruction]) {
     let rows = instructions.iter().map(|each| {
         [
             format!("{:04x}", each.offset).into(),
-            each.opcode.into(),
+            each.guard.as_ref().map(|guard| format!("@{guard}")).unwrap_or_default().into(),
+            operation(each).into(),
             registers(&each.writes),
             registers(&each.reads),
             figure(Some(each.live)),
@@ -39,6 +41,18 @@ pub(super) fn listing(page: &mut Page, instructions: &[Instruction]) {
         ]
     });
     page.table(columns, rows);
+}
+
+/// `LDG.128.CONSTANT`, `BRA 01a0` or `DEPBAR.LE SB0 0x1`. Unknown modifiers are `.?`.
+fn operation(instruction: &Instruction) -> String {
+    let mut text = instruction.opcode.to_owned();
+    for modifier in instruction.modifiers.as_deref().unwrap_or(&["?"]) {
+        // nvdisasm prints scoreboards and wait depths as operands.
+        let is_operand = ["SB", "gsb", "0x"].iter().any(|start| modifier.starts_with(start));
+        text.extend([if is_operand { " " } else { "." }, modifier]);
+    }
+    text.extend(instruction.target.map(|target| format!(" {target:04x}")));
+    text
 }
 
 /// `R2 R4-R7`.

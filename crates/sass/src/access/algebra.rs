@@ -226,7 +226,7 @@ impl Algebra {
         let zeros = |number: Number| (number.symbol.bits | number.offset).trailing_zeros();
         let mut symbol = self.symbol(ALL.unbounded_shl(zeros(a) + zeros(b)), origin);
         if !symbol.is_zero() {
-            // Equal products are equal, in this walk and the next.
+            // Equal products are equal, in this warp and the next.
             let [a, b] = [a, b].map(|each| scrambled(each.symbol.id ^ u64::from(each.offset) << 1));
             symbol.id = scrambled(a.wrapping_mul(b));
         }

@@ -1,6 +1,6 @@
 //! What one request costs, as Nsight Compute counts it on sm_90. `docs/accesses.md` has the rules.
 
-use super::lower_memory::Path;
+use super::site::Path;
 use super::value::{ALL, Lanes, Mask, lanes_of};
 
 pub(super) const SECTOR_BYTES: u32 = 32;

@@ -4,11 +4,12 @@ use cubinspect_model::{AccessUnknown, Dim3};
 
 use super::algebra::{Algebra, scrambled};
 use super::ir::{Kind, NOWHERE, Op, Sign, Source};
-use super::lower_memory::Path;
+use super::site::Path;
 use super::predicates::{either_truth, logic};
 use super::slice::Slice;
 use super::state::{Region, State};
 use super::value::{ALL, Doubt, Mask, Number, Origin, Symbol, Trend, Truth, Value};
+use crate::decode::SpecialRegister;
 
 /// `cudaMalloc` aligns to 256 bytes.
 const POINTER_ZEROS: u8 = 8;
@@ -42,11 +43,20 @@ pub(super) enum Presence {
     Unknown(AccessUnknown),
 }
 
+/// What is known of the block's shape.
+#[derive(Clone, Copy)]
+pub(super) enum Shape {
+    Known(Dim3),
+    /// Any row of whole warps, where the warp stands for any of them.
+    Unknown,
+    /// Only that the warp's `threadIdx.x` starts at its `first_thread`.
+    FirstRow,
+}
+
 pub(super) struct Warp<'a> {
     pub(super) slice: &'a Slice,
     pub(super) algebra: &'a mut Algebra,
-    /// `None` stands for any row of whole warps, and `first_thread` for any warp of it.
-    pub(super) block: Option<Dim3>,
+    pub(super) block: Shape,
     pub(super) first_thread: u32,
     pub(super) requests: Vec<Request>,
 }
@@ -55,8 +65,8 @@ fn named(name: u64, bits: u32, origin: Origin) -> Symbol {
     Symbol { id: scrambled(name + 1), bits, origin, ..Symbol::default() }
 }
 
-fn block_index(register: u8) -> Symbol {
-    let name = SPECIAL_NAMES | u64::from(register);
+fn block_index(axis: u8) -> Symbol {
+    let name = SPECIAL_NAMES + 1 + u64::from(axis);
     Symbol { trend: Trend::Rising, ..named(name, ALL >> 1, Origin::INDEX) }
 }
 
@@ -106,8 +116,8 @@ impl Warp<'_> {
         let name = u64::from(bank) << 16 | u64::from(offset);
         let axis = usize::from(offset.wrapping_sub(self.slice.shape_offset) / 4);
         match self.block {
-            Some(block) if bank == 0 && axis < 3 => Number::literal(block.0[axis]),
-            None if bank == 0 && axis < 3 => {
+            Shape::Known(block) if bank == 0 && axis < 3 => Number::literal(block.0[axis]),
+            _ if bank == 0 && axis < 3 => {
                 let is_whole_warps = axis == 0 && !self.slice.has_rows;
                 Number::of(named(name, if is_whole_warps { 0x7e0 } else { 0x7ff }, Origin::SHAPE))
             }
@@ -122,38 +132,41 @@ impl Warp<'_> {
     /// True for the block's part in `blockIdx * blockDim + threadIdx`. A thread for each element is
     /// how the smallest arrays are launched too, where the last block is much of the grid.
     fn is_thread_index(&self, symbol: Symbol) -> bool {
-        let Some(Dim3(sizes)) = self.block else {
+        let Shape::Known(Dim3(sizes)) = self.block else {
             return symbol.origin == Origin::INDEX | Origin::SHAPE;
         };
         let is_along =
-            |(register, size)| size > 1 && block_index(register).times(size).id == symbol.id;
-        symbol.origin == Origin::INDEX && (0x25..).zip(sizes).any(is_along)
+            |(axis, size)| size > 1 && block_index(axis).times(size).id == symbol.id;
+        symbol.origin == Origin::INDEX && (0..).zip(sizes).any(is_along)
     }
 
-    fn special(&mut self, register: u8) -> Number {
+    fn special(&mut self, register: SpecialRegister) -> Number {
+        use SpecialRegister::*;
         let first = self.first_thread;
         let mut each = |value: &dyn Fn(u32) -> u32| {
             self.algebra.concrete(std::array::from_fn(|lane| value(lane as u32)))
         };
         match (register, self.block) {
-            (0, _) => each(&|lane| lane),
-            (0x21, Some(Dim3([x, _, _]))) => each(&|lane| (first + lane) % x),
-            (0x22, Some(Dim3([x, y, _]))) => each(&|lane| (first + lane) / x % y),
-            (0x23, Some(Dim3([x, y, _]))) => each(&|lane| (first + lane) / x / y),
-            (0x21, None) if !self.slice.has_rows => Number {
+            (LaneId, _) => each(&|lane| lane),
+            (ThreadIdx { axis }, Shape::Known(Dim3([x, y, _]))) => match axis {
+                0 => each(&|lane| (first + lane) % x),
+                1 => each(&|lane| (first + lane) / x % y),
+                _ => each(&|lane| (first + lane) / x / y),
+            },
+            (ThreadIdx { axis: 0 }, Shape::FirstRow) => each(&|lane| first + lane),
+            (ThreadIdx { axis: 0 }, Shape::Unknown) if !self.slice.has_rows => Number {
                 symbol: named(SPECIAL_NAMES, WARP_BITS, Origin::SHAPE),
                 ..each(&|lane| lane)
             },
-            (0x21..=0x23, None) => Number::lost(Origin::SHAPE),
-            (0x25..=0x27, _) => Number::of(block_index(register)),
-            // The masks of lanes: equal, less, at most, greater, at least.
-            (0x38, _) => each(&|lane| 1 << lane),
-            (0x39, _) => each(&|lane| !(ALL << lane)),
-            (0x3a, _) => each(&|lane| !(ALL << lane << 1)),
-            (0x3b, _) => each(&|lane| ALL << lane << 1),
-            (0x3c, _) => each(&|lane| ALL << lane),
-            // The rank in the cluster, which only picks whose shared memory it is.
-            (0x88, _) => Number::literal(0),
+            (ThreadIdx { .. }, _) => Number::lost(Origin::SHAPE),
+            (BlockIdx { axis }, _) => Number::of(block_index(axis)),
+            (LaneMaskEq, _) => each(&|lane| 1 << lane),
+            (LaneMaskLt, _) => each(&|lane| !(ALL << lane)),
+            (LaneMaskLe, _) => each(&|lane| !(ALL << lane << 1)),
+            (LaneMaskGt, _) => each(&|lane| ALL << lane << 1),
+            (LaneMaskGe, _) => each(&|lane| ALL << lane),
+            // In an address, it only picks whose shared memory it is.
+            (ClusterRank, Shape::Known(_) | Shape::Unknown) => Number::literal(0),
             _ => Number::lost(Origin::INSTRUCTION),
         }
     }
@@ -176,7 +189,7 @@ impl Warp<'_> {
         }
         state.values[usize::from(op.to)] = value;
         let is_from = |slot| state.from_thread.contains(slot);
-        let is_from_thread = matches!(op.kind, Kind::Special(0 | 0x21..=0x23) | Kind::Lost(_))
+        let is_from_thread = matches!(op.kind, Kind::Special(SpecialRegister::LaneId | SpecialRegister::ThreadIdx { .. }) | Kind::Lost(_))
             || op.sources.iter().any(|&source| state.is_from_thread(source))
             || op.guard != NOWHERE && (is_from(op.guard) || is_from(op.to));
         match is_from_thread {
@@ -277,7 +290,7 @@ impl Warp<'_> {
     fn request(&mut self, state: &State, op: &Op, guard: Truth) {
         let terms = op.sources.map(|source| self.number(state, source));
         let address = self.algebra.sum(terms);
-        // Shared memory needs no check of a whole warp's bounds: that one skips a loop's last pass.
+        // Shared memory needs no bounds check of a whole warp: that skips a last iteration.
         let is_shared = !matches!(
             self.slice.sites[usize::from(op.to)].path,
             Some(Path::Global | Path::Copy { .. })

@@ -1,8 +1,8 @@
-//! Takes one warp through a kernel's branches and loops.
+//! Abstract interpretation of one warp, through a kernel's branches and loops.
 //!
-//! Lanes part at a branch that they decide differently, and join where their ways meet. Both ways
-//! of an undecided branch are taken. A loop runs pass by pass while its exits are decided;
-//! otherwise it runs on a state that covers every pass.
+//! Lanes diverge at a branch that they decide differently, and reconverge where their paths meet.
+//! Both sides of an undecided branch are taken. A loop runs iteration by iteration while its exits
+//! are decided; otherwise its state is widened until it covers every iteration.
 
 use super::execute::{Presence, Warp};
 use super::ir::Source;
@@ -11,6 +11,9 @@ use super::state::{Divergence, Region, State};
 use super::value::{Doubt, Mask, Origin, Truth};
 use crate::cfg::LoopId;
 
+/// A warp may run this many operations for each of the slice, and [`SPARE_FUEL`] more.
+const FUEL_PER_OP: usize = 32;
+const SPARE_FUEL: usize = 20_000;
 /// Loops nest no deeper in real code, and each level takes stack.
 const MAX_DEPTH: usize = 32;
 /// Patterns of steps take 256 bytes each.
@@ -18,7 +21,7 @@ const MAX_PATTERNS: usize = 1 << 18;
 /// Stands for any branch once the other bits are in use.
 const SHARED_SPLIT: u64 = 1 << 63;
 
-/// The walk ran past its limits.
+/// The interpreter ran past its limits.
 pub(super) struct TooLong;
 
 struct Waiting {
@@ -33,18 +36,20 @@ struct Running {
     has_undecided_exit: bool,
     /// Its lanes stride through an array until their index reaches a size.
     is_strided: bool,
-    /// True from its second pass on, while they are counted one by one.
+    /// True from its second iteration on, while they are counted one by one.
     is_repeating: bool,
 }
 
 pub(super) struct Interpreter<'a, 'b> {
     warp: &'b mut Warp<'a>,
-    /// A loop with more passes is taken as one of unknown length.
+    /// A loop with more iterations is taken to have an unknown trip count.
     max_iterations: u32,
     /// The operations that may still be run.
     fuel: usize,
     waiting: Vec<Waiting>,
     running: Vec<Running>,
+    current: BlockIndex,
+    exits: Vec<BlockIndex>,
     /// The splits of lanes that have left the kernel.
     gone: u64,
     /// And their choices.
@@ -52,25 +57,29 @@ pub(super) struct Interpreter<'a, 'b> {
 }
 
 impl<'a, 'b> Interpreter<'a, 'b> {
+    /// Returns the blocks from which lanes may leave the kernel.
     pub(super) fn run(
         warp: &'b mut Warp<'a>,
         lanes: Mask,
+        region: Region,
         max_iterations: u32,
-        fuel: usize,
-    ) -> Result<(), TooLong> {
+    ) -> Result<Vec<BlockIndex>, TooLong> {
         warp.requests.clear();
-        let waiting =
-            vec![Waiting { block: 0, state: State::new(warp.slice.is_uniform.len(), lanes) }];
-        Interpreter {
+        let slice = warp.slice;
+        let state = State { region, ..State::new(slice.is_uniform.len(), lanes) };
+        let mut interpreter = Interpreter {
             warp,
             max_iterations,
-            fuel,
-            waiting,
+            fuel: SPARE_FUEL + FUEL_PER_OP * (slice.ops.len() + slice.blocks.len()),
+            waiting: vec![Waiting { block: 0, state }],
             running: Vec::new(),
+            current: 0,
+            exits: Vec::new(),
             gone: 0,
             gone_choices: 0,
-        }
-        .drain(None)
+        };
+        interpreter.drain(None)?;
+        Ok(interpreter.exits)
     }
 
     fn loops_around(&self, block: BlockIndex) -> impl Iterator<Item = LoopId> {
@@ -93,7 +102,7 @@ impl<'a, 'b> Interpreter<'a, 'b> {
         Some(self.waiting.swap_remove(at).state)
     }
 
-    /// Runs what waits in the rest of a loop's pass, or else in the kernel.
+    /// Runs what waits in the rest of a loop's iteration, or else in the kernel.
     fn drain(&mut self, within: Option<LoopId>) -> Result<(), TooLong> {
         loop {
             let is_due = |&block: &BlockIndex| {
@@ -146,7 +155,7 @@ impl<'a, 'b> Interpreter<'a, 'b> {
                     ..Divergence::default()
                 });
             }
-            // Lanes leave in different passes: a further one shows which values that sets apart.
+            // Lanes leave in different iterations: a further one shows which values that sets apart.
             if splits.all() & !entry.splits.all() != 0 {
                 entry.splits.add(splits);
                 grew |= !std::mem::replace(&mut has_diverged, true);
@@ -173,7 +182,7 @@ impl<'a, 'b> Interpreter<'a, 'b> {
         }
     }
 
-    /// Returns the lanes that go round again.
+    /// Returns the lanes that take the back edge.
     fn iterate(&mut self, id: LoopId, state: State) -> Result<Option<State>, TooLong> {
         self.run_block(self.header(id), state)?;
         self.drain(Some(id))?;
@@ -188,7 +197,7 @@ impl<'a, 'b> Interpreter<'a, 'b> {
         self.waiting.iter().fold(self.gone_choices, |all, each| all | each.state.choices)
     }
 
-    /// Before an undecided branch on `source`, unless all warps and passes take it alike.
+    /// Before an undecided branch on `source`, unless all warps and iterations take it alike.
     fn note_choice(&self, state: &mut State, source: Source) {
         if state.is_from_thread(source) || self.running.iter().any(|each| each.is_repeating) {
             state.choices |=
@@ -199,8 +208,9 @@ impl<'a, 'b> Interpreter<'a, 'b> {
     fn run_block(&mut self, id: BlockIndex, mut state: State) -> Result<(), TooLong> {
         let slice = self.warp.slice;
         let block = &slice.blocks[id as usize];
-        let ways = block.end.targets().count();
-        let work = 1 + block.ops.len() + ways * (self.waiting.len() + state.values.len() / 16);
+        self.current = id;
+        let successors = block.end.targets().count();
+        let work = 1 + block.ops.len() + successors * (self.waiting.len() + state.values.len() / 16);
         self.fuel = self.fuel.checked_sub(work).ok_or(TooLong)?;
         state.splits.keep(self.splits_elsewhere());
         if state.choices != 0 {
@@ -314,11 +324,12 @@ impl<'a, 'b> Interpreter<'a, 'b> {
 
     fn send(&mut self, target: Option<BlockIndex>, mut state: State) {
         let Some(block) = target else {
+            self.exits.push(self.current);
             self.gone |= state.splits.all();
             self.gone_choices |= state.choices;
             return;
         };
-        // Whichever way a loop ends, what follows it is as usual as what came before.
+        // However a loop ends, what follows it is as usual as what came before.
         if let Some(left) = self.running.last().filter(|running| !self.is_inside(block, running.id))
         {
             state.region = state.region.min(left.region);

@@ -1,6 +1,7 @@
-//! The few operations that instructions are lowered to.
+//! The intermediate representation: the few operations that instructions are lowered to.
 
 use super::value::Origin;
+use crate::decode::{Operand, Predicate, SpecialRegister};
 
 /// A place that holds a value: a register, a predicate, a spilled word or a temporary.
 pub(super) type Slot = u16;
@@ -36,6 +37,44 @@ pub(super) enum Source {
         offset: u16,
         sign: Sign,
     },
+}
+
+impl From<Operand> for Source {
+    /// The operand must be no bindless constant.
+    #[inline]
+    fn from(operand: Operand) -> Source {
+        match operand {
+            Operand::Zero | Operand::BindlessConstant => Source::ZERO,
+            Operand::Register(number) => Source::of(number.into()),
+            Operand::UniformRegister(number) => Source::of(UNIFORM_REGISTERS + Slot::from(number)),
+            Operand::Immediate(value) => Source::Literal(value),
+            Operand::Constant { bank, offset } => {
+                Source::Constant { bank, offset, sign: Sign::Plain }
+            }
+        }
+    }
+}
+
+impl From<Predicate> for Source {
+    #[inline]
+    fn from(Predicate { number, is_negated, is_uniform }: Predicate) -> Source {
+        let first = if is_uniform { UNIFORM_PREDICATES } else { PREDICATES };
+        let source = match number {
+            Predicate::TRUE => Source::TRUE,
+            _ => Source::of(first + Slot::from(number)),
+        };
+        if is_negated { source.opposite() } else { source }
+    }
+}
+
+/// Where a write to a register or predicate goes.
+pub(super) fn slot_of(operand: impl Into<Source>) -> Slot {
+    operand.into().slot().unwrap_or(NOWHERE)
+}
+
+/// Where the upper half of a 64-bit result goes.
+pub(super) fn upper(slot: Slot) -> Slot {
+    (slot + 1).min(NOWHERE)
 }
 
 impl Source {
@@ -162,8 +201,7 @@ pub(super) enum Kind {
     Function(Function),
     /// Source 0 of the lane that source 1 names.
     Broadcast,
-    /// A special register, by its number.
-    Special(u8),
+    Special(SpecialRegister),
     /// Not followed, but the same in all lanes if its sources are.
     Opaque(Origin),
     /// A parameter that may be a pointer, at an index.

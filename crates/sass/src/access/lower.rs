@@ -1,14 +1,13 @@
 //! Turns instructions into [`Op`]s. `docs/accesses.md` lists those that are followed; any other
 //! makes what it writes unknown.
 
-use cubinspect_model::CodeUnknown;
+use cubinspect_model::{Class, CodeUnknown};
 
-use super::fields::Fields;
 use super::ir::table::{A, B, C};
 use super::ir::*;
-use super::lower_memory::Site;
+use super::site::Site;
 use super::value::Origin;
-use crate::decode::Word;
+use crate::decode::{BooleanOp, Flag, Instruction, Opcode, Operand, RegisterSet, SpecialRegister};
 use crate::program::Program;
 
 pub(super) struct Lowering<'a> {
@@ -27,17 +26,12 @@ impl<'a> Lowering<'a> {
         Lowering { program, ops, sites: Vec::new(), guard: Source::TRUE, temporaries: 0 }
     }
 
-    pub(super) fn fields(&self, index: u32) -> Fields {
-        let word = self.program.section.word(index);
-        Fields::new(word, self.program.table.mnemonic(word), self.program.section.sm)
-    }
-
-    pub(super) fn instruction(&mut self, index: u32, fields: &Fields) -> Result<(), CodeUnknown> {
-        self.guard = fields.predicate(12);
-        if self.guard == ZERO || self.memory(index, fields) || self.integer(fields) {
+    pub(super) fn instruction(&mut self, instruction: &Instruction) -> Result<(), CodeUnknown> {
+        self.guard = instruction.guard().into();
+        if self.guard == ZERO || self.memory(instruction) || self.integer(instruction) {
             return Ok(());
         }
-        self.unfollowed(fields).ok_or(CodeUnknown::Modifiers { offset: index * Word::BYTES })
+        self.unfollowed(instruction).ok_or(CodeUnknown::Modifiers { offset: instruction.offset })
     }
 
     pub(super) fn emit(&mut self, kind: Kind, to: Slot, sources: [Source; 3]) {
@@ -61,45 +55,47 @@ impl<'a> Lowering<'a> {
     }
 
     /// False, with nothing emitted, for an instruction or a form that is not followed.
-    fn integer(&mut self, fields: &Fields) -> bool {
-        let (to, [a, b, c]) = (fields.to(), fields.sources());
-        let (bit, bits) = (|at| fields.bit(at), |at, size| fields.word.bits(at, size));
-        let is_plain = !bit(62) && !bit(63);
-        let function = |function| Kind::Function(function);
-        match fields.name {
-            _ if fields.has_bindless_constant() => return false,
-            "MOV" if fields.form() == 2 => {
-                self.copy(to, Source::Literal(bits(24, 32)));
-                self.copy(fields.to_upper(), Source::Literal(bits(56, 32)));
-            }
-            "MOV" => {
-                self.copy(to, b);
-                if fields.is_blackwell && bit(80) {
-                    self.copy(fields.to_upper(), b.upper());
+    fn integer(&mut self, instruction: &Instruction) -> bool {
+        use Opcode::*;
+        let operands = instruction.sources();
+        let (to, [a, b, c]) = (slot_of(instruction.destination()), operands.map(Source::from));
+        let predicate = || Source::from(instruction.predicate_source());
+        let predicate_to = |at: usize| slot_of(instruction.predicate_destinations()[at]);
+        let has = |flag| instruction.has(flag);
+        let function = Kind::Function;
+        match instruction.opcode() {
+            _ if operands.contains(&Operand::BindlessConstant) => return false,
+            MOV => {
+                let wide = instruction.wide_immediate().map(|halves| halves.map(Source::Literal));
+                let [low, high] = wide.unwrap_or([b, b.upper()]);
+                self.copy(to, low);
+                if wide.is_some() || instruction.is_64_bit() {
+                    self.copy(upper(to), high);
                 }
             }
-            "HFMA2" if fields.form() == 2 && a == ZERO && b == ZERO => self.copy(to, c),
-            "CS2R" if bits(72, 8) == 0xff => {
+            HFMA2 if matches!(operands, [Operand::Zero, Operand::Zero, Operand::Immediate(_)]) => {
+                self.copy(to, c);
+            }
+            CS2R if instruction.special_register() == SpecialRegister::Zero => {
                 self.copy(to, ZERO);
-                self.copy(if bit(80) { fields.to_upper() } else { NOWHERE }, ZERO);
+                self.copy(if instruction.is_64_bit() { upper(to) } else { NOWHERE }, ZERO);
             }
-            "S2R" | "S2UR" => self.emit(Kind::Special(bits(72, 8) as u8), to, [ZERO; 3]),
-            "R2UR" => self.emit(Kind::Broadcast, to, [fields.general(24), ZERO, ZERO]),
-            "SHFL" if bits(58, 2) == 0 && bit(10) && bits(40, 13) == 0x1f && bits(81, 3) == 7 => {
-                let lane = if bit(11) { Source::Literal(bits(53, 5)) } else { fields.general(32) };
-                self.emit(Kind::Broadcast, to, [a, lane, ZERO]);
+            S2R => self.emit(Kind::Special(instruction.special_register()), to, [ZERO; 3]),
+            R2UR => self.emit(Kind::Broadcast, to, [a, ZERO, ZERO]),
+            SHFL => {
+                let Some(lane) = instruction.shuffled_lane() else { return false };
+                self.emit(Kind::Broadcast, to, [a, lane.into(), ZERO]);
             }
-            "IADD3" => self.add(fields, true, bits(0, 8) == 0x97),
-            "IADD" => self.add(fields, false, bit(73)),
-            "VIADD" if bits(73, 4) == 0 => {
-                let [a, b, _] = fields.signed_sources(Sign::Negated);
+            IADD | IADD3 => self.add(instruction),
+            VIADD if has(Flag::VIADD_SCALAR) => {
+                let [a, b, _] = signed_sources(instruction, Sign::Negated);
                 self.emit(Kind::Add, to, [a, b, ZERO]);
             }
-            "IMAD" => return self.multiply(fields),
-            "LEA" => return self.shift_and_add(fields),
-            "SHF" => {
-                let is_wide = !bit(74);
-                let by = match (b, bit(75)) {
+            IMAD => return self.multiply(instruction),
+            LEA => return self.shift_and_add(instruction),
+            SHF => {
+                let is_wide = !has(Flag::SHF_32);
+                let by = match (b, has(Flag::WRAP)) {
                     (_, true) => {
                         let mask = Source::Literal(if is_wide { 63 } else { 31 });
                         self.value(Kind::Bitwise(A & B), [b, mask, ZERO])
@@ -108,105 +104,90 @@ impl<'a> Lowering<'a> {
                     (Source::Literal(count), false) => Source::Literal(count.min(32)),
                     (_, false) => self.extreme([b, Source::Literal(32)], false, Source::TRUE),
                 };
-                let funnel = Funnel { right: bit(76), upper: bit(80), signed: !bit(73) };
+                let (right, upper) = (has(Flag::SHF_RIGHT), has(Flag::HIGH));
+                let funnel = Funnel { right, upper, signed: !has(Flag::SHF_UNSIGNED) };
                 self.emit(Kind::Shift(funnel), to, [a, by, c]);
             }
-            "LOP3" if fields.predicate_to(81) == NOWHERE => {
-                self.emit(Kind::Bitwise(bits(72, 8) as u8), to, [a, b, c]);
+            LOP3 if predicate_to(0) == NOWHERE => {
+                self.emit(Kind::Bitwise(instruction.truth_table()), to, [a, b, c]);
             }
-            "LOP3" if !bit(80) => {
-                let result = self.value(Kind::Bitwise(bits(72, 8) as u8), [a, b, c]);
+            LOP3 if !has(Flag::LOP3_PAND) => {
+                let result = self.value(Kind::Bitwise(instruction.truth_table()), [a, b, c]);
                 let is_set = self.value(UNEQUAL, [result, ZERO, ZERO]);
                 self.copy(to, result);
-                self.emit(
-                    Kind::Logic(A | B),
-                    fields.predicate_to(81),
-                    [is_set, fields.predicate(87), ZERO],
-                );
+                self.emit(Kind::Logic(A | B), predicate_to(0), [is_set, predicate(), ZERO]);
             }
-            "SEL" if fields.is_narrow_select() => {
-                self.emit(Kind::Select, to, [a, b, fields.predicate(87)])
+            SEL if !instruction.is_64_bit() => self.emit(Kind::Select, to, [a, b, predicate()]),
+            ISETP => return self.compare(instruction),
+            PLOP3 if predicate_to(1) == NOWHERE => {
+                let Some(inputs) = instruction.predicate_sources() else { return false };
+                let kind = Kind::Logic(instruction.truth_table());
+                self.emit(kind, predicate_to(0), inputs.map(Source::from));
             }
-            "ISETP" if bits(74, 2) < 3 => self.compare(fields),
-            "PLOP3" if fields.form() == 4 && fields.predicate_to(84) == NOWHERE => {
-                let third =
-                    if bit(67) { fields.uniform_predicate(68) } else { fields.predicate(68) };
-                let table = (bits(64, 3) | bits(72, 5) << 3) as u8;
-                let inputs = [fields.predicate(87), fields.predicate(77), third];
-                self.emit(Kind::Logic(table), fields.predicate_to(81), inputs);
-            }
-            "IMNMX" if !fields.is_blackwell => {
-                let result = self.extreme([a, b], bit(73), fields.predicate(87));
+            IMNMX if !instruction.is_64_bit() => {
+                let result = self.extreme([a, b], has(Flag::SIGNED), predicate());
                 self.copy(to, result);
             }
-            "VIMNMX" if bits(73, 4) == 0 && bits(81, 6) == 0o77 => {
-                let result = self.extreme([a, b], bit(72), fields.predicate(87));
+            VIMNMX if has(Flag::VIMNMX_SCALAR) => {
+                let result = self.extreme([a, b], has(Flag::VIMNMX_SIGNED), predicate());
                 self.copy(to, result);
             }
-            "VIADDMNMX" if bits(73, 2) == 0 && !bit(76) => {
-                let [_, b, c] = fields.signed_sources(Sign::Negated);
+            VIADDMNMX if has(Flag::VIADDMNMX_SCALAR) => {
+                let [_, b, c] = signed_sources(instruction, Sign::Negated);
                 let sum = self.value(Kind::Add, [a, b, ZERO]);
-                let result = self.extreme([sum, c], bit(72), fields.predicate(87));
+                let result = self.extreme([sum, c], has(Flag::VIMNMX_SIGNED), predicate());
                 self.copy(to, result);
             }
-            "IABS" => {
+            IABS => {
                 let is_negative =
                     self.value(Kind::Compare { test: Test::LESS, signed: true }, [b, ZERO, ZERO]);
                 self.emit(Kind::Select, to, [b.signed(Sign::Negated), b, is_negative]);
             }
-            "P2R" | "R2P" if fields.form() == 4 => self.move_predicates(fields),
-            "PRMT" if bits(72, 3) == 0 => self.emit(function(Function::Permute), to, [a, b, c]),
-            "SGXT" if bit(73) && !bit(75) => {
-                self.emit(function(Function::SignExtend), to, [a, b, ZERO])
+            P2R | R2P => return self.move_predicates(instruction),
+            PRMT if has(Flag::PRMT_GENERIC) => {
+                self.emit(function(Function::Permute), to, [a, b, c]);
             }
-            "SGXT" if !bit(75) => {
+            SGXT | BMSK if has(Flag::WRAP) => return false,
+            SGXT if has(Flag::SIGNED) => self.emit(function(Function::SignExtend), to, [a, b, ZERO]),
+            SGXT => {
                 let mask = self.value(function(Function::BitMask), [ZERO, b, ZERO]);
                 self.emit(Kind::Bitwise(A & B), to, [a, mask, ZERO]);
             }
-            "BMSK" if !bit(75) => self.emit(function(Function::BitMask), to, [a, b, ZERO]),
-            "POPC" if is_plain => self.emit(function(Function::CountOnes), to, [b, ZERO, ZERO]),
-            "BREV" => self.emit(function(Function::ReverseBits), to, [b, ZERO, ZERO]),
-            "FLO" if is_plain && bits(73, 2) == 0 && bits(81, 3) == 7 => {
-                self.emit(function(Function::HighestOne), to, [b, ZERO, ZERO]);
+            BMSK => self.emit(function(Function::BitMask), to, [a, b, ZERO]),
+            _ => {
+                let Some(unary) = unary_function(instruction) else { return false };
+                self.emit(function(unary), to, [b, ZERO, ZERO]);
             }
-            "I2F" if fields.converts_words() => {
-                self.emit(function(Function::ToFloat), to, [b, ZERO, ZERO])
-            }
-            "MUFU" if is_plain && bits(72, 6) == 0x10 => {
-                self.emit(function(Function::Reciprocal), to, [b, ZERO, ZERO]);
-            }
-            "F2I" if is_plain && fields.converts_words() && !bit(72) && bits(78, 2) == 3 => {
-                self.emit(function(Function::Truncate), to, [b, ZERO, ZERO]);
-            }
-            _ => return false,
         }
         true
     }
 
-    fn add(&mut self, fields: &Fields, has_three: bool, is_wide: bool) {
-        let is_extended = fields.bit(74);
+    fn add(&mut self, instruction: &Instruction) {
+        let (has_three, is_wide) = (instruction.opcode() == Opcode::IADD3, instruction.is_64_bit());
+        let is_extended = instruction.has(Flag::CARRY_IN);
         let terms = |sign| {
-            let [a, b, c] = fields.signed_sources(sign);
+            let [a, b, c] = signed_sources(instruction, sign);
             [a, b, if has_three { c } else { ZERO }]
         };
-        let outs =
-            [fields.predicate_to(81), if has_three { fields.predicate_to(84) } else { NOWHERE }];
+        let to = slot_of(instruction.destination());
+        let [first, second] = instruction.predicate_destinations().map(slot_of);
+        let outs = [first, if has_three { second } else { NOWHERE }];
         if is_extended {
             let sum = self.value(Kind::Add, terms(Sign::Inverted));
-            let second = if has_three { fields.predicate(77) } else { ZERO };
-            self.emit(Kind::Add, fields.to(), [sum, fields.predicate(87), second]);
+            let second = if has_three { instruction.second_carry().into() } else { ZERO };
+            self.emit(Kind::Add, to, [sum, instruction.predicate_source().into(), second]);
             outs.into_iter()
                 .for_each(|out| self.emit(Kind::Opaque(Origin::NONE), out, [sum, ZERO, ZERO]));
         } else if is_wide {
             let carries = [1, 2].map(|times| self.value(Kind::Carry(times), terms(Sign::Negated)));
-            let upper = self.value(Kind::Add, terms(Sign::Inverted).map(Source::upper));
-            self.emit(Kind::Add, fields.to(), terms(Sign::Negated));
-            self.emit(Kind::Add, fields.to_upper(), [upper, carries[0], carries[1]]);
+            let high = self.value(Kind::Add, terms(Sign::Inverted).map(Source::upper));
+            self.emit(Kind::Add, to, terms(Sign::Negated));
+            self.emit(Kind::Add, upper(to), [high, carries[0], carries[1]]);
         } else {
-            self.add_with_carries(fields.to(), outs, terms(Sign::Negated));
+            self.add_with_carries(to, outs, terms(Sign::Negated));
         }
         if is_wide && is_extended {
-            self.emit(Kind::Lost(Origin::INSTRUCTION), fields.to_upper(), [ZERO; 3]);
+            self.emit(Kind::Lost(Origin::INSTRUCTION), upper(to), [ZERO; 3]);
         }
     }
 
@@ -221,81 +202,86 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn multiply(&mut self, fields: &Fields) -> bool {
-        let is_extended = fields.bit(74);
-        let [_, b, c] =
-            fields.signed_sources(if is_extended { Sign::Inverted } else { Sign::Negated });
-        let [a, plain_b, plain_c] = fields.sources();
-        let carry_in = if is_extended { fields.predicate(87) } else { ZERO };
-        let variant = fields.word.bits(0, 2);
-        if variant == 0 && is_extended {
+    fn multiply(&mut self, instruction: &Instruction) -> bool {
+        let (is_extended, is_low) = (instruction.has(Flag::CARRY_IN), instruction.has(Flag::IMAD_LOW));
+        let sign = if is_extended { Sign::Inverted } else { Sign::Negated };
+        let [_, b, c] = signed_sources(instruction, sign);
+        let [a, plain_b, plain_c] = instruction.sources().map(Source::from);
+        let to = slot_of(instruction.destination());
+        if is_low && is_extended {
             let result = self.value(Kind::MultiplyAdd, [a, b, c]);
-            self.emit(Kind::Add, fields.to(), [result, carry_in, ZERO]);
-        } else if variant == 0 {
-            self.emit(Kind::MultiplyAdd, fields.to(), [a, b, c]);
+            self.emit(Kind::Add, to, [result, instruction.predicate_source().into(), ZERO]);
+        } else if is_low {
+            self.emit(Kind::MultiplyAdd, to, [a, b, c]);
         } else if is_extended || b != plain_b || c != plain_c {
             return false;
         } else {
+            let (signed, is_wide) = (instruction.has(Flag::SIGNED), instruction.has(Flag::IMAD_WIDE));
             let product = self.value(Kind::MultiplyAdd, [a, b, ZERO]);
-            let upper = self.value(Kind::MultiplyUpper { signed: fields.bit(73) }, [a, b, ZERO]);
+            let high = self.value(Kind::MultiplyUpper { signed }, [a, b, ZERO]);
             let carry = self.value(Kind::Carry(1), [product, c, ZERO]);
-            let is_wide = variant == 1;
             if is_wide {
-                self.emit(Kind::Add, fields.to(), [product, c, ZERO]);
+                self.emit(Kind::Add, to, [product, c, ZERO]);
             }
-            let to = if is_wide { fields.to_upper() } else { fields.to() };
-            let sum = self.value(Kind::Add, [upper, c.upper(), carry]);
-            self.copy(to, sum);
-            self.emit(Kind::Opaque(Origin::NONE), fields.predicate_to(81), [sum, ZERO, ZERO]);
+            let sum = self.value(Kind::Add, [high, c.upper(), carry]);
+            self.copy(if is_wide { upper(to) } else { to }, sum);
+            let carry_out = slot_of(instruction.predicate_destinations()[0]);
+            self.emit(Kind::Opaque(Origin::NONE), carry_out, [sum, ZERO, ZERO]);
         }
         true
     }
 
-    fn shift_and_add(&mut self, fields: &Fields) -> bool {
-        let (count, is_extended) = (fields.word.bits(75, 5), fields.bit(74));
-        let [a, _, c] = fields.sources();
+    fn shift_and_add(&mut self, instruction: &Instruction) -> bool {
+        let (count, is_extended) = (instruction.shift_count(), instruction.has(Flag::CARRY_IN));
+        let operands = instruction.sources();
+        let [a, _, c] = operands.map(Source::from);
         let sign = if is_extended { Sign::Inverted } else { Sign::Negated };
-        let (signed_a, b) = (fields.signed_sources(sign)[0], fields.signed_second(sign));
-        let outs = [fields.predicate_to(81), NOWHERE];
-        let shifted = if !fields.bit(80) {
+        let [signed_a, b, _] = signed_sources(instruction, sign);
+        let shifted = if !instruction.has(Flag::HIGH) {
             self.value(Kind::MultiplyAdd, [signed_a, Source::Literal(1 << count), ZERO])
-        } else if signed_a != a || fields.form() == 2 {
+        } else if signed_a != a || matches!(operands[2], Operand::Immediate(_)) {
             return false;
-        } else if fields.bit(73) {
+        } else if instruction.has(Flag::SIGNED) {
             let funnel = Funnel { right: true, upper: true, signed: true };
             self.value(Kind::Shift(funnel), [ZERO, Source::Literal(32 - count), a])
         } else {
-            self.value(
-                Kind::Shift(Funnel { upper: true, ..Funnel::default() }),
-                [a, Source::Literal(count), c],
-            )
+            let funnel = Funnel { upper: true, ..Funnel::default() };
+            self.value(Kind::Shift(funnel), [a, Source::Literal(count), c])
         };
-        let carry = if is_extended { fields.predicate(87) } else { ZERO };
-        self.add_with_carries(fields.to(), outs, [shifted, b, carry]);
+        let carry = if is_extended { instruction.predicate_source().into() } else { ZERO };
+        let outs = [slot_of(instruction.predicate_destinations()[0]), NOWHERE];
+        self.add_with_carries(slot_of(instruction.destination()), outs, [shifted, b, carry]);
         true
     }
 
-    fn compare(&mut self, fields: &Fields) {
-        let [a, b, _] = fields.sources();
-        let (test, signed) = (Test(fields.word.bits(76, 3) as u8), fields.bit(73));
-        let (kind, sources) = if fields.is_blackwell && fields.bit(80) {
+    fn compare(&mut self, instruction: &Instruction) -> bool {
+        let table = match instruction.boolean_op() {
+            Some(BooleanOp::And) => A & B,
+            Some(BooleanOp::Or) => A | B,
+            Some(BooleanOp::Xor) => A ^ B,
+            None => return false,
+        };
+        let [a, b, _] = instruction.sources().map(Source::from);
+        let (test, signed) = (Test(instruction.comparison()), instruction.has(Flag::SIGNED));
+        let (kind, sources) = if instruction.is_64_bit() {
             let lower = self.value(Kind::Compare { test, signed: false }, [a, b, ZERO]);
             (Kind::CompareUpper { test, signed }, [a.upper(), b.upper(), lower])
-        } else if fields.bit(72) {
-            (Kind::CompareUpper { test, signed }, [a, b, fields.predicate(68)])
+        } else if instruction.has(Flag::ISETP_EX) {
+            (Kind::CompareUpper { test, signed }, [a, b, instruction.lower_comparison().into()])
         } else {
             (Kind::Compare { test, signed }, [a, b, ZERO])
         };
-        let (table, other) =
-            ([A & B, A | B, A ^ B][fields.word.bits(74, 2) as usize], fields.predicate(87));
-        let [first, second] = [81, 84].map(|at| fields.predicate_to(at));
+        let other = Source::from(instruction.predicate_source());
+        let [first, second] = instruction.predicate_destinations().map(slot_of);
         if table == A & B && other == Source::TRUE && second == NOWHERE {
-            return self.emit(kind, first, sources);
+            self.emit(kind, first, sources);
+            return true;
         }
         let outcome = self.value(kind, sources);
         let opposite = self.value(Kind::Logic(table), [outcome.opposite(), other, ZERO]);
         self.emit(Kind::Logic(table), first, [outcome, other, ZERO]);
         self.copy(second, opposite);
+        true
     }
 
     /// The lesser of two where `is_least` holds, else the greater.
@@ -306,58 +292,55 @@ impl<'a> Lowering<'a> {
     }
 
     /// Between the predicates and one byte of a register.
-    fn move_predicates(&mut self, fields: &Fields) {
-        let (chosen, first) = (fields.word.bits(32, 7), 8 * fields.word.bits(76, 2));
-        let register = fields.general(24);
-        let others = Source::Literal(!(fields.word.bits(32, 8) << first));
+    fn move_predicates(&mut self, instruction: &Instruction) -> bool {
+        let [register, Operand::Immediate(mask), _] = instruction.sources() else { return false };
+        let (register, first) = (Source::from(register), 8 * instruction.predicate_byte());
+        let unpacks = instruction.opcode() == Opcode::R2P;
+        let others = Source::Literal(!((mask & 0xff) << first));
         let mut packed = self.value(Kind::Bitwise(A & B), [register, others, ZERO]);
-        for at in (0..7).filter(|at| chosen >> at & 1 == 1) {
+        for at in (0..7).filter(|at| mask >> at & 1 == 1) {
             let (slot, bit) = (PREDICATES + at as Slot, Source::Literal(1 << (first + at)));
-            if fields.name == "R2P" {
+            if unpacks {
                 let masked = self.value(Kind::Bitwise(A & B), [register, bit, ZERO]);
                 self.emit(UNEQUAL, slot, [masked, ZERO, ZERO]);
             } else {
                 packed = self.value(Kind::MultiplyAdd, [Source::of(slot), bit, packed]);
             }
         }
-        if fields.name == "P2R" {
-            self.copy(fields.to(), packed);
+        if !unpacks {
+            self.copy(slot_of(instruction.destination()), packed);
         }
+        true
     }
 
     /// `None` if the registers that it writes are not known.
-    pub(super) fn unfollowed(&mut self, fields: &Fields) -> Option<()> {
-        let form = self.program.table.form(fields.word)?;
-        let operands = form.operands(fields.word)?;
+    fn unfollowed(&mut self, instruction: &Instruction) -> Option<()> {
+        use Opcode::*;
+        let registers = instruction.registers()?;
         let mut sources = [ZERO; 3];
-        let kind = match fields.name {
-            _ if fields.writes_uniform => Kind::Opaque(Origin::INSTRUCTION),
-            "VOTE" | "B2R" => Kind::Opaque(Origin::DATA),
-            "FSETP" | "FSEL" | "DSETP" | "HSETP2" | "I2F" | "I2FP" | "F2I" | "F2F" | "MUFU"
-            | "IMAD" | "FLO" => {
-                let has_predicate =
-                    fields.name.contains("SETP") || matches!(fields.name, "IMAD" | "FSEL");
-                sources[0] = self.mixed(operands.reads.iter().map(Slot::from));
-                sources[1] = if has_predicate { fields.predicate(87) } else { ZERO };
+        let kind = match instruction.opcode() {
+            _ if instruction.has_uniform_destination() => Kind::Opaque(Origin::INSTRUCTION),
+            VOTE | B2R => Kind::Opaque(Origin::DATA),
+            opcode @ (FSETP | DSETP | HSETP2 | FSEL | IMAD | I2F | I2FP | F2I | F2F | MUFU | FLO) => {
+                sources[0] = self.mixed(registers.reads.iter().map(Slot::from));
+                if matches!(opcode, FSETP | DSETP | HSETP2 | FSEL | IMAD) {
+                    sources[1] = instruction.predicate_source().into();
+                }
                 Kind::Opaque(Origin::PARAMETER)
             }
-            _ if form.class == cubinspect_model::Class::Integer => Kind::Lost(Origin::INSTRUCTION),
+            _ if instruction.class() == Class::Integer => Kind::Lost(Origin::INSTRUCTION),
             _ => Kind::Lost(Origin::DATA),
         };
         // The first write may replace a source.
         if sources != [ZERO; 3] {
             sources = [self.value(kind, sources), ZERO, ZERO];
         }
-        operands.writes.iter().for_each(|register| self.emit(kind, register.into(), sources));
-        let predicates = self.program.table.shortcuts().of(fields.word).predicates;
-        for predicate in 0..7 {
-            if predicates.writes_all || predicates.written(fields.word).contains(&predicate) {
-                self.emit(kind, PREDICATES + Slot::from(predicate), sources);
+        for slot in written_slots(instruction, registers.writes) {
+            match is_uniform(slot) {
+                true => self.emit(Kind::Opaque(Origin::INSTRUCTION), slot, [ZERO; 3]),
+                false => self.emit(kind, slot, sources),
             }
         }
-        fields
-            .uniform_results()
-            .for_each(|slot| self.emit(Kind::Opaque(Origin::INSTRUCTION), slot, [ZERO; 3]));
         Some(())
     }
 
@@ -367,6 +350,40 @@ impl<'a> Lowering<'a> {
             self.value(Kind::Opaque(Origin::NONE), [mix, Source::of(slot), ZERO])
         })
     }
+}
+
+/// The sources, with `sign` on those that the instruction negates.
+fn signed_sources(instruction: &Instruction, sign: Sign) -> [Source; 3] {
+    let (sources, is_negated) = (instruction.sources(), instruction.negated_sources());
+    std::array::from_fn(|at| {
+        Source::from(sources[at]).signed(if is_negated[at] { sign } else { Sign::Plain })
+    })
+}
+
+fn unary_function(instruction: &Instruction) -> Option<Function> {
+    let has = |flag| instruction.has(flag);
+    match instruction.opcode() {
+        Opcode::BREV => Some(Function::ReverseBits),
+        Opcode::I2F if has(Flag::CONVERTS_32_BITS) => Some(Function::ToFloat),
+        _ if !has(Flag::PLAIN_SOURCE) => None,
+        Opcode::POPC => Some(Function::CountOnes),
+        Opcode::FLO if has(Flag::FLO_PLAIN) => Some(Function::HighestOne),
+        Opcode::MUFU if has(Flag::MUFU_RCP) => Some(Function::Reciprocal),
+        Opcode::F2I if has(Flag::CONVERTS_32_BITS) && has(Flag::TRUNCATE_UNSIGNED) => {
+            Some(Function::Truncate)
+        }
+        _ => None,
+    }
+}
+
+/// All that an instruction may write, given its general registers.
+pub(super) fn written_slots(
+    instruction: &Instruction,
+    registers: RegisterSet,
+) -> impl Iterator<Item = Slot> {
+    let uniform = instruction.written_uniform_registers().map(Operand::UniformRegister);
+    let predicates = instruction.written_predicates().map(slot_of);
+    registers.iter().map(Slot::from).chain(uniform.map(slot_of)).chain(predicates)
 }
 
 const UNEQUAL: Kind = Kind::Compare { test: Test::UNEQUAL, signed: false };

@@ -1,4 +1,4 @@
-//! Numbers that come from several lanes, ways or passes.
+//! Numbers that come from several lanes, paths or iterations.
 
 use super::algebra::{Algebra, origin_of};
 use super::value::{ALL, Mask, Number, Origin, Symbol, Trend, from_lowest, mask_where};
@@ -74,12 +74,12 @@ impl Algebra {
         Number { symbol, ..low }.within(&[a, b])
     }
 
-    /// What holds at the start of every pass, if it held `before` one and `after` it.
+    /// What holds at the start of every iteration, if it held `before` one and `after` it.
     pub(super) fn widen(&mut self, before: Number, after: Number) -> Number {
         if let Some(in_rows) = self.by_rows([before, after], Algebra::widen) {
             return in_rows;
         }
-        let both = self.either(before, after, Origin::INDEX | Origin::PASS);
+        let both = self.either(before, after, Origin::INDEX | Origin::ITERATION);
         if before == after || both.is_lost() {
             return both;
         }

@@ -9,7 +9,6 @@ mod bits;
 mod cost;
 mod dead_code;
 mod execute;
-mod fields;
 mod interpreter;
 mod ir;
 mod lower;
@@ -18,6 +17,7 @@ mod merge;
 mod pattern;
 mod predicates;
 mod rows;
+mod site;
 mod slice;
 mod state;
 mod summary;
@@ -25,25 +25,25 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod value;
+mod warpgroups;
 
 use cubinspect_model::{Access, AccessSummary, CodeRequest, CodeUnknown, Dim3};
 
 use self::algebra::Algebra;
-use self::execute::Warp;
+use self::execute::{Shape, Warp};
 use self::interpreter::Interpreter;
 use self::slice::Slice;
+use self::state::Region;
 use self::tally::Tally;
 use self::value::ALL;
+pub(crate) use self::warpgroups::first_register_caps;
 use crate::program::Program;
 
 const MAX_THREADS: u32 = 1024;
-/// Enough for a tree over the largest block, or a pass over a tile's rows.
+/// Enough for a tree over the largest block, or a loop over a tile's rows.
 const MAX_ITERATIONS: u32 = 64;
-/// One walk shows nearly all that is to be learnt of the parameters.
+/// One run shows nearly all that is to be learnt of the parameters.
 const MAX_RESTARTS: u32 = 2;
-/// A warp may run this many operations for each of the slice, and [`SPARE_FUEL`] more.
-const FUEL_PER_OP: usize = 32;
-const SPARE_FUEL: usize = 20_000;
 
 /// Each access by offset, and their summary.
 pub(crate) fn analyse(
@@ -62,26 +62,25 @@ impl Slice {
     fn accesses(&self, block: Option<Dim3>) -> Vec<Access> {
         let block = block.filter(|block| (1..=MAX_THREADS).contains(&block.count()));
         let threads = block.map_or(32, Dim3::count);
-        let fuel = SPARE_FUEL + FUEL_PER_OP * (self.ops.len() + self.blocks.len());
         let (mut algebra, mut tally) = (Algebra::new(), Tally::new(&self.sites));
         let mut warp = Warp {
             slice: self,
             algebra: &mut algebra,
-            block,
+            block: block.map_or(Shape::Unknown, Shape::Known),
             first_thread: 0,
             requests: Vec::new(),
         };
         let (mut max_iterations, mut restarts) = (MAX_ITERATIONS, 0);
         while warp.first_thread < threads && !tally.is_settled() {
             let lanes = ALL >> 32u32.saturating_sub(threads - warp.first_thread);
-            let walked = Interpreter::run(&mut warp, lanes, max_iterations, fuel);
+            let outcome = Interpreter::run(&mut warp, lanes, Region::Interior, max_iterations);
             if std::mem::take(&mut warp.algebra.uses.is_outdated) && restarts < MAX_RESTARTS {
                 (restarts, warp.first_thread, tally) = (restarts + 1, 0, Tally::new(&self.sites));
-            } else if walked.is_ok() {
+            } else if outcome.is_ok() {
                 tally.add(&warp.requests, warp.algebra);
                 warp.first_thread += 32;
             } else if max_iterations > 1 {
-                // All warps must count their passes alike.
+                // All warps must count their iterations alike.
                 (max_iterations, warp.first_thread, tally) = (1, 0, Tally::new(&self.sites));
             } else {
                 tally.give_up();

@@ -7,7 +7,7 @@ use super::cost::{
     BANK_BYTES, Cost, SECTOR_BYTES, copy_cost, cost, fills_sectors, phase_size, phases,
 };
 use super::execute::{Presence, Request};
-use super::lower_memory::Path;
+use super::site::Path;
 use super::value::{Lanes, Mask, Number, lanes_of};
 
 /// Lanes that lie closer do not step through rows.

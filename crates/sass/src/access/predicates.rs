@@ -105,7 +105,7 @@ impl Algebra {
         };
         let is_plain_size =
             has_size && !origin.has(Origin::INDEX | Origin::DATA | Origin::INSTRUCTION);
-        // A register that holds a number may hold another in the next warp or pass.
+        // A register that holds a number may hold another in the next warp or iteration.
         let is_fixed = has_literal || test.is_equality() && !a.is_concrete() && !b.is_concrete();
         truth.doubt = match usual_sign {
             Some(sign) => Doubt::Bounds { usually: test.holds(sign), splits },
@@ -117,8 +117,8 @@ impl Algebra {
             None if origin == Origin::PARAMETER && is_fixed => Doubt::Flag,
             None => Doubt::Uniform,
         };
-        // A loop may have few passes.
-        if usual_sign.is_some() && origin.has(Origin::PASS) {
+        // A loop may have few iterations.
+        if usual_sign.is_some() && origin.has(Origin::ITERATION) {
             truth.origin = origin | Origin::SKIPS;
         }
         truth

@@ -10,7 +10,7 @@ const MAX_USES: usize = 64;
 /// Where [`Algebra::apart`] puts each row.
 const FAR_APART: u32 = 1 << 26;
 
-/// What the walks so far have shown of how parameters are used, by their symbols' ids.
+/// What the warps so far have shown of how parameters are used, by their symbols' ids.
 #[derive(Default)]
 pub(super) struct Uses {
     pitches: Vec<u64>,

@@ -4,14 +4,13 @@ use std::ops::Range;
 
 use cubinspect_model::CodeUnknown;
 
-use super::fields::Fields;
 use super::ir::table::{A, B, C};
-use super::ir::{self, Kind, NOWHERE, Op, PREDICATES, SLOTS, Slot, Source, TEMPORARIES};
-use super::lower::Lowering;
-use super::lower_memory::Site;
+use super::ir::{self, Kind, NOWHERE, Op, SLOTS, Slot, Source, TEMPORARIES};
+use super::lower::{Lowering, written_slots};
+use super::site::Site;
 use super::value::Origin;
 use crate::cfg::{BlockId, Callee, LoopId};
-use crate::decode::{RegisterSet, Role};
+use crate::decode::{BranchTest, Instruction, Opcode, Operand, RegisterSet, Role, SpecialRegister};
 use crate::program::Program;
 
 /// An index into [`Slice::basic blocks`].
@@ -20,12 +19,14 @@ pub(super) type BlockIndex = u32;
 /// A block of the kernel's own function.
 #[derive(Debug)]
 pub(super) struct BasicBlock {
+    /// In the control-flow graph.
+    pub(super) id: BlockId,
     pub(super) ops: Range<u32>,
     /// Into [`Slice::live`].
     pub(super) live: Range<u32>,
     pub(super) end: Terminator,
     pub(super) innermost: Option<LoopId>,
-    /// True if lanes that took different ways wait for each other in it.
+    /// True if divergent lanes wait for each other in it.
     pub(super) reconverges: bool,
 }
 
@@ -65,7 +66,7 @@ pub(super) struct Loop {
 
 #[derive(Debug)]
 pub(super) struct Slice {
-    /// Each before those that it leads to, but for edges that close a cycle.
+    /// In reverse postorder.
     pub(super) blocks: Vec<BasicBlock>,
     pub(super) loops: Vec<Loop>,
     pub(super) ops: Vec<Op>,
@@ -82,6 +83,11 @@ pub(super) struct Slice {
 
 impl Slice {
     pub(super) fn new(program: &Program) -> Result<Slice, CodeUnknown> {
+        Slice::of_part(program, None)
+    }
+
+    /// Threads leave at the first block that `is_kept` rules out, and subroutines have no sites.
+    pub(super) fn of_part(program: &Program, is_kept: Option<&[bool]>) -> Result<Slice, CodeUnknown> {
         let cfg = &program.cfg;
         let order: Vec<BlockId> = cfg.postorder(0).iter().rev().copied().collect();
         let mut places = vec![0; cfg.blocks.len()];
@@ -93,9 +99,13 @@ impl Slice {
             has_rows: false,
         };
         builder.find_routines()?;
-        let blocks = order.iter().map(|&block| builder.block(block)).collect::<Result<_, _>>()?;
+        let blocks = order.iter().map(|&id| match is_kept {
+            Some(is_kept) if !is_kept[id as usize] => Ok(builder.exit(id)),
+            _ => builder.block(id),
+        });
+        let blocks = blocks.collect::<Result<_, _>>()?;
         let own_ops = builder.lowering.ops.len();
-        for function in 1..cfg.functions.len() as u32 {
+        for function in (1..cfg.functions.len() as u32).filter(|_| is_kept.is_none()) {
             builder.list_sites(function);
         }
         let Builder { lowering: Lowering { mut ops, sites, .. }, places, has_rows, .. } = builder;
@@ -105,7 +115,6 @@ impl Slice {
             .all
             .iter()
             .map(|each| Loop { header: places[each.header as usize], parent: each.parent });
-        let shape_offset = if program.section.sm.major() >= 10 { 0x360 } else { 0 };
         let mut slice = Slice {
             blocks,
             loops: loops.collect(),
@@ -113,7 +122,7 @@ impl Slice {
             live: Vec::new(),
             sites,
             is_uniform: Vec::new(),
-            shape_offset,
+            shape_offset: program.table.target.encoding.block_dim_offset,
             has_rows,
         };
         super::dead_code::eliminate(&mut slice);
@@ -147,21 +156,26 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
+    fn exit(&self, id: BlockId) -> BasicBlock {
+        let end = Terminator::Branch { condition: Source::TRUE, taken: None, otherwise: None };
+        let innermost = self.lowering.program.loops.innermost(id);
+        BasicBlock { id, ops: 0..0, live: 0..0, end, innermost, reconverges: false }
+    }
+
     fn block(&mut self, id: BlockId) -> Result<BasicBlock, CodeUnknown> {
         let program = self.lowering.program;
         let block = program.cfg.block(id);
         let start = self.lowering.ops.len() as u32;
         let (mut reconverges, mut traps) = (false, false);
-        for index in block.instructions.clone() {
-            let fields = self.lowering.fields(index);
-            match fields.name {
-                "BSYNC" | "WARPSYNC" | "BAR" => reconverges = true,
-                "BPT" => traps |= !fields.word.is_guarded(),
-                "NOP" | "BRA" | "BSSY" | "EXIT" => {}
-                name => {
-                    self.has_rows |= matches!(name, "S2R" | "S2UR")
-                        && matches!(fields.word.bits(72, 8), 0x22 | 0x23);
-                    self.lowering.instruction(index, &fields)?;
+        for instruction in program.instructions(id) {
+            match instruction.opcode() {
+                Opcode::BSYNC | Opcode::WARPSYNC | Opcode::BAR => reconverges = true,
+                Opcode::BPT => traps |= !instruction.is_guarded(),
+                Opcode::NOP | Opcode::BRA | Opcode::BSSY | Opcode::EXIT => {}
+                opcode => {
+                    self.has_rows |= opcode == Opcode::S2R
+                        && matches!(instruction.special_register(), SpecialRegister::ThreadIdx { axis: 1.. });
+                    self.lowering.instruction(&instruction)?;
                 }
             }
         }
@@ -176,20 +190,21 @@ impl Builder<'_> {
         }
         let end = if traps { Terminator::Trap } else { self.end(id) };
         let ops = start..self.lowering.ops.len() as u32;
-        Ok(BasicBlock { ops, live: 0..0, end, innermost: program.loops.innermost(id), reconverges })
+        Ok(BasicBlock { id, ops, live: 0..0, end, innermost: program.loops.innermost(id), reconverges })
     }
 
     fn end(&mut self, id: BlockId) -> Terminator {
         let program = self.lowering.program;
-        let fields = self.lowering.fields(program.cfg.block(id).last());
+        let last = program.instruction(program.cfg.block(id).last());
         let targets: Vec<_> =
             program.cfg.successors(id).iter().map(|&to| self.places[to as usize]).collect();
-        match (program.table.role(fields.word), &targets[..]) {
+        match (last.role(), &targets[..]) {
             (Role::IndirectBranch, _) => {
-                let index =
-                    if fields.word.is_guarded() { fields.predicate(12) } else { Source::ZERO };
-                let register =
-                    if fields.name.ends_with('U') { Source::ZERO } else { fields.general(24) };
+                let index = if last.is_guarded() { last.guard().into() } else { Source::ZERO };
+                let register = match last.branch_register() {
+                    Operand::UniformRegister(_) => Source::ZERO,
+                    register => register.into(),
+                };
                 self.lowering.guard = Source::TRUE;
                 let index = self
                     .lowering
@@ -197,12 +212,12 @@ impl Builder<'_> {
                 Terminator::Table { index, targets: targets.into() }
             }
             (Role::Exit | Role::Return, &[next]) => Terminator::Branch {
-                condition: self.condition(&fields),
+                condition: self.condition(&last),
                 taken: None,
                 otherwise: Some(next),
             },
             (_, &[next, target]) => Terminator::Branch {
-                condition: self.condition(&fields),
+                condition: self.condition(&last),
                 taken: Some(target),
                 otherwise: Some(next),
             },
@@ -214,15 +229,14 @@ impl Builder<'_> {
         }
     }
 
-    fn condition(&mut self, fields: &Fields) -> Source {
-        let is_branch = fields.name == "BRA";
-        let third = match fields.word.bits(32, 2) {
-            _ if is_branch && fields.word.bits(0, 12) == 0x547 => fields.uniform_predicate(24),
-            // `BRA.DIV` leads to a copy of the code for a warp that has parted.
-            2 if is_branch => Source::ZERO,
-            _ => Source::TRUE,
+    fn condition(&mut self, last: &Instruction) -> Source {
+        let third = match last.branch_test() {
+            Some(BranchTest::Uniform(predicate)) => predicate.into(),
+            // It leads to a copy of the code for a warp that has diverged.
+            Some(BranchTest::Divergent) => Source::ZERO,
+            Some(BranchTest::Other) | None => Source::TRUE,
         };
-        let inputs = [fields.predicate(12), fields.predicate(87), third];
+        let inputs = [last.guard().into(), last.predicate_source().into(), third];
         if inputs[1..] == [Source::TRUE; 2] {
             return inputs[0];
         }
@@ -264,33 +278,22 @@ impl Builder<'_> {
             let (mut writes, mut arguments, mut written) =
                 (SlotSet::default(), RegisterSet::EMPTY, RegisterSet::EMPTY);
             for &id in program.cfg.postorder(function).iter().rev() {
-                let block = program.cfg.block(id);
-                for index in block.instructions.clone() {
-                    let fields = self.lowering.fields(index);
-                    let offset = index * crate::decode::Word::BYTES;
-                    let operands = program
-                        .table
-                        .operands(fields.word)
-                        .ok_or(CodeUnknown::Modifiers { offset })?;
-                    if fields.name != "RET" {
-                        arguments |= operands.reads - written;
+                for instruction in program.instructions(id) {
+                    let unknown = CodeUnknown::Modifiers { offset: instruction.offset };
+                    let registers = instruction.registers().ok_or(unknown)?;
+                    if instruction.opcode() != Opcode::RET {
+                        arguments |= registers.reads - written;
                     }
-                    written |= operands.writes;
-                    let predicates = program.table.shortcuts().of(fields.word).predicates;
-                    let all = 0..if predicates.writes_all { 7 } else { 0 };
-                    for predicate in predicates.written(fields.word).into_iter().chain(all) {
-                        writes.insert(PREDICATES + Slot::from(predicate));
-                    }
-                    fields.uniform_results().for_each(|slot| writes.insert(slot));
+                    written |= registers.writes;
+                    written_slots(&instruction, registers.writes).for_each(|slot| writes.insert(slot));
                 }
-                if block.callee.is_some() {
+                if program.cfg.block(id).callee.is_some() {
                     let callee = program.cfg.called_function(id);
                     writes.add(
                         &callee.map_or(everything, |callee| self.routines[callee as usize].writes),
                     );
                 }
             }
-            written.iter().for_each(|register| writes.insert(register.into()));
             let entry = program.cfg.block(program.cfg.functions[function as usize].entry);
             let name = program.section.subroutine_at(entry.offset()).map(|routine| routine.name());
             let divides = name.is_some_and(|name| {
@@ -306,13 +309,10 @@ impl Builder<'_> {
 
     /// A subroutine's accesses are listed, though not judged.
     fn list_sites(&mut self, function: u32) {
-        let cfg = &self.lowering.program.cfg;
-        for index in
-            cfg.postorder(function).iter().flat_map(|&id| cfg.block(id).instructions.clone())
-        {
-            let fields = self.lowering.fields(index);
-            if fields.predicate(12) != Source::ZERO {
-                self.lowering.memory(index, &fields);
+        let program = self.lowering.program;
+        for instruction in program.cfg.postorder(function).iter().flat_map(|&id| program.instructions(id)) {
+            if Source::from(instruction.guard()) != Source::ZERO {
+                self.lowering.memory(&instruction);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Some lanes of a warp at one point of the code, and how two such groups join.
+//! Some lanes of a warp at one point of the code, and how two such groups reconverge.
 
 use super::algebra::Algebra;
 use super::ir::{Slot, Source};
@@ -6,17 +6,17 @@ use super::predicates::{either_truth, logic};
 use super::slice::SlotSet;
 use super::value::{Mask, Number, Origin, Truth, Value};
 
-/// Which warps come this way.
+/// The part of the data whose warps take this path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Region {
     Interior,
-    /// Those of the last tile, in which no check of bounds can be trusted to pass.
+    /// The last tile, in which no bounds check can be trusted to pass.
     LastTile,
-    /// The lanes that failed a check of bounds.
+    /// The lanes that failed a bounds check.
     Edge,
 }
 
-/// The branches, a bit each, that parted these lanes from others in a way that is not known.
+/// The branches, a bit each, at which an unknown set of lanes diverged from these.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Divergence {
     pub(super) taken: u64,
@@ -59,12 +59,12 @@ pub(super) struct State {
     /// With `splits`, at most these.
     pub(super) lanes: Mask,
     pub(super) splits: Divergence,
-    /// The undecided branches, a bit each, that other warps or passes may take the other way.
+    /// The undecided branches, a bit each, that other warps or iterations may decide otherwise.
     pub(super) choices: u64,
     /// The slots that are made from the thread's index.
     pub(super) from_thread: SlotSet,
     pub(super) region: Region,
-    /// The lanes came by different ways, and nothing has made them wait for each other yet.
+    /// The lanes came by different paths, and nothing has made them wait for each other yet.
     pub(super) is_divergent: bool,
 }
 
@@ -96,7 +96,7 @@ impl State {
             && self.splits.all() == self.splits.by_size
     }
 
-    /// Takes in lanes that reach the same point by another way. Only the `live` slots matter.
+    /// Takes in lanes that reach the same point by another path. Only the `live` slots matter.
     pub(super) fn join(
         &mut self,
         mut other: State,
@@ -149,7 +149,7 @@ impl State {
         self.from_thread.add(&other.from_thread);
     }
 
-    /// Makes this state, at the start of a pass, cover the next one's too. False if it did so already.
+    /// Makes this state, at the start of an iteration, cover the next too. False if it did already.
     pub(super) fn widen(&mut self, next: &State, algebra: &mut Algebra, live: &[Slot]) -> bool {
         let mut grew = next.is_divergent && !self.is_divergent;
         self.is_divergent |= next.is_divergent;

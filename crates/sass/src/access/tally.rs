@@ -1,11 +1,11 @@
-//! Adds the requests of all warps and passes up, for each access.
+//! Adds the requests of all warps and iterations up, for each access.
 
 use cubinspect_model::{Access, AccessCost, AccessUnknown};
 use foldhash::HashMap;
 
 use super::algebra::Algebra;
 use super::execute::{Presence, Request};
-use super::lower_memory::{Path, Site};
+use super::site::{Path, Site};
 use super::pattern::{Pattern, Verdict, judge_copy, stride};
 use super::value::Origin;
 

@@ -33,13 +33,13 @@ pub(super) struct Origin(u8);
 impl Origin {
     pub(super) const NONE: Origin = Origin(0);
     pub(super) const PARAMETER: Origin = Origin(1);
-    /// The block's place in the grid, or a loop's pass.
+    /// The block's place in the grid, or a loop's iteration.
     pub(super) const INDEX: Origin = Origin(2);
     pub(super) const SHAPE: Origin = Origin(4);
     pub(super) const DATA: Origin = Origin(8);
     pub(super) const INSTRUCTION: Origin = Origin(16);
-    /// Goes with `INDEX` for a loop's pass.
-    pub(super) const PASS: Origin = Origin(32);
+    /// Goes with `INDEX` for a loop's iteration.
+    pub(super) const ITERATION: Origin = Origin(32);
     /// A check of bounds that a large share of requests may fail. It stays with what is made of
     /// the check's usual outcome.
     pub(super) const SKIPS: Origin = Origin(64);
@@ -78,7 +78,7 @@ impl BitOr for Origin {
     }
 }
 
-/// How a value moves with the block's index, or from pass to pass.
+/// How a value moves with the block's index, or between iterations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Trend {
     #[default]
@@ -191,7 +191,7 @@ pub(super) struct Number {
     pub(super) known: Mask,
     /// Why the other lanes are not known.
     pub(super) lost_to: Origin,
-    /// A loop's count of passes, which lanes only differ in where the data ends within the warp.
+    /// A loop's trip count, which lanes only differ in where the data ends within the warp.
     pub(super) is_count: bool,
     /// For a lost number whose lanes lie in rows of unknown pitch, the steps that are equal in the
     /// lanes of one row. The other fields then hold within each row.
@@ -268,7 +268,7 @@ pub(super) enum Doubt {
     /// They agree.
     Uniform,
     /// A check of an index against a size: `usually`, but for the edge of the data, where the
-    /// lanes part if `splits`.
+    /// lanes diverge if `splits`.
     Bounds {
         usually: bool,
         splits: bool,

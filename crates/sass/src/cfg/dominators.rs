@@ -22,7 +22,7 @@ struct Place {
 #[derive(Clone, Copy)]
 struct Node {
     semi: u32,
-    /// Its way up the forest of finished nodes, and the node with the least `semi` on that way.
+    /// Its ancestor in the forest of finished nodes, and the node with the least `semi` up to it.
     ancestor: u32,
     best: u32,
     /// The list of nodes whose `semi` this is.
@@ -112,7 +112,7 @@ fn immediate_dominators(cfg: &Cfg) -> Vec<Node> {
     nodes
 }
 
-/// The node with the least `semi` between `start` and its root, whose way up is then shortened.
+/// The node with the least `semi` between `start` and its root, with path compression.
 #[inline]
 fn least_semi(nodes: &mut [Node], start: usize, path: &mut Vec<usize>) -> usize {
     let mut node = start;

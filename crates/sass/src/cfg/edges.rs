@@ -1,4 +1,4 @@
-//! The edges of a flow graph, in two flat lists.
+//! The edges of a control-flow graph, in two flat lists.
 
 /// For each block, a list of others.
 #[derive(Default)]

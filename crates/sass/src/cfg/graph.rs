@@ -1,4 +1,4 @@
-//! Blocks, edges and functions. Instructions go by their index: their offset over 16.
+//! Basic blocks, edges and functions. Instructions go by their index: their offset over 16.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use cubinspect_model::CodeUnknown;
 use super::edges::Edges;
 use super::leaders::Leaders;
 use super::terminator::{Target, Terminator, index_at};
-use crate::decode::{Role, Table, Word};
+use crate::decode::{Opcode, Role, Table, Word};
 use crate::section::Section;
 
 /// An index into [`Cfg::blocks`].
@@ -16,7 +16,7 @@ pub(crate) type BlockId = u32;
 /// Reading more would page in gigabytes.
 const MAX_CODE_BYTES: usize = 256 << 20;
 
-/// Instructions that run one after the other. A call ends a block.
+/// A basic block. A call ends one.
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
     pub(crate) instructions: Range<u32>,
@@ -60,7 +60,7 @@ pub(crate) struct Visit {
     pub(crate) parent: u32,
 }
 
-/// The control flow of a section. Edges stay within a function.
+/// The control-flow graph of a section. Edges stay within a function.
 #[derive(Default)]
 pub(crate) struct Cfg {
     /// By offset.
@@ -68,12 +68,12 @@ pub(crate) struct Cfg {
     pub(crate) functions: Vec<Function>,
     /// The functions, each before its callers unless they recurse.
     pub(crate) callees_first: Vec<u32>,
-    /// The instructions whose role [steers](Role::affects_control).
+    /// The instructions whose role [affects control flow](Role::affects_control).
     pub(crate) control_instructions: Vec<u32>,
     pub(crate) preorder: Vec<Visit>,
-    /// The blocks that the search came back to from below, the last found first. Every cycle has one.
+    /// The targets of retreating edges, in reverse preorder. Every cycle has one.
     pub(crate) retreating_targets: Vec<BlockId>,
-    /// For each block, the places in the preorder of itself and of all that the search found from it.
+    /// For each block, the preorder numbers of its subtree in the depth-first tree.
     pub(super) spans: Vec<Range<u32>>,
     pub(super) postorder: Vec<BlockId>,
     pub(super) successors: Edges,
@@ -82,7 +82,7 @@ pub(crate) struct Cfg {
 }
 
 impl Cfg {
-    pub(crate) fn new(section: &Section, table: &Table) -> Result<Cfg, CodeUnknown> {
+    pub(crate) fn new(section: &Section, table: &'static Table) -> Result<Cfg, CodeUnknown> {
         if section.code.len() > MAX_CODE_BYTES {
             return Err(CodeUnknown::TooLarge);
         }
@@ -125,15 +125,31 @@ impl Cfg {
         self.predecessors.of(block)
     }
 
-    /// A function's blocks, each after those that it leads to, but for edges that close a cycle.
+    /// A function's blocks in postorder.
     pub(crate) fn postorder(&self, function: u32) -> &[BlockId] {
         &self.postorder[self.functions[function as usize].blocks.clone()]
     }
 
-    /// True if the search came to `below` by way of `above`, as it must if `above` dominates it.
+    /// True if `above` is an ancestor of `below` in the depth-first tree, as any dominator is.
     #[inline]
     pub(crate) fn is_ancestor(&self, above: BlockId, below: BlockId) -> bool {
         self.spans[above as usize].contains(&self.spans[below as usize].start)
+    }
+
+    /// For each block, whether it is one of `starts` or `edges` lead to it from one.
+    pub(crate) fn reachable(
+        &self,
+        starts: impl IntoIterator<Item = BlockId>,
+        edges: impl Fn(&Cfg, BlockId) -> &[BlockId],
+    ) -> Vec<bool> {
+        let mut is_reached = vec![false; self.blocks.len()];
+        let mut pending = Vec::from_iter(starts);
+        while let Some(block) = pending.pop() {
+            if !std::mem::replace(&mut is_reached[block as usize], true) {
+                pending.extend(edges(self, block));
+            }
+        }
+        is_reached
     }
 
     /// The subroutine that a block calls.
@@ -176,10 +192,10 @@ impl Cfg {
         entries.iter().map(|&entry| self.leaders.block_of(entry)).collect()
     }
 
-    fn link(&mut self, section: &Section, table: &Table, terminators: &[Terminator]) {
+    fn link(&mut self, section: &Section, table: &'static Table, terminators: &[Terminator]) {
         let count = self.blocks.len() as u32;
         // The compiler ends a section with a branch to itself, which never runs.
-        let closing = section.words().iter().rposition(|word| table.mnemonic(word.into()) != "NOP");
+        let closing = section.words().iter().rposition(|word| table.decode(word.into(), 0).opcode() != Opcode::NOP);
         let mut terminators = terminators.iter().peekable();
         let Edges { starts, ends } = &mut self.successors;
         starts.reserve(count as usize + 1);

@@ -1,5 +1,5 @@
-//! Natural loops: an edge closes one if every path to its tail passes its head. A quarter of
-//! the branches that lead backwards close none.
+//! Natural loops: each has back edges, whose head dominates their tail. A quarter of the
+//! backward branches are no back edges.
 
 use super::graph::{BlockId, Cfg};
 
@@ -10,7 +10,7 @@ pub(crate) type LoopId = u32;
 #[derive(Clone, Debug)]
 pub(crate) struct NaturalLoop {
     pub(crate) header: BlockId,
-    /// The last of the blocks that lead back to the header.
+    /// The last of the blocks that have a back edge to the header.
     pub(crate) latch: BlockId,
     pub(crate) parent: Option<LoopId>,
     /// 1 for an outermost loop of its function.
@@ -26,7 +26,7 @@ pub(crate) struct Loops {
 }
 
 impl Loops {
-    /// `dominates` may say yes too often. If that mattered, the result is `None`: a way back from
+    /// `dominates` may say yes too often. If that mattered, the result is `None`: a path back from
     /// a tail then leaves what its header was said to dominate.
     pub(crate) fn new(cfg: &Cfg, dominates: impl Fn(BlockId, BlockId) -> bool) -> Option<Loops> {
         if cfg.retreating_targets.is_empty() {
@@ -96,7 +96,7 @@ mod tests {
     use crate::section::Section;
 
     #[test]
-    fn a_cycle_with_two_ways_in_is_no_loop() {
+    fn a_cycle_with_two_entries_is_no_loop() {
         let code = assemble(&[when(0, bra(2)), mov(2, 3), when(1, bra(1)), exit()]);
         assert!(Program::new(&Section::bare(&code, SM_90)).unwrap().loops.all.is_empty());
     }
@@ -114,9 +114,9 @@ mod tests {
             for &header in cfg.postorder(0) {
                 let mut body = std::collections::BTreeSet::new();
                 for &tail in cfg.predecessors(header) {
-                    let closes_loop = dominators.dominates(header, tail);
-                    prop_assert_eq!(program.closes_loop(tail, header), closes_loop);
-                    if closes_loop {
+                    let is_back_edge = dominators.dominates(header, tail);
+                    prop_assert_eq!(program.is_back_edge(tail, header), is_back_edge);
+                    if is_back_edge {
                         body.insert(header);
                         body.extend(reach(tail, header, |block| cfg.predecessors(block)));
                     }

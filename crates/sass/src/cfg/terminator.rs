@@ -1,4 +1,4 @@
-//! The instructions that steer, and where they lead.
+//! The instructions that end a basic block, and where they lead.
 
 use cubinspect_model::CodeUnknown;
 
@@ -32,22 +32,20 @@ pub(super) enum Target {
 impl Terminator {
     pub(super) fn decode(
         section: &Section,
-        table: &Table,
+        table: &'static Table,
         index: u32,
     ) -> Result<Option<Self>, CodeUnknown> {
-        let (word, offset) = (section.word(index), index * Word::BYTES);
+        let instruction = section.decode(table, index);
+        let offset = instruction.offset;
         let stray = CodeUnknown::StrayBranch { offset };
-        let relative = || {
-            let target = i64::from(offset + Word::BYTES) + word.displacement(section.sm.0 >= 90);
-            u32::try_from(target).ok().and_then(|target| index_at(section, target)).ok_or(stray)
-        };
-        let is_conditional = word.may_not_transfer();
-        let (target, falls_through) = match table.role(word) {
-            Role::Unknown => return Err(CodeUnknown::Opcode { opcode: word.opcode(), offset }),
+        let relative = || instruction.branch_target().and_then(|to| index_at(section, to)).ok_or(stray);
+        let is_conditional = instruction.is_conditional();
+        let (target, falls_through) = match instruction.role() {
+            Role::Unknown => {
+                return Err(CodeUnknown::Opcode { opcode: section.word(index).key(), offset });
+            }
             Role::Branch => {
-                // The other forms test a uniform operand, or whether the warp has diverged.
-                let is_plain = word.opcode() == 0x947 && word.bits(32, 2) < 2;
-                (Target::Jump(relative()?), is_conditional || !is_plain)
+                (Target::Jump(relative()?), is_conditional || instruction.branch_test().is_some())
             }
             Role::IndirectBranch => {
                 let at = section.jump_tables.binary_search_by_key(&offset, |table| table.offset);
@@ -60,8 +58,7 @@ impl Terminator {
             }
             Role::Call => {
                 let target = relative()?;
-                // Ampere and Ada leave a long loop by a call that never returns.
-                let is_jump = section.sm.major() == 8
+                let is_jump = table.target.encoding.jumps_by_call
                     && is_conditional
                     && section.subroutine_at(target * Word::BYTES).is_none();
                 (if is_jump { Target::Jump(target) } else { Target::Call(target) }, true)

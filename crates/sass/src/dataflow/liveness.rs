@@ -109,7 +109,7 @@ impl<'a> Liveness<'a> {
         self.cfg.block(block).callee?;
         let callee = self.cfg.called_function(block);
         let mut call = callee.map_or_else(abi_call, |callee| self.calls[callee as usize]);
-        if self.program.section.word(last).may_not_transfer() {
+        if self.program.instruction(last).is_conditional() {
             call.kills = RegisterSet::EMPTY;
         }
         Some(call)
@@ -122,8 +122,8 @@ impl<'a> Liveness<'a> {
                 continue;
             }
             let mut unused = RegisterSet::EMPTY;
-            for operands in block.instructions.clone().map(|index| self.steps.operands(index)) {
-                unused = (unused - operands.reads) | operands.writes;
+            for registers in block.instructions.clone().map(|index| self.steps.registers(index)) {
+                unused = (unused - registers.reads) | registers.writes;
             }
             let last = (unused & abi_call().writes).iter().last();
             let count = last.map_or(0, |last| last + 1 - FIRST_ARGUMENT);
@@ -164,21 +164,21 @@ impl<'a> Liveness<'a> {
 
     /// A subroutine that follows the ABI stores the registers that it borrows, and loads them back.
     fn saved_and_restored(&self, function: u32) -> RegisterSet {
-        let role = |index| self.program.table.role(self.program.section.word(index));
+        let role = |index| self.program.instruction(index).role();
         let entry = self.cfg.block(self.cfg.functions[function as usize].entry);
         let (mut saved, mut written) = (RegisterSet::EMPTY, RegisterSet::EMPTY);
         for index in entry.instructions.clone() {
-            let operands = self.steps.operands(index);
+            let registers = self.steps.registers(index);
             if role(index) == Role::LocalStore {
-                saved |= operands.reads - written;
+                saved |= registers.reads - written;
             }
-            written |= operands.writes;
+            written |= registers.writes;
         }
         let mut restored = RegisterSet::EMPTY;
         for block in self.cfg.postorder(function).iter().map(|&block| self.cfg.block(block)) {
             for index in block.instructions.clone().filter(|_| block.returns) {
                 if role(index) == Role::LocalLoad {
-                    restored |= self.steps.operands(index).writes;
+                    restored |= self.steps.registers(index).writes;
                 }
             }
         }
@@ -299,7 +299,7 @@ mod tests {
     }
 
     #[test]
-    fn a_loop_keeps_what_its_next_round_reads() {
+    fn a_loop_keeps_what_its_next_iteration_reads() {
         let code = [mov(2, RZ), uses(2), mov(3, RZ), when(0, bra(1)), exit()];
         assert_eq!(counts(&code), [1, 1, 2, 1, 0]);
     }

@@ -1,14 +1,14 @@
-//! What single instructions do to the set of live registers.
+//! The transfer functions of liveness: what instructions do to the set of live registers.
 
 use std::ops::Range;
 
 use cubinspect_model::CodeUnknown;
 use foldhash::HashMap;
 
-use crate::decode::{Operands, RegisterSet, Run, Runs, Word};
+use crate::decode::{Registers, RegisterSet, Run, Runs, Word};
 use crate::program::Program;
 
-/// A predicate's value: its guard field, and above it where it was last written. Instructions
+/// A predicate's value: its number and sign, and above them where it was last written. Instructions
 /// with equal conditions run together; those that differ in [`NEGATED`] never do.
 type Condition = u32;
 const NEGATED: Condition = 8;
@@ -19,7 +19,7 @@ struct Step {
     runs: Runs,
     condition: Condition,
     is_guarded: bool,
-    /// True if the runs do not tell all of its operands.
+    /// True if the runs do not tell all of its registers.
     is_unusual: bool,
 }
 
@@ -115,15 +115,17 @@ impl<'a> Steps<'a> {
             let shortcut = shortcuts.of(word);
             let runs = shortcuts.runs(shortcut, word);
             let is_unusual = runs.is_none();
-            if is_unusual && program.table.operands(word).is_none() {
+            if is_unusual && program.instruction(index).registers().is_none() {
                 return Err(CodeUnknown::Modifiers { offset: index * Word::BYTES });
             }
             let runs = runs.unwrap_or(Runs::new(0, 0));
             // Most guards are those of branches, which name no register.
-            let is_guarded = word.is_guarded() & (is_unusual | !runs.is_empty());
-            let mut condition = Condition::from(word.guard());
+            let guard = word.guard();
+            let is_guarded = !guard.is_always() & (is_unusual | !runs.is_empty());
+            let mut condition =
+                Condition::from(guard.number) | (NEGATED * Condition::from(guard.is_negated));
             if is_guarded {
-                condition |= last_writes[usize::from(word.guard() & 7)] << 4;
+                condition |= last_writes[usize::from(guard.number)] << 4;
             }
             for predicate in shortcut.predicates.written(word) {
                 last_writes[usize::from(predicate & 7)] = index;
@@ -137,20 +139,19 @@ impl<'a> Steps<'a> {
         Ok(Steps { program, steps, arguments: HashMap::default(), needed, written })
     }
 
-    pub(crate) fn operands(&self, index: u32) -> Operands {
+    pub(crate) fn registers(&self, index: u32) -> Registers {
         let step = &self.steps[index as usize];
         if step.is_unusual {
-            let word = self.program.section.word(index);
-            let mut operands = self.program.table.operands(word).unwrap_or_default();
-            operands.reads |= self.arguments.get(&index).copied().unwrap_or_default();
-            return operands;
+            let mut registers = self.program.instruction(index).registers().unwrap_or_default();
+            registers.reads |= self.arguments.get(&index).copied().unwrap_or_default();
+            return registers;
         }
-        let mut operands = Operands::default();
-        operands.writes.insert_run(step.write());
+        let mut registers = Registers::default();
+        registers.writes.insert_run(step.write());
         for run in step.reads() {
-            operands.reads.insert_run(run);
+            registers.reads.insert_run(run);
         }
-        operands
+        registers
     }
 
     pub(crate) fn add_reads(&mut self, call: u32, arguments: RegisterSet) {
@@ -198,7 +199,7 @@ impl<'a> Steps<'a> {
         for index in indexes.rev() {
             let step = self.steps[index as usize];
             if step.is_unusual {
-                let Operands { reads, writes } = self.operands(index);
+                let Registers { reads, writes } = self.registers(index);
                 live = reads | if step.is_guarded { live } else { live - writes };
                 visit(index, (live | writes).len());
                 count = live.len();
@@ -222,7 +223,7 @@ impl<'a> Steps<'a> {
         }
     }
 
-    /// The slow way past a guarded or unusual instruction.
+    /// The slow path for a guarded or unusual instruction.
     fn step_back(&mut self, index: u32, live: &mut RegisterSet) {
         let step @ Step { condition, is_guarded, is_unusual, .. } = self.steps[index as usize];
         if !is_unusual {
@@ -232,7 +233,7 @@ impl<'a> Steps<'a> {
             }
             return;
         }
-        let Operands { reads, writes } = self.operands(index);
+        let Registers { reads, writes } = self.registers(index);
         if is_guarded {
             writes.iter().for_each(|register| self.needed.write(register, condition, live));
             reads.iter().for_each(|register| self.needed.read(register, condition, live));
@@ -245,7 +246,7 @@ impl<'a> Steps<'a> {
     /// Two opposite guards make one sure write.
     fn add_writes(&mut self, index: u32, effect: &mut Effect) {
         let step = self.steps[index as usize];
-        let writes = step.is_unusual.then(|| self.operands(index).writes);
+        let writes = step.is_unusual.then(|| self.registers(index).writes);
         let mut add = |register| {
             effect.writes.insert(register);
             if self.written.has(register, step.condition ^ NEGATED) {

@@ -3,6 +3,7 @@
 
 use cubinspect_model::{Capability, Spills};
 
+use super::memory::ACCESS_BYTES;
 use super::word::Word;
 
 /// Instructions as the disassembler lists them: padding included, control words not.
@@ -26,7 +27,7 @@ pub fn local_access(code: &[u8], offset: u32, sm: Capability) -> Option<Spills> 
         50.. => maxwell(u64::from_le_bytes(*rest.first_chunk()?))?,
         _ => return None,
     };
-    let bytes = [1, 1, 2, 2, 4, 8, 16, 16][size as usize];
+    let bytes = ACCESS_BYTES[size as usize].into();
     let (stores, loads) = if is_store { (bytes, 0) } else { (0, bytes) };
     Some(Spills { stores, loads })
 }

@@ -1,13 +1,35 @@
 //! From bits to instructions. No other module knows a bit position.
+//!
+//! A target's [`Table`] turns a [`Word`] into an [`Instruction`]. Scans of whole sections have
+//! quicker paths: [`Table::role`], [`Table::shortcuts`] and [`mix`].
 
+mod alu;
+mod flags;
+mod form;
+mod instruction;
 mod local;
+mod memory;
+
+mod modifiers;
+mod opcode;
+mod operand;
 mod registers;
+mod scan;
+mod shortcuts;
 mod table;
+mod target;
 mod word;
 
+pub(crate) use alu::BooleanOp;
+pub(crate) use flags::Flag;
+pub(crate) use form::Registers;
+pub(crate) use instruction::Instruction;
 pub use local::{instruction_count, local_access, stores_to_local};
+pub(crate) use scan::has_immediate;
+pub use scan::{is_empty, mix};
+pub use modifiers::modifiers_of;
+pub(crate) use opcode::{Opcode, Role};
+pub(crate) use operand::{Address, BranchTest, Operand, Predicate, SpecialRegister};
 pub(crate) use registers::{RegisterSet, Run, Runs};
-pub use table::Table;
-pub(crate) use table::{Operands, Role};
-pub(crate) use word::ALWAYS;
+pub use table::{Table, mnemonics};
 pub use word::Word;

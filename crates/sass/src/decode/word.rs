@@ -1,11 +1,10 @@
-//! The fields of an instruction word.
+//! An instruction's bits, and the fields that all opcodes share.
+
+use super::operand::Predicate;
 
 /// One instruction: 128 bits, little-endian.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Word(pub u128);
-
-/// The predicate that is always true. Bit 3 of a predicate field negates it.
-pub(crate) const ALWAYS: u8 = 7;
 
 impl From<&[u8; 16]> for Word {
     #[inline]
@@ -16,63 +15,85 @@ impl From<&[u8; 16]> for Word {
 
 impl Word {
     pub const BYTES: u32 = 16;
+    /// How many values [`Word::key`] has.
+    pub(super) const KEYS: usize = 1 << 13;
     /// RZ, which reads as zero and ignores writes.
-    pub const ZERO_REGISTER: u8 = 255;
+    pub(crate) const ZERO_REGISTER: u8 = 255;
 
     /// `size` bits, at most 32, from bit `at`.
     #[inline]
-    pub fn bits(self, at: u32, size: u32) -> u32 {
+    pub(super) fn bits(self, at: u32, size: u32) -> u32 {
         ((self.0 >> at) as u64 & ((1 << size) - 1)) as u32
     }
 
-    /// Bits 0-11, and above them bit 91, which makes an operand uniform.
     #[inline]
-    pub fn opcode(self) -> u16 {
+    pub(super) fn bit(self, at: u32) -> bool {
+        self.bits(at, 1) == 1
+    }
+
+    pub(super) fn signed_bits(self, at: u32, size: u32) -> i32 {
+        (self.bits(at, size) << (32 - size)).cast_signed() >> (32 - size)
+    }
+
+    /// What the tables go by: bits 0-11, and above them bit 91, which makes an operand uniform.
+    #[inline]
+    pub(crate) fn key(self) -> u16 {
         (self.bits(0, 12) | self.bits(91, 1) << 12) as u16
     }
 
-    pub fn has_uniform_operand(self) -> bool {
-        self.bits(91, 1) == 1
+    pub(super) fn has_uniform_operand(self) -> bool {
+        self.bit(91)
     }
 
     /// The register that the field at bit `at` names.
     #[inline]
-    pub fn register(self, at: u32) -> u8 {
+    pub(super) fn register(self, at: u32) -> u8 {
         self.bits(at, 8) as u8
     }
 
-    /// The predicate that it runs under: its number, plus 8 if negated.
     #[inline]
-    pub fn guard(self) -> u8 {
-        self.bits(12, 4) as u8
+    pub(super) fn predicate(self, at: u32, is_uniform: bool) -> Predicate {
+        Predicate { number: self.bits(at, 3) as u8, is_negated: self.bit(at + 3), is_uniform }
     }
 
-    pub fn is_guarded(self) -> bool {
-        self.guard() != ALWAYS
-    }
-
-    /// Branches, calls, returns and exits have a second predicate.
-    pub(crate) fn may_not_transfer(self) -> bool {
-        self.is_guarded() || self.bits(87, 4) != u32::from(ALWAYS)
-    }
-
-    /// For a relative branch or call, the bytes from the next instruction to the target.
-    pub(crate) fn displacement(self, has_low_byte: bool) -> i64 {
-        let high = ((self.0 >> 34) as i64) << 16 >> 16;
-        4 * if has_low_byte { high << 8 | i64::from(self.bits(16, 8)) } else { high }
+    /// The guard of an instruction that is not on the uniform datapath.
+    #[inline]
+    pub(crate) fn guard(self) -> Predicate {
+        self.predicate(12, false)
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// A value that some of a word's bits select from a list.
+#[derive(Debug)]
+pub(super) struct Selector<T> {
+    pub(super) bits: Vec<u32>,
+    /// `None` for a setting that the disassembler refuses.
+    pub(super) values: Vec<Option<T>>,
+}
 
-    #[test]
-    fn displacements_are_signed_in_both_layouts() {
-        // As nvdisasm shows them on sm_90: a call from 0x140 to 0x23a0, and a branch to itself.
-        assert_eq!(Word(0x000fea0003c00000_0000002000947944).displacement(true), 0x23a0 - 0x150);
-        assert_eq!(Word(0x000fc0000383ffff_fffffffc00fc7947).displacement(true), -16);
-        // The same branch on sm_80.
-        assert_eq!(Word(0x000fc0000383ffff_fffffff000007947).displacement(false), -16);
+impl<T: Copy> Selector<T> {
+    /// From `73,74` and `1,2,4,?`.
+    pub(super) fn parse<'a>(
+        bits: &str,
+        values: &'a str,
+        parse: impl Fn(&'a str) -> Option<T>,
+    ) -> Selector<T> {
+        Selector {
+            bits: bits.split(',').filter_map(|bit| bit.parse().ok()).collect(),
+            values: values.split(',').map(|text| parse(text).filter(|_| text != "?")).collect(),
+        }
     }
+
+    pub(super) fn get(&self, word: Word) -> Option<T> {
+        let index = self.bits.iter().rfold(0, |index, &bit| index << 1 | word.bits(bit, 1));
+        *self.values.get(index as usize)?
+    }
+}
+
+/// The cells of each row of a learnt table.
+pub(super) fn rows<const N: usize>(table: &str) -> impl Iterator<Item = [&str; N]> {
+    table.lines().skip(1).map(|row| {
+        let mut cells = row.split('\t');
+        [(); N].map(|()| cells.next().unwrap_or_default())
+    })
 }

@@ -1,10 +1,14 @@
-//! Counting instructions by class.
+//! Scans of raw code, quick enough for every kernel of a library.
 
 use std::sync::OnceLock;
 
 use cubinspect_model::{Capability, Class, InstructionMix};
 
-use crate::decode::{Table, Word};
+use super::opcode::{Opcode, Role};
+use super::operand::Operand;
+use super::table::Table;
+use super::target::Target;
+use super::word::Word;
 
 /// A count for each class, in four bits.
 type Tally = u64;
@@ -19,18 +23,16 @@ const fn one(class: Class) -> Tally {
 /// In the last four bits: `HFMA2`. With RZ as its first source, it loads a constant.
 const HALF_FMA: Tally = 1 << 60;
 
-/// For each opcode, one of its class. A target that is too new takes its predecessor's.
+/// For each opcode, one of its class.
 fn tallies(sm: Capability) -> Option<&'static [Tally; OPCODES]> {
-    static TALLIES: [OnceLock<Box<[Tally; OPCODES]>>; Table::COUNT] =
+    static TALLIES: [OnceLock<Box<[Tally; OPCODES]>>; Target::COUNT] =
         [const { OnceLock::new() }; _];
-    let index = Table::nearest(sm)?;
-    Some(TALLIES[index].get_or_init(|| {
-        let table = Table::load(index);
-        Box::new(std::array::from_fn(|opcode| {
-            match table.form_of(opcode).or(table.form_of(opcode + OPCODES)) {
-                Some(form) if form.mnemonic == "HFMA2" => one(form.class) + HALF_FMA,
-                form => one(form.map_or(Class::Other, |form| form.class)),
-            }
+    let table = Table::of(sm).ok()?;
+    Some(TALLIES[table.target.index].get_or_init(|| {
+        Box::new(std::array::from_fn(|key| {
+            let is_known = table.form(key).role != Role::Unknown;
+            let form = table.form(if is_known { key } else { key + OPCODES });
+            one(form.class) + if form.mnemonic == "HFMA2" { HALF_FMA } else { 0 }
         }))
     }))
 }
@@ -48,7 +50,7 @@ fn sum(tallies: &[Tally; OPCODES], run: &[[u8; 16]]) -> Tally {
     sum % HALF_FMA - moves * one(Class::Half) + moves * one(Class::Move)
 }
 
-/// `None` before sm_70, whose encoding is another.
+/// Counts instructions by class. `None` for a target that has no table.
 pub fn mix(code: &[u8], sm: Capability) -> Option<InstructionMix> {
     const LOW_HALVES: u64 = 0x0f0f_0f0f_0f0f_0f0f;
     let tallies = tallies(sm)?;
@@ -74,14 +76,20 @@ pub fn mix(code: &[u8], sm: Capability) -> Option<InstructionMix> {
 
 /// True if the code only sets its stack pointer, then traps or returns.
 pub fn is_empty(code: &[u8], sm: Capability) -> Option<bool> {
-    let table = Table::load(Table::nearest(sm)?);
-    Some(code.as_chunks().0.iter().map(Word::from).all(|word| {
-        table.form(word).is_some_and(|form| {
-            let sets_stack_pointer =
-                word.register(16) == 1 && matches!(form.class, Class::Move | Class::Integer);
-            sets_stack_pointer || matches!(form.mnemonic, "NOP" | "EXIT" | "BRA" | "BPT")
-        })
+    use Opcode::{BPT, BRA, EXIT, NOP};
+    let table = Table::of(sm).ok()?;
+    Some(code.as_chunks().0.iter().map(|word| table.decode(word.into(), 0)).all(|instruction| {
+        let sets_stack_pointer = instruction.destination() == Operand::STACK_POINTER
+            && matches!(instruction.class(), Class::Move | Class::Integer);
+        sets_stack_pointer || matches!(instruction.opcode(), NOP | EXIT | BRA | BPT)
     }))
+}
+
+/// True if some instruction may have this 32-bit immediate.
+pub(crate) fn has_immediate(code: &[u8], value: u32) -> bool {
+    const IMMEDIATE_BYTE: usize = 4;
+    memchr::memmem::find_iter(code, &value.to_le_bytes())
+        .any(|at| at % Word::BYTES as usize == IMMEDIATE_BYTE)
 }
 
 #[cfg(test)]
@@ -103,6 +111,12 @@ mod tests {
     fn only_the_stack_pointer_may_be_set_in_an_empty_kernel() {
         assert_eq!(is_empty(&assemble(&[mov(1, 255), exit()]), SM_90), Some(true));
         assert_eq!(is_empty(&assemble(&[mov(2, 255), exit()]), SM_90), Some(false));
-        assert_eq!(is_empty(&[], Capability(61)), None);
+    }
+
+    #[test]
+    fn an_unlisted_target_borrows_no_table() {
+        for sm in [61, 91, 130].map(Capability) {
+            assert_eq!((is_empty(&[], sm), mix(&[], sm)), (None, None));
+        }
     }
 }

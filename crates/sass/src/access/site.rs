@@ -1,0 +1,38 @@
+//! The places in the code that access memory.
+
+use cubinspect_model::{AccessUnknown, CodeLocation, Space};
+
+/// How the hardware serves an access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Path {
+    Global,
+    SharedLoad,
+    SharedStore,
+    /// `ldmatrix` or `stmatrix`, of this many matrices.
+    Matrices(u8),
+    /// The half of `cp.async` that writes shared memory. The site before it is the other half.
+    Copy {
+        bypasses_l1: bool,
+    },
+}
+
+/// One instruction's access to one space.
+#[derive(Clone, Debug)]
+pub(super) struct Site {
+    pub(super) offset: u32,
+    /// `None` for a generic address.
+    pub(super) path: Option<Path>,
+    pub(super) bytes: u8,
+    pub(super) is_store: bool,
+    /// Set if no launch can make it known.
+    pub(super) unknown: Option<AccessUnknown>,
+    pub(super) loop_depth: u32,
+    pub(super) location: Option<Box<CodeLocation>>,
+}
+
+impl Path {
+    pub(super) fn space(self) -> Space {
+        if self == Path::Global { Space::Global } else { Space::Shared }
+    }
+}
+
