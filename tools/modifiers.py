@@ -90,6 +90,8 @@ class Opcode:
     seen: dict[int, dict[str, str]] = field(default_factory=dict)
     # For each kind, the bits that were seen to change it.
     bits: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    # And those whose flip was seen to leave it alone.
+    idle: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     explored: set[tuple[str, str]] = field(default_factory=set)
 
     def cases(self, kind: str, bits: list[int]) -> dict[int, dict[str, int]]:
@@ -113,7 +115,8 @@ class Opcode:
             # Some modifiers are only legal together, so no single flip shows their bits.
             others = [bit for bit in ALL_BITS if bit not in bits]
             bits.update(others)
-            for bit in sorted(others, key=lambda bit: (bit in USUAL_BITS, -bit)):
+            idle = self.idle[kind]
+            for bit in sorted(others, key=lambda bit: (bit not in idle, bit in USUAL_BITS, -bit)):
                 if not self.conflicts(kind, bits - {bit}):
                     bits.remove(bit)
         return sorted(bits)
@@ -228,8 +231,12 @@ class Learner:
             opcode, flipped = self.opcodes[key_of(word)], word ^ 1 << bit
             # Even a modifier that does not exist shows whose bit it is.
             if text := self.target.text(flipped):
-                for kind, _ in opcode.seen[word].items() ^ listed(text).items():
-                    opcode.bits[kind].add(bit)
+                before, after = opcode.seen[word], listed(text)
+                for kind, spelling in before.items():
+                    if after.get(kind) != spelling:
+                        opcode.bits[kind].add(bit)
+                    elif flipped in opcode.seen:
+                        opcode.idle[kind].add(bit)
             if flipped not in opcode.seen:
                 masks = (mask << bit & ~blank(0x1FFF) for mask in (0b11, 0b101, 0b111))
                 self.detours += [word ^ mask for mask in masks]

@@ -55,7 +55,8 @@ fn the_listing_shows_modifiers_and_the_guarded_branch_that_closes_a_loop() {
     let line = format!("{EVERYDAY} -k gemm --listing");
     let code = code(&line);
     let header = &code["loops"][0]["header"];
-    let branch = items(&code["instructions"]).iter().rfind(|each| each["target"] == *header).unwrap();
+    let branch =
+        items(&code["instructions"]).iter().rfind(|each| each["target"] == *header).unwrap();
     run(&format!("show {line}"))
         .stdout_has("LDS.128")
         .stdout_has(&format!("@{}", branch["guard"].as_str().unwrap()))

@@ -22,7 +22,10 @@ mod section;
 mod slow_paths;
 mod summary;
 
-pub use decode::{Table, Word, instruction_count, local_access, stores_to_local, is_empty, mix, mnemonics, modifiers_of};
+pub use decode::{
+    Table, Word, instruction_count, is_empty, local_access, mix, mnemonics, modifiers_of,
+    stores_to_local,
+};
 pub use section::{JumpTable, Section, SourceLines, Spill, Subroutine};
 pub use slow_paths::slow_fp64;
 pub use summary::summarize;

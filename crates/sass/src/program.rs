@@ -57,7 +57,10 @@ impl<'a> Program<'a> {
         self.section.decode(self.table, index)
     }
 
-    pub(crate) fn instructions(&self, block: BlockId) -> impl Iterator<Item = Instruction> + use<'a> {
+    pub(crate) fn instructions(
+        &self,
+        block: BlockId,
+    ) -> impl Iterator<Item = Instruction> + use<'a> {
         let (section, table) = (self.section, self.table);
         self.cfg.block(block).instructions.clone().map(move |index| section.decode(table, index))
     }

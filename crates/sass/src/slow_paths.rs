@@ -116,7 +116,8 @@ fn ends_reduction(section: &Section, table: &'static Table, index: u32) -> bool 
         return false;
     }
     let later = section.decode_from(table, index).take(NEARBY);
-    let straight = later.take_while(|next| next.role() != Role::Unknown && next.class() != Class::Branch);
+    let straight =
+        later.take_while(|next| next.role() != Role::Unknown && next.class() != Class::Branch);
     let mut fp64 = straight.filter(|next| next.role() == Role::Fp64);
     let scales = |next: Instruction| {
         next.opcode() == Opcode::DMUL && next.sources()[0] == conversion.destination()

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::rows::{ROW_ZEROS, Uses};
+use super::parameters::{ROW_ZEROS, Uses};
 use super::value::{ALL, Lanes, Number, Origin, Symbol, Trend};
 
 /// Lanes that lie closer than this share their upper halves.

@@ -4,8 +4,8 @@ use cubinspect_model::{AccessUnknown, Dim3};
 
 use super::algebra::{Algebra, scrambled};
 use super::ir::{Kind, NOWHERE, Op, Sign, Source};
-use super::site::Path;
 use super::predicates::{either_truth, logic};
+use super::site::Path;
 use super::slice::Slice;
 use super::state::{Region, State};
 use super::value::{ALL, Doubt, Mask, Number, Origin, Symbol, Trend, Truth, Value};
@@ -135,8 +135,7 @@ impl Warp<'_> {
         let Shape::Known(Dim3(sizes)) = self.block else {
             return symbol.origin == Origin::INDEX | Origin::SHAPE;
         };
-        let is_along =
-            |(axis, size)| size > 1 && block_index(axis).times(size).id == symbol.id;
+        let is_along = |(axis, size)| size > 1 && block_index(axis).times(size).id == symbol.id;
         symbol.origin == Origin::INDEX && (0..).zip(sizes).any(is_along)
     }
 
@@ -189,8 +188,11 @@ impl Warp<'_> {
         }
         state.values[usize::from(op.to)] = value;
         let is_from = |slot| state.from_thread.contains(slot);
-        let is_from_thread = matches!(op.kind, Kind::Special(SpecialRegister::LaneId | SpecialRegister::ThreadIdx { .. }) | Kind::Lost(_))
-            || op.sources.iter().any(|&source| state.is_from_thread(source))
+        let is_from_thread = matches!(
+            op.kind,
+            Kind::Special(SpecialRegister::LaneId | SpecialRegister::ThreadIdx { .. })
+                | Kind::Lost(_)
+        ) || op.sources.iter().any(|&source| state.is_from_thread(source))
             || op.guard != NOWHERE && (is_from(op.guard) || is_from(op.to));
         match is_from_thread {
             true => state.from_thread.insert(op.to),

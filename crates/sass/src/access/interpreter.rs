@@ -210,7 +210,8 @@ impl<'a, 'b> Interpreter<'a, 'b> {
         let block = &slice.blocks[id as usize];
         self.current = id;
         let successors = block.end.targets().count();
-        let work = 1 + block.ops.len() + successors * (self.waiting.len() + state.values.len() / 16);
+        let work =
+            1 + block.ops.len() + successors * (self.waiting.len() + state.values.len() / 16);
         self.fuel = self.fuel.checked_sub(work).ok_or(TooLong)?;
         state.splits.keep(self.splits_elsewhere());
         if state.choices != 0 {

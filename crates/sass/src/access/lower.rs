@@ -148,7 +148,9 @@ impl<'a> Lowering<'a> {
                 self.emit(function(Function::Permute), to, [a, b, c]);
             }
             SGXT | BMSK if has(Flag::WRAP) => return false,
-            SGXT if has(Flag::SIGNED) => self.emit(function(Function::SignExtend), to, [a, b, ZERO]),
+            SGXT if has(Flag::SIGNED) => {
+                self.emit(function(Function::SignExtend), to, [a, b, ZERO])
+            }
             SGXT => {
                 let mask = self.value(function(Function::BitMask), [ZERO, b, ZERO]);
                 self.emit(Kind::Bitwise(A & B), to, [a, mask, ZERO]);
@@ -203,7 +205,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn multiply(&mut self, instruction: &Instruction) -> bool {
-        let (is_extended, is_low) = (instruction.has(Flag::CARRY_IN), instruction.has(Flag::IMAD_LOW));
+        let (is_extended, is_low) =
+            (instruction.has(Flag::CARRY_IN), instruction.has(Flag::IMAD_LOW));
         let sign = if is_extended { Sign::Inverted } else { Sign::Negated };
         let [_, b, c] = signed_sources(instruction, sign);
         let [a, plain_b, plain_c] = instruction.sources().map(Source::from);
@@ -216,7 +219,8 @@ impl<'a> Lowering<'a> {
         } else if is_extended || b != plain_b || c != plain_c {
             return false;
         } else {
-            let (signed, is_wide) = (instruction.has(Flag::SIGNED), instruction.has(Flag::IMAD_WIDE));
+            let (signed, is_wide) =
+                (instruction.has(Flag::SIGNED), instruction.has(Flag::IMAD_WIDE));
             let product = self.value(Kind::MultiplyAdd, [a, b, ZERO]);
             let high = self.value(Kind::MultiplyUpper { signed }, [a, b, ZERO]);
             let carry = self.value(Kind::Carry(1), [product, c, ZERO]);
@@ -321,7 +325,8 @@ impl<'a> Lowering<'a> {
         let kind = match instruction.opcode() {
             _ if instruction.has_uniform_destination() => Kind::Opaque(Origin::INSTRUCTION),
             VOTE | B2R => Kind::Opaque(Origin::DATA),
-            opcode @ (FSETP | DSETP | HSETP2 | FSEL | IMAD | I2F | I2FP | F2I | F2F | MUFU | FLO) => {
+            opcode @ (FSETP | DSETP | HSETP2 | FSEL | IMAD | I2F | I2FP | F2I | F2F | MUFU
+            | FLO) => {
                 sources[0] = self.mixed(registers.reads.iter().map(Slot::from));
                 if matches!(opcode, FSETP | DSETP | HSETP2 | FSEL | IMAD) {
                     sources[1] = instruction.predicate_source().into();

@@ -54,7 +54,12 @@ impl Lowering<'_> {
         true
     }
 
-    fn site(&mut self, instruction: &Instruction, path: Option<Path>, unknown: Option<AccessUnknown>) {
+    fn site(
+        &mut self,
+        instruction: &Instruction,
+        path: Option<Path>,
+        unknown: Option<AccessUnknown>,
+    ) {
         let offset = instruction.offset;
         let block = self.program.cfg.block_of(offset / Word::BYTES);
         let is_own = self.program.cfg.block(block).function == Some(0);

@@ -1,8 +1,8 @@
 //! Bank conflicts and sectors, from the addresses that each warp's lanes compute.
 //! `docs/accesses.md` has the method and what it assumes.
 //!
-//! First the code is lowered to a few operations and cut down to a [`Slice`]. Then each warp of the block
-//! walks through that, and its requests are tallied.
+//! First the code is lowered to a few operations and cut down to a [`Slice`]. Then the
+//! interpreter runs each warp of the block through that, and its requests are tallied.
 
 mod algebra;
 mod bits;
@@ -14,11 +14,13 @@ mod ir;
 mod lower;
 mod lower_memory;
 mod merge;
+mod parameters;
 mod pattern;
 mod predicates;
 mod rows;
 mod site;
 mod slice;
+mod slicer;
 mod state;
 mod summary;
 mod tally;

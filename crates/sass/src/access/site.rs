@@ -35,4 +35,3 @@ impl Path {
         if self == Path::Global { Space::Global } else { Space::Shared }
     }
 }
-

@@ -5,8 +5,8 @@ use foldhash::HashMap;
 
 use super::algebra::Algebra;
 use super::execute::{Presence, Request};
-use super::site::{Path, Site};
 use super::pattern::{Pattern, Verdict, judge_copy, stride};
+use super::site::{Path, Site};
 use super::value::Origin;
 
 /// A global access is uncoalesced from this many times the fewest sectors.

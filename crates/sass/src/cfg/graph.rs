@@ -195,7 +195,10 @@ impl Cfg {
     fn link(&mut self, section: &Section, table: &'static Table, terminators: &[Terminator]) {
         let count = self.blocks.len() as u32;
         // The compiler ends a section with a branch to itself, which never runs.
-        let closing = section.words().iter().rposition(|word| table.decode(word.into(), 0).opcode() != Opcode::NOP);
+        let closing = section
+            .words()
+            .iter()
+            .rposition(|word| table.decode(word.into(), 0).opcode() != Opcode::NOP);
         let mut terminators = terminators.iter().peekable();
         let Edges { starts, ends } = &mut self.successors;
         starts.reserve(count as usize + 1);

@@ -38,7 +38,8 @@ impl Terminator {
         let instruction = section.decode(table, index);
         let offset = instruction.offset;
         let stray = CodeUnknown::StrayBranch { offset };
-        let relative = || instruction.branch_target().and_then(|to| index_at(section, to)).ok_or(stray);
+        let relative =
+            || instruction.branch_target().and_then(|to| index_at(section, to)).ok_or(stray);
         let is_conditional = instruction.is_conditional();
         let (target, falls_through) = match instruction.role() {
             Role::Unknown => {

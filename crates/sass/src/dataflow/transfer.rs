@@ -5,7 +5,7 @@ use std::ops::Range;
 use cubinspect_model::CodeUnknown;
 use foldhash::HashMap;
 
-use crate::decode::{Registers, RegisterSet, Run, Runs, Word};
+use crate::decode::{RegisterSet, Registers, Run, Runs, Word};
 use crate::program::Program;
 
 /// A predicate's value: its number and sign, and above them where it was last written. Instructions

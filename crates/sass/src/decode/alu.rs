@@ -22,7 +22,11 @@ impl Instruction {
     /// Bits 32 to 63 hold the second source, unless the third needs their room.
     #[inline]
     fn in_source_order<T>(&self, [first, middle, last]: [T; 3]) -> [T; 3] {
-        if matches!(self.layout(), 2 | 3 | 7) { [first, last, middle] } else { [first, middle, last] }
+        if matches!(self.layout(), 2 | 3 | 7) {
+            [first, last, middle]
+        } else {
+            [first, middle, last]
+        }
     }
 
     /// A, B and C. An opcode of one source, such as `MOV` or `MUFU`, has it in B. What the opcode
@@ -36,7 +40,8 @@ impl Instruction {
             6 | 7 => self.uniform(32),
             _ => self.register(32),
         };
-        let first = if self.opcode() == Opcode::R2UR { self.general(24) } else { self.register(24) };
+        let first =
+            if self.opcode() == Opcode::R2UR { self.general(24) } else { self.register(24) };
         self.in_source_order([first, middle, self.register(64)])
     }
 
@@ -123,7 +128,8 @@ impl Instruction {
     pub(crate) fn shuffled_lane(&self) -> Option<Operand> {
         let (word, [result, _]) = (self.word, self.predicate_destinations());
         let is_whole_warp = word.bit(10) && word.bits(40, 13) == 0x1f;
-        let lane = if word.bit(11) { Operand::Immediate(word.bits(53, 5)) } else { self.general(32) };
+        let lane =
+            if word.bit(11) { Operand::Immediate(word.bits(53, 5)) } else { self.general(32) };
         (word.bits(58, 2) == 0 && is_whole_warp && result.number == Predicate::TRUE).then_some(lane)
     }
 }

@@ -101,7 +101,8 @@ impl Instruction {
         let mask = |writes_all: bool, [first, second]: [u8; 2]| -> u8 {
             if writes_all { !0 } else { 1 << first | 1 << second }
         };
-        let general = mask(self.form.predicates.writes_all, self.form.predicates.written(self.word));
+        let general =
+            mask(self.form.predicates.writes_all, self.form.predicates.written(self.word));
         let writes_uniform =
             self.has_uniform_destination() && self.form.uniformity.written_registers > 0;
         let numbers = self.predicate_destinations().map(|predicate| predicate.number);

@@ -62,7 +62,8 @@ impl Instruction {
             }
             Opcode::LDGSTS => {
                 // With bit 82, the source's low bits hold a size.
-                let is_usual = !word.bit(82) && (self.has_descriptor() || word.bits(0, 12) != 0xfae);
+                let is_usual =
+                    !word.bit(82) && (self.has_descriptor() || word.bits(0, 12) != 0xfae);
                 let offset = word.signed_bits(32, 12);
                 is_usual.then_some(Address { uniform: None, offset, ..address })
             }

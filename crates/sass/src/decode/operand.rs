@@ -10,7 +10,10 @@ pub(crate) enum Operand {
     UniformRegister(u8),
     Immediate(u32),
     /// `c[bank][offset]`.
-    Constant { bank: u8, offset: u16 },
+    Constant {
+        bank: u8,
+        offset: u16,
+    },
     /// `cx[UR][offset]`: a uniform register holds the bank's address.
     BindlessConstant,
 }
@@ -53,8 +56,12 @@ impl fmt::Display for Predicate {
 pub(crate) enum SpecialRegister {
     Zero,
     LaneId,
-    ThreadIdx { axis: u8 },
-    BlockIdx { axis: u8 },
+    ThreadIdx {
+        axis: u8,
+    },
+    BlockIdx {
+        axis: u8,
+    },
     LaneMaskEq,
     LaneMaskLt,
     LaneMaskLe,

@@ -98,4 +98,3 @@ impl Shortcuts {
         self.masks[usize::from(shortcut.start) + usize::from(index)]
     }
 }
-
