@@ -72,7 +72,7 @@ impl Answer {
                 let sources = |artifact: &str, location: &Location| {
                     source_line(options.source_root.as_deref(), artifact, location)
                 };
-                views::portraits(&portraits(report), top, per_table, &sources)
+                views::show(&portraits(report), top, per_table, &sources)
             }
             Body::Size(size) => views::size(size, top),
             Body::Coverage { coverage, has_named_gpus } => {
@@ -80,7 +80,7 @@ impl Answer {
             }
             Body::Trend(trend) => views::trend(trend, top),
             Body::Launch(launches) => views::launches(launches, top),
-            Body::Bounds(kernels) => views::ladders(kernels, top),
+            Body::Bounds(kernels) => views::kernel_bounds(kernels, top),
             #[cfg(feature = "tune")]
             Body::Tune(tunings) => views::tunings(tunings),
         }

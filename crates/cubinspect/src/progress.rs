@@ -1,14 +1,15 @@
-//! Progress counters that another thread can read.
+//! Progress counters that another thread can read, and cancellation.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-/// Tells another thread how far a [`Scanner`](crate::Scanner) has come. Clones share their state.
+/// Lets another thread watch a [`Scanner`](crate::Scanner), and stop it. Clones share their state.
 #[derive(Clone, Debug, Default)]
 pub struct Progress(Arc<Counters>);
 
 #[derive(Debug, Default)]
 struct Counters {
+    is_cancelled: AtomicBool,
     bytes: Counter,
     #[cfg(feature = "tune")]
     compilations: Counter,
@@ -32,6 +33,16 @@ impl Progress {
         self.0.bytes.get()
     }
 
+    /// Makes the question under way, and every later one, stop early with an error.
+    pub fn cancel(&self) {
+        self.0.is_cancelled.store(true, Relaxed);
+    }
+
+    /// True once it has been cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled.load(Relaxed)
+    }
+
     pub(crate) fn for_scan(&self) -> &dyn cubinspect_scan::Progress {
         &*self.0
     }
@@ -44,6 +55,10 @@ impl cubinspect_scan::Progress for Counters {
 
     fn advance(&self, bytes: u64) {
         self.bytes.done.fetch_add(bytes, Relaxed);
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Relaxed)
     }
 }
 

@@ -277,7 +277,7 @@ impl Scanner {
         self
     }
 
-    /// Counts the work done in `progress`.
+    /// Counts the work done in `progress`, and stops once that is cancelled.
     #[must_use]
     pub fn progress(mut self, progress: &Progress) -> Scanner {
         self.request.progress = Some(progress.clone());
@@ -316,8 +316,11 @@ impl Scanner {
         Session::new(request).map_err(Error::new)
     }
 
-    /// Fails if a result is incomplete, unless that is allowed.
+    /// Fails if a result was cancelled, or is incomplete and that is not allowed.
     pub(crate) fn require_complete(&self, result: &impl Output) -> Result<(), Error> {
+        if self.request.progress.as_ref().is_some_and(Progress::is_cancelled) {
+            return Err(Error::new("cancelled"));
+        }
         match result.failures() {
             failures if failures.is_empty() || self.allows_incomplete => Ok(()),
             failures => Err(Error::new(failures.join("\n"))),

@@ -125,3 +125,15 @@ fn progress_reaches_its_total() {
     let (done, total) = progress.bytes();
     assert!(total > 0 && done == total, "{done} of {total}");
 }
+
+#[test]
+fn a_cancelled_update_is_an_error_and_writes_no_baseline() {
+    let baseline = format!("{}/cancelled.baseline", env!("CARGO_TARGET_TMPDIR"));
+    let _ = std::fs::remove_file(&baseline);
+    let progress = Progress::default();
+    progress.cancel();
+    let scanner = Scanner::new().progress(&progress).allow_incomplete(true).baseline(&baseline);
+    let error = scanner.update_baseline([fixture("zoo.o")]).unwrap_err();
+    assert_eq!(error.to_string(), "cancelled");
+    assert!(!std::fs::exists(baseline).unwrap());
+}

@@ -19,7 +19,7 @@ pub struct Entry<'a> {
     own: Definition<'a>,
     /// The module's other kernels, if ptxas can do without them.
     dropped: Vec<Range<usize>>,
-    has_neighbours: bool,
+    has_other_kernels: bool,
 }
 
 struct Definition<'a> {
@@ -42,14 +42,20 @@ impl<'a> Entry<'a> {
         // Debug information names the labels of every kernel, and a kernel may launch another.
         let holds = |word: &[u8]| memmem::find(&text[module.clone()], word).is_some();
         let are_needed = holds(b".debug_info") || holds(b"cudaLaunchDevice") || holds(b"cudaCDP");
-        let has_neighbours = !kernels.is_empty();
+        let has_other_kernels = !kernels.is_empty();
         let dropped = kernels.into_iter().filter(|_| !are_needed).map(|each| each.whole).collect();
-        Some(Entry { text, module, own, dropped, has_neighbours: has_neighbours && are_needed })
+        Some(Entry {
+            text,
+            module,
+            own,
+            dropped,
+            has_other_kernels: has_other_kernels && are_needed,
+        })
     }
 
     /// True if other kernels stay in what [`Entry::alone`] gives.
-    pub fn has_neighbours(&self) -> bool {
-        self.has_neighbours
+    pub fn has_other_kernels(&self) -> bool {
+        self.has_other_kernels
     }
 
     pub fn mentions(&self, word: &str) -> bool {
@@ -64,7 +70,7 @@ impl<'a> Entry<'a> {
     }
 
     /// The module without its other kernels. `directives` take the place of the kernel's bounds.
-    pub fn alone(&self, directives: Option<&str>) -> Vec<u8> {
+    pub fn extract(&self, directives: Option<&str>) -> Vec<u8> {
         let mut edits: Vec<_> = self.dropped.iter().map(|range| (range.clone(), "")).collect();
         if let Some(directives) = directives {
             edits.extend(self.own.bounds.iter().map(|range| (range.clone(), "")));
@@ -176,8 +182,8 @@ mod tests {
         .version 7.0 .target sm_80 .entry later() { ret; }
         "#;
 
-    fn alone(symbol: &str, directives: Option<&str>) -> String {
-        let text = Entry::find(MODULE.as_bytes(), symbol).unwrap().alone(directives);
+    fn extract(symbol: &str, directives: Option<&str>) -> String {
+        let text = Entry::find(MODULE.as_bytes(), symbol).unwrap().extract(directives);
         String::from_utf8(text).unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
@@ -185,9 +191,9 @@ mod tests {
     fn bounds_are_replaced_and_other_kernels_go() {
         let kernel = ".func helper() { ret; } .visible .entry k(.param .u32 n)";
         let capped = format!("{kernel} // {{ .reqnctapercluster 2 .maxnreg 40 {{ call helper; }}");
-        assert!(alone("k", Some(".maxnreg 40")).ends_with(&capped));
-        assert!(alone("k", None).contains(&format!("{kernel} .maxntid 128, 1, 1")));
-        assert_eq!(alone("later", None), ".version 7.0 .target sm_80 .entry later() { ret; }");
+        assert!(extract("k", Some(".maxnreg 40")).ends_with(&capped));
+        assert!(extract("k", None).contains(&format!("{kernel} .maxntid 128, 1, 1")));
+        assert_eq!(extract("later", None), ".version 7.0 .target sm_80 .entry later() { ret; }");
         assert_eq!(Entry::find(MODULE.as_bytes(), "k").unwrap().toolkit(), Some("12.9"));
     }
 
@@ -195,7 +201,7 @@ mod tests {
     fn text_that_is_cut_anywhere_does_no_harm() {
         for end in 0..MODULE.len() {
             if let Some(entry) = Entry::find(&MODULE.as_bytes()[..end], "k") {
-                assert!(entry.alone(Some(".maxnreg 40")).is_ascii());
+                assert!(entry.extract(Some(".maxnreg 40")).is_ascii());
             }
         }
     }

@@ -34,7 +34,7 @@ const WITH_VALUE: &[&str] = &[
 ];
 
 /// `recorded` is what a cubin says that ptxas ran with: `-O 2 -arch sm_90 -m 64`.
-pub(crate) fn shaping(recorded: &str) -> Vec<String> {
+pub(crate) fn codegen_flags(recorded: &str) -> Vec<String> {
     let mut kept = Vec::new();
     let mut words = recorded.split_whitespace().peekable();
     while let Some(word) = words.next() {
@@ -65,6 +65,6 @@ mod tests {
     #[test]
     fn only_options_that_shape_code_are_kept() {
         let recorded = "-v -O2 -o /etc/x -arch sm_90 -m 64 --fmad=false -optf a -c -dlcm ../a";
-        assert_eq!(shaping(recorded), ["-O", "2", "--fmad", "false", "-c"]);
+        assert_eq!(codegen_flags(recorded), ["-O", "2", "--fmad", "false", "-c"]);
     }
 }

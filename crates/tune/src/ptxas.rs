@@ -32,7 +32,7 @@ pub enum Error {
 }
 
 impl Error {
-    pub fn cure(&self) -> &'static str {
+    pub fn help(&self) -> &'static str {
         match self {
             Error::NotFound | Error::Start { .. } | Error::NotPtxas(_) | Error::NoKernel => {
                 "name the CUDA toolkit's ptxas with --ptxas, or set CUDA_HOME; \

@@ -25,11 +25,11 @@ pub fn tune(
     ptxas: &Ptxas,
     progress: &dyn Progress,
 ) -> Result<Tuning, Unanswered> {
-    let refuse = |cause: String, cure: &str| {
+    let refuse = |cause: String, help: &str| {
         let message = format!("cannot tune {} for {}: {cause}", job.name.display(), job.arch);
-        Unanswered { kernels: vec![job.name.clone()], ..Unanswered::new(None, message, cure) }
+        Unanswered { kernels: vec![job.name.clone()], ..Unanswered::new(None, message, help) }
     };
-    let failed = |error: Error| refuse(error.to_string(), error.cure());
+    let failed = |error: Error| refuse(error.to_string(), error.help());
     let limits = Limits::required(job.arch)
         .map_err(|error| refuse(error.to_string(), "upgrade cubinspect"))?;
     let text =
@@ -122,14 +122,14 @@ impl Compiler<'_> {
     fn compile(&self, rung: Option<Rung>) -> Result<(Kernel, Vec<Instruction>), Error> {
         let directives = rung.map(|rung| self.lever.directives(rung));
         let recorded = self.job.built.unwrap_or(self.job.ptx).module.flags.as_deref();
-        let shaping = flags::shaping(recorded.unwrap_or_default());
+        let codegen_flags = flags::codegen_flags(recorded.unwrap_or_default());
         let arch = self.job.arch.to_string();
         let mut options = vec!["-arch", &arch];
-        options.extend(shaping.iter().map(String::as_str));
-        if self.entry.has_neighbours() {
+        options.extend(codegen_flags.iter().map(String::as_str));
+        if self.entry.has_other_kernels() {
             options.extend(["-e", self.job.name.symbol()]);
         }
-        let compiled = self.ptxas.compile(&self.entry.alone(directives.as_deref()), &options)?;
+        let compiled = self.ptxas.compile(&self.entry.extract(directives.as_deref()), &options)?;
 
         let options = Options { instructions: true, keeps_cubins: true, ..Options::default() };
         let (facts, images) = cubinspect_scan::scan_bytes("the trial", &compiled.cubin, &options);
@@ -156,7 +156,7 @@ impl Compiler<'_> {
     }
 }
 
-/// Says so if the figures may not be those that the input's own build would give.
+/// Says so if the values may not be those that the input's own build would give.
 fn other_compiler(job: Job, entry: &Entry, trials: &[Trial], ptxas: &Ptxas) -> Option<String> {
     let toolkit = job.built.and_then(|row| row.module.toolkit.as_deref()).or(entry.toolkit());
     if let Some(toolkit) = toolkit.filter(|toolkit| **toolkit != ptxas.release) {

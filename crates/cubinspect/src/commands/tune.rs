@@ -71,10 +71,12 @@ impl Scanner {
         let mut tunings = Vec::new();
         if !jobs.is_empty() {
             let ptxas = Ptxas::find(options.ptxas.as_deref(), options.timeout)
-                .map_err(|error| Error::new(format!("{error}\n  help: {}", error.cure())))?;
+                .map_err(|error| Error::new(format!("{error}\n  help: {}", error.help())))?;
             let progress = self.request.progress.clone().unwrap_or_default();
-            let outcomes =
-                jobs.par_iter().map(|&job| tune(job, &images, &ptxas, progress.for_tune()));
+            let outcomes = jobs
+                .par_iter()
+                .filter(|_| !progress.is_cancelled())
+                .map(|&job| tune(job, &images, &ptxas, progress.for_tune()));
             for outcome in outcomes.collect::<Vec<_>>() {
                 match outcome {
                     Ok(tuning) => tunings.push(tuning),

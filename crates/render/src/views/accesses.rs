@@ -5,7 +5,7 @@ use cubinspect_model::units::grouped;
 use cubinspect_model::{AccessSummary, AccessUnknown, Waste};
 use indexmap::IndexMap;
 
-use super::code::{CodeView, depth, place};
+use super::machine_code::{CodeView, depth, place};
 use super::more;
 use crate::Page;
 use crate::page::{Column, Tone};

@@ -9,7 +9,7 @@ use super::{figure, more};
 use crate::Page;
 use crate::page::{Column, Tone};
 
-const LADDERS_LISTED: usize = 20;
+const KERNELS_LISTED: usize = 20;
 
 pub fn bounds(all: &[Bounds]) -> Page {
     let mut page = Page::default();
@@ -48,24 +48,24 @@ fn paste(page: &mut Page, bounds: &Bounds) {
     page.code("", lines.collect());
 }
 
-pub fn ladders(ladders: &[Ladder], top: Option<usize>) -> Page {
+pub fn kernel_bounds(kernels: &[Ladder], top: Option<usize>) -> Page {
     let mut page = Page::default();
-    let shown = top.unwrap_or(LADDERS_LISTED);
-    for ladder in ladders.iter().take(shown) {
+    let shown = top.unwrap_or(KERNELS_LISTED);
+    for kernel in kernels.iter().take(shown) {
         let (name, arch, blocks) = (
-            ladder.name.display(),
-            Arch::label(ladder.arch),
-            counted(ladder.blocks_per_sm as usize, "block"),
+            kernel.name.display(),
+            Arch::label(kernel.arch),
+            counted(kernel.blocks_per_sm as usize, "block"),
         );
         page.heading(format!(
             "{name} ({arch}): {} registers, {blocks} of {} threads per SM",
-            ladder.registers, ladder.block_size
+            kernel.registers, kernel.block_size
         ));
         let columns =
             [Column::number("blocks per SM"), Column::number("register cap"), Column::text("with")];
         page.table(
             columns,
-            ladder.bounds.iter().map(|step| {
+            kernel.bounds.iter().map(|step| {
                 let code = format!(
                     "__launch_bounds__({}, {})",
                     step.block_size,
@@ -74,11 +74,11 @@ pub fn ladders(ladders: &[Ladder], top: Option<usize>) -> Page {
                 [figure(step.blocks_per_sm), figure(step.register_cap), code.into()]
             }),
         );
-        match ladder.bounds.first() {
+        match kernel.bounds.first() {
             Some(first) => paste(&mut page, first),
             None => page.paragraph("No register cap gains a block at this block size."),
         }
     }
-    more(&mut page, ladders.len(), shown, "kernel");
+    more(&mut page, kernels.len(), shown, "kernel");
     page
 }

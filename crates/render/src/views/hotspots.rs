@@ -8,7 +8,7 @@ use cubinspect_model::{Arch, metric};
 
 use super::kernels::{occupancy, spills};
 use super::workload::{
-    folded, headline, is_folded, known, once_each, time, time_columns, unmatched, waves,
+    dedup_by_symbol, folded, headline, is_folded, known, time, time_columns, unmatched, waves,
 };
 use super::{check, more, reading};
 use crate::page::{Column, Tone};
@@ -21,7 +21,7 @@ pub fn hotspots(report: &Report, workload: &Workload, listing: Listing) -> Page 
     let mut page = Page::default();
     let mut rows = listing.sorted(report);
     rows.retain(|row| workload.has_run(row.id) || listing.top.is_some());
-    once_each(&mut rows);
+    dedup_by_symbol(&mut rows);
     let (total, shown) = (rows.len(), listing.top.unwrap_or(KERNELS_LISTED));
     rows.truncate(shown);
     page.heading(headline(workload));

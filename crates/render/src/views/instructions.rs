@@ -2,8 +2,8 @@
 
 use cubinspect_model::Instruction;
 
-use super::code::place;
 use super::figure;
+use super::machine_code::place;
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
 

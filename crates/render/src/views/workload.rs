@@ -28,7 +28,7 @@ fn part(fraction: f64) -> String {
 }
 
 /// Keeps the first of the rows that hold one symbol in several modules: they have one time.
-pub(super) fn once_each(rows: &mut Vec<Row>) {
+pub(super) fn dedup_by_symbol(rows: &mut Vec<Row>) {
     let mut seen = HashSet::default();
     rows.retain(|row| {
         let (kernel, totals) = (row.kernel, row.totals());
@@ -42,7 +42,7 @@ pub(super) fn overview(page: &mut Page, report: &Report, top: Option<usize>) {
     let Some(workload) = report.survey.workload() else { return };
     let mut rows: Vec<_> = report.survey.rows().filter(|row| row.totals().launches > 0).collect();
     rows.sort_by_cached_key(|row| Reverse(row.totals().weight()));
-    once_each(&mut rows);
+    dedup_by_symbol(&mut rows);
     let shown = top.unwrap_or(LONGEST_LISTED);
     page.heading(headline(workload));
     page.table(
@@ -146,7 +146,7 @@ pub(super) fn shapes<'a>(page: &mut Page, builds: impl Iterator<Item = Row<'a>> 
         return page.paragraph(Tone::Faint.on("It never ran in the profile."));
     }
     let mut builds: Vec<_> = builds.collect();
-    once_each(&mut builds);
+    dedup_by_symbol(&mut builds);
     let mut launches: Vec<_> = builds.iter().filter_map(|row| row.launches).flatten().collect();
     if launches.is_empty() {
         return;

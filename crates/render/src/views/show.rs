@@ -10,9 +10,9 @@ use cubinspect_model::{Arch, Class, Kernel, KernelKind, Location, Name, metric};
 use indexmap::IndexMap;
 
 use super::accesses::accesses;
-use super::code::{CodeView, Sources};
 use super::instructions::listing;
 use super::kernels::{occupancy, spills};
+use super::machine_code::{CodeView, Sources};
 use super::{check, figure, more, reading, workload};
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
@@ -21,64 +21,59 @@ const KERNELS_SHOWN: usize = 3;
 const SPILL_LINES_SHOWN: usize = 8;
 
 /// `per_table` builds stand side by side.
-pub fn portraits(
-    portraits: &[Portrait],
-    top: Option<usize>,
-    per_table: usize,
-    sources: Sources,
-) -> Page {
+pub fn show(details: &[Portrait], top: Option<usize>, per_table: usize, sources: Sources) -> Page {
     let mut page = Page::default();
     let shown = top.unwrap_or(KERNELS_SHOWN);
-    for portrait in portraits.iter().take(shown) {
-        page.heading(portrait.name.display());
-        page.list(symbol(portrait).into_iter().chain(provenance(portrait)));
-        figures(&mut page, portrait, top, per_table, sources);
-        check::findings(&mut page, portrait.findings.iter().copied(), Some(usize::MAX), false);
-        advice(&mut page, portrait);
+    for detail in details.iter().take(shown) {
+        page.heading(detail.name.display());
+        page.list(symbol(detail).into_iter().chain(provenance(detail)));
+        measurements(&mut page, detail, top, per_table, sources);
+        check::findings(&mut page, detail.findings.iter().copied(), Some(usize::MAX), false);
+        advice(&mut page, detail);
     }
-    more(&mut page, portraits.len(), shown, "matching kernel");
+    more(&mut page, details.len(), shown, "matching kernel");
     page
 }
 
 /// The advice, and the rest, for a page that has the symbol and the findings already.
-pub(crate) fn portrait_parts(portrait: &Portrait, sources: Sources) -> [Page; 2] {
+pub(crate) fn portrait_parts(detail: &Portrait, sources: Sources) -> [Page; 2] {
     const ROWS: usize = 16;
     let [mut first, mut rest] = [Page::default(), Page::default()];
-    advice(&mut first, portrait);
-    rest.list(provenance(portrait));
-    figures(&mut rest, portrait, Some(ROWS), 1, sources);
+    advice(&mut first, detail);
+    rest.list(provenance(detail));
+    measurements(&mut rest, detail, Some(ROWS), 1, sources);
     [first, rest]
 }
 
-fn figures(
+fn measurements(
     page: &mut Page,
-    portrait: &Portrait,
+    detail: &Portrait,
     top: Option<usize>,
     per_table: usize,
     sources: Sources,
 ) {
-    for builds in portrait.builds.chunks(per_table.max(1)) {
+    for builds in detail.builds.chunks(per_table.max(1)) {
         side_by_side(page, "", builds, resources);
         side_by_side(page, "instruction mix", builds, mix);
     }
-    workload::shapes(page, portrait.builds.iter().map(|build| build.row));
-    machine_code(page, portrait, top, sources);
+    workload::shapes(page, detail.builds.iter().map(|build| build.row));
+    machine_code(page, detail, top, sources);
     spill_lines(
         page,
-        portrait,
+        detail,
         top.map_or(SPILL_LINES_SHOWN, |top| top.max(SPILL_LINES_SHOWN)),
         sources,
     );
 }
 
-/// What builds say, each saying once with the architectures that share it.
+/// Each distinct text once, with the architectures that share it.
 fn per_build(
-    portrait: &Portrait,
+    detail: &Portrait,
     lead: &str,
     say: impl Fn(&Build) -> Option<String>,
 ) -> Vec<(Cell, String)> {
     let mut sayings = IndexMap::<_, Vec<_>>::new();
-    for build in &portrait.builds {
+    for build in &detail.builds {
         if let Some(text) = say(build) {
             sayings.entry(text).or_default().push(match triton_options(build.row) {
                 Some(options) => format!("{} [{options}]", Arch::label(build.row.kernel.arch)),
@@ -86,42 +81,42 @@ fn per_build(
             });
         }
     }
-    let item = |(text, archs): (String, Vec<_>)| match archs.len() == portrait.builds.len() {
+    let item = |(text, archs): (String, Vec<_>)| match archs.len() == detail.builds.len() {
         true => (Tone::Faint.on(format!("{lead}:")), text),
         false => (Tone::Faint.on(format!("{lead} ({}):", listed(archs, 4))), text),
     };
     sayings.into_iter().take(12).map(item).collect()
 }
 
-fn symbol(portrait: &Portrait) -> Option<(Cell, String)> {
-    let symbol = portrait.name.0.as_ref()?.symbol();
+fn symbol(detail: &Portrait) -> Option<(Cell, String)> {
+    let symbol = detail.name.0.as_ref()?.symbol();
     let start = &symbol[..symbol.floor_char_boundary(400)];
-    (symbol != portrait.name.display()).then(|| (Tone::Faint.on("symbol:"), start.to_owned()))
+    (symbol != detail.name.display()).then(|| (Tone::Faint.on("symbol:"), start.to_owned()))
 }
 
-fn provenance(portrait: &Portrait) -> Vec<(Cell, String)> {
+fn provenance(detail: &Portrait) -> Vec<(Cell, String)> {
     let callee = |name: &Option<Name>| name.as_ref().map(|name| name.display().to_owned());
     // The architecture heads each column already.
     let without_arch =
         |flags: &str, arch| flags.replace(&format!("-arch {} ", Arch::label(arch)), "");
     let items = [
-        per_build(portrait, "file", |build| Some(build.row.kernel.artifact.to_string())),
-        per_build(portrait, "source", |build| {
+        per_build(detail, "file", |build| Some(build.row.kernel.artifact.to_string())),
+        per_build(detail, "source", |build| {
             build.row.kernel.location.as_ref().map(Location::to_string)
         }),
-        per_build(portrait, "toolkit", |build| {
+        per_build(detail, "toolkit", |build| {
             build.detail.toolkit.map(|toolkit| format!("CUDA {toolkit}"))
         }),
-        per_build(portrait, "ptxas flags", |build| {
+        per_build(detail, "ptxas flags", |build| {
             build.detail.flags.map(|flags| without_arch(flags, build.row.kernel.arch))
         }),
-        per_build(portrait, "block size", |build| {
+        per_build(detail, "block size", |build| {
             let caveat = build.detail.block_caveat.as_ref()?;
             Some(format!("assumed, but {caveat}: give the real one with --block-size"))
         }),
-        per_build(portrait, "registers set by", |build| callee(&build.row.kernel.registers_set_by)),
-        per_build(portrait, "stack set by", |build| callee(&build.row.kernel.stack_set_by)),
-        per_build(portrait, "stack reserves", |build| match build.detail.reserved_stack_bytes {
+        per_build(detail, "registers set by", |build| callee(&build.row.kernel.registers_set_by)),
+        per_build(detail, "stack set by", |build| callee(&build.row.kernel.stack_set_by)),
+        per_build(detail, "stack reserves", |build| match build.detail.reserved_stack_bytes {
             Some(bytes) if build.row.kernel.stack_bytes <= Some(DEFAULT_STACK_BYTES) => {
                 Some(format!(
                     "no more than the driver's default of 1 KiB a thread, {} of device memory",
@@ -140,19 +135,19 @@ fn provenance(portrait: &Portrait) -> Vec<(Cell, String)> {
     items.into_iter().flatten().collect()
 }
 
-/// A row for each figure and a column for each build. A row that is blank for all is left out.
+/// A row for each value and a column for each build. A row that is blank for all is left out.
 fn side_by_side(
     page: &mut Page,
     title: &str,
     builds: &[Build],
-    figures: fn(&Build) -> Vec<(&'static str, Cell)>,
+    cells: fn(&Build) -> Vec<(&'static str, Cell)>,
 ) {
-    let by_build: Vec<_> = builds.iter().map(figures).collect();
+    let by_build: Vec<_> = builds.iter().map(cells).collect();
     let archs = builds.iter().map(|build| Column::number(Arch::label(build.row.kernel.arch)));
     let rows = (0..by_build[0].len())
-        .filter(|&at| by_build.iter().any(|figures| !figures[at].1.text.is_empty()))
+        .filter(|&at| by_build.iter().any(|cells| !cells[at].1.text.is_empty()))
         .map(|at| {
-            let cells = by_build.iter().map(|figures| figures[at].1.clone());
+            let cells = by_build.iter().map(|cells| cells[at].1.clone());
             std::iter::once(by_build[0][at].0.into()).chain(cells).collect::<Vec<Cell>>()
         });
     page.table(std::iter::once(Column::text(title)).chain(archs).collect::<Vec<_>>(), rows);
@@ -223,9 +218,9 @@ fn mix(build: &Build) -> Vec<(&'static str, Cell)> {
 }
 
 /// Unless all are asked for, of one build: that which spills most in loops, or else the last.
-fn machine_code(page: &mut Page, portrait: &Portrait, top: Option<usize>, sources: Sources) {
+fn machine_code(page: &mut Page, detail: &Portrait, top: Option<usize>, sources: Sources) {
     let mut builds: Vec<_> =
-        portrait.builds.iter().filter_map(|build| Some((build.row, build.code?))).collect();
+        detail.builds.iter().filter_map(|build| Some((build.row, build.code?))).collect();
     let known = builds.len();
     if top != Some(usize::MAX) {
         let weight = |kernel: &Kernel| (kernel.loop_spill_bytes(), kernel.spills());
@@ -242,7 +237,7 @@ fn machine_code(page: &mut Page, portrait: &Portrait, top: Option<usize>, source
     if builds.len() < known {
         page.paragraph(Tone::Faint.on("For another build's code: --arch, or --all."));
     }
-    page.list(per_build(portrait, "machine code unknown", |build| {
+    page.list(per_build(detail, "machine code unknown", |build| {
         let kernel = build.row.kernel;
         code_unknown(build.row)
             .filter(|_| kernel.kind == KernelKind::Cubin)
@@ -258,9 +253,8 @@ fn has_located_spills(row: Row) -> bool {
 }
 
 /// For the spills that no table of machine code has: those of other sections, or of older targets.
-fn spill_lines(page: &mut Page, portrait: &Portrait, most: usize, sources: Sources) {
-    let spilling =
-        || portrait.builds.iter().map(|build| build.row).filter(|row| row.kernel.spills());
+fn spill_lines(page: &mut Page, detail: &Portrait, most: usize, sources: Sources) {
+    let spilling = || detail.builds.iter().map(|build| build.row).filter(|row| row.kernel.spills());
     for Row { kernel, .. } in spilling().filter(|&row| !has_located_spills(row)) {
         page.heading(format!("Spills by source line on {}", Arch::label(kernel.arch)));
         let columns = [
@@ -291,17 +285,17 @@ fn spill_lines(page: &mut Page, portrait: &Portrait, most: usize, sources: Sourc
     }
 }
 
-fn advice(page: &mut Page, portrait: &Portrait) {
+fn advice(page: &mut Page, detail: &Portrait) {
     let is_examined = |build: &Build| build.code.is_some();
-    if portrait.advice.is_empty() {
-        page.paragraph(Tone::Faint.on(match portrait.builds.iter().all(is_examined) {
+    if detail.advice.is_empty() {
+        page.paragraph(Tone::Faint.on(match detail.builds.iter().all(is_examined) {
             true => "Its figures, spills and costly instructions suggest no change.",
             false => "Its figures give no advice, and its machine code was not examined.",
         }));
         return;
     }
     page.heading("What to change, best first");
-    page.list(portrait.advice.iter().enumerate().map(|(index, advice)| {
+    page.list(detail.advice.iter().enumerate().map(|(index, advice)| {
         let mut builds = listed(advice.architectures.iter().map(|&arch| Arch::label(arch)), 6);
         if !advice.variants.is_empty() {
             builds +=
