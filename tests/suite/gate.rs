@@ -260,3 +260,38 @@ fn the_same_kernels_have_the_same_size_however_they_are_selected() {
     assert_eq!(total(""), total("-k *"));
     assert_eq!(total("--exclude-kernel plain"), total("--exclude-kernel plain -k *"));
 }
+
+#[test]
+fn a_report_saved_with_a_filter_invents_no_missing_image() {
+    let folder = Folder::new();
+    for filter in ["--gpu h100", "--arch 90"] {
+        folder.run(&format!("report @bin/zoo.o {filter} -f json -o part.json")).exits(0);
+        let outcome = folder.run("check part.json --target a10").exits(2);
+        outcome.stderr_has("saved with a filter").neither_stream_has("no kernel image");
+    }
+}
+
+#[test]
+fn a_saved_block_of_no_threads_is_refused() {
+    let folder = Folder::new();
+    for (key, value) in
+        [("required_block", serde_json::json!([0, 1, 1])), ("max_threads", 0.into())]
+    {
+        let mut report = json("report @bin/zoo.o");
+        report["kernels"][0][key] = value;
+        folder.write("edited.json", report.to_string());
+        folder
+            .run("launch edited.json --gpu h100 --problem 1000")
+            .exits(2)
+            .stderr_has("not a report");
+    }
+}
+
+#[test]
+fn a_mark_in_a_path_opens_no_archive() {
+    let folder = Folder::new();
+    for path in ["new!/k.cubin", "a!b/k!.cubin"] {
+        folder.write(path, fixture("bin/zoo.cu13.sm_90.cubin"));
+        folder.run(&format!("check {path} -f github")).stdout_has(&format!("file={path}"));
+    }
+}

@@ -3,7 +3,7 @@
 use cubinspect_model::{Access, Space, Waste};
 
 use crate::Row;
-use crate::advice::{Suggestion, Topic, place};
+use crate::advice::suggestion::{Suggestion, Topic, place};
 
 /// `32-way bank conflict`, or `32 sectors where 4 would do`.
 pub fn fault(access: &Access) -> String {

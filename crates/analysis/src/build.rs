@@ -1,7 +1,7 @@
 //! What `show` adds to one build of a kernel.
 
 use cubinspect_gpu::{Gain, Gpu, Headroom, WARP};
-use cubinspect_model::{BlockSource, Text};
+use cubinspect_model::{LaunchSource, Text};
 use serde::Serialize;
 
 use crate::Row;
@@ -40,8 +40,8 @@ pub fn detail<'a>(row: Row<'a>, gpu: Option<&Gpu>) -> Detail<'a> {
 
 fn block_caveat(row: Row) -> Option<String> {
     let launch = row.launch();
-    let is_guessed = launch.block.is_none_or(|(_, source)| source == BlockSource::Declared);
-    let caveat = block_dependence(row.kernel, launch.dynamic_shared_bytes);
+    let is_guessed = launch.block.is_none_or(|(_, source)| source == LaunchSource::Declared);
+    let caveat = block_dependence(row.kernel, launch.dynamic_shared_bytes());
     caveat.filter(|_| is_guessed && row.kernel.required_block.is_none())
 }
 

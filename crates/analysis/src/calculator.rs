@@ -1,7 +1,7 @@
 //! The occupancy calculator: one set of figures on one architecture.
 
 use cubinspect_gpu::{Curves, Demand, Fit, Gain, Headroom, Limits};
-use cubinspect_model::{Arch, BlockSource, Dim3};
+use cubinspect_model::{Arch, Dim3, LaunchSource};
 use serde::Serialize;
 
 /// What `cubinspect occupancy` prints.
@@ -14,7 +14,7 @@ pub struct Calculation {
     pub barriers: u32,
     pub carveout_percent: Option<u8>,
     pub block_size: u32,
-    pub block_size_source: BlockSource,
+    pub block_size_source: LaunchSource,
     #[serde(flatten)]
     pub fit: Fit,
     pub max_warps_per_sm: u32,
@@ -61,8 +61,8 @@ pub fn calculate(
     }
     let suggested_block_size = limits.best_block_size(&demand);
     let (block_size, block_size_source) = match block {
-        Some(block) => (block.count(), BlockSource::Given),
-        None => (suggested_block_size.unwrap_or(cubinspect_gpu::WARP), BlockSource::Best),
+        Some(block) => (block.count(), LaunchSource::Flag),
+        None => (suggested_block_size.unwrap_or(cubinspect_gpu::WARP), LaunchSource::Best),
     };
     let fit = limits.fit(&demand, block_size);
     Ok(Calculation {

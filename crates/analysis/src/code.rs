@@ -1,7 +1,7 @@
 //! What is known of a kernel's machine code, and what to ask of it at its launch.
 
 use cubinspect_model::{
-    AccessSummary, BlockSource, Code, CodeDepth, CodeFacts, CodeRequest, Dim3, Missing,
+    AccessSummary, Code, CodeDepth, CodeFacts, CodeRequest, LaunchSource, Missing,
 };
 
 use crate::Row;
@@ -27,11 +27,8 @@ impl<'a> Row<'a> {
             _ if depth < CodeDepth::Accesses => (None, false),
             (Some(required), _) => (Some(required), false),
             // Launch bounds only cap a block.
-            (None, Some((_, BlockSource::Declared | BlockSource::Best)) | None) => (None, false),
-            (None, Some((block, source))) => {
-                let is_count = !self.launch().has_axes && block == Dim3::linear(block.count());
-                (Some(block), source == BlockSource::Given && is_count)
-            }
+            (None, Some((_, LaunchSource::Declared | LaunchSource::Best)) | None) => (None, false),
+            (None, Some((block, _))) => (Some(block), self.launch().is_bare_count),
         };
         CodeRequest { depth, block, is_bare_count }
     }

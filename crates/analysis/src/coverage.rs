@@ -2,7 +2,7 @@
 
 use cubinspect_gpu::Gpu;
 use cubinspect_model::{
-    Arch, Capability, KernelKind, KernelName, Missing, PathGlobs, Text, Unanswered,
+    Arch, Artifact, Capability, KernelKind, KernelName, Missing, PathGlobs, Text, Unanswered,
 };
 use serde::Serialize;
 
@@ -22,7 +22,7 @@ pub struct Coverage {
 /// A fatbin, or loose files that hold the same kernels.
 #[derive(Debug, Serialize)]
 pub struct ModuleSummary {
-    pub artifact: Text,
+    pub artifact: Artifact,
     pub offset: Option<u64>,
     /// The source file, where the fatbin names it.
     pub source: Option<Text>,
@@ -93,8 +93,12 @@ pub fn coverage(survey: &Survey, gpus: &[Gpu], variants: &PathGlobs) -> Answer<C
         modules: groups.0.iter().map(summary).collect(),
     };
     let unanswered = value.gpus.iter().any(|gpu| gpu.unknown_kernels > 0).then(|| {
-        let message = "a log does not say which PTX is embedded, so some GPUs cannot be judged";
-        Unanswered::new(None, message.to_owned(), Missing::Images.cure(KernelKind::Log))
+        let (cause, missing) = match groups.0.iter().any(Group::is_partial) {
+            true => ("a report does not say what its filter left out", Missing::FilteredImages),
+            false => ("a log does not say which PTX is embedded", Missing::Images),
+        };
+        let message = format!("{cause}, so some GPUs cannot be judged");
+        Unanswered::new(None, message, missing.cure(KernelKind::Log))
     });
     Answer { value, caveats: survey.caveats().with(unanswered) }
 }

@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 use cubinspect_gpu::plan::{self, Plan, Request};
 use cubinspect_gpu::{Demand, Gpu, Limits};
 use cubinspect_model::units::{counted, listed};
-use cubinspect_model::{Arch, BlockSource, Dim3, Kernel, KernelName, Limiter, Name, Unanswered};
+use cubinspect_model::{
+    Arch, Dim3, Kernel, KernelName, Launch, LaunchSource, Limiter, Name, Unanswered,
+};
 use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::advice::block_dependence;
 use crate::advice::caps::triton_options;
 use crate::placement::{Groups, Support};
-use crate::{Answer, GivenLaunch, Row, Standing, Survey};
+use crate::{Answer, LaunchOccupancy, Row, Survey};
 
 /// What is asked of `cubinspect launch`.
 #[derive(Debug)]
@@ -72,7 +74,7 @@ pub struct Proposal {
 pub fn launches(
     survey: &Survey,
     question: &Question,
-    given: impl Fn(&Kernel) -> GivenLaunch,
+    given: impl Fn(&Kernel) -> Launch,
 ) -> Answer<Vec<Proposal>> {
     let sm_counts: Vec<_> = question.devices.iter().map(|device| device.sm_count).collect();
     let shares =
@@ -92,7 +94,7 @@ pub fn launches(
                 continue;
             }
             let row = survey.row(placement.kernel);
-            let standing = &Standing::new(row.kernel, given(row.kernel), Some(gpu));
+            let standing = &LaunchOccupancy::new(row.kernel, given(row.kernel), Some(gpu));
             let row = Row { standing, ..row };
             let asked = request(row, placement.support, question, problem, device.sm_count);
             let proposal = asked.and_then(|(limits, request)| {
@@ -204,7 +206,7 @@ fn request(
     let fixed = row
         .launch()
         .block
-        .filter(|(_, source)| *source != BlockSource::Declared)
+        .filter(|(_, source)| *source != LaunchSource::Declared)
         .map(|(block, _)| block);
     let is_refused = fixed.is_some_and(|block| row.required_instead(block).is_some());
     let block = kernel.required_block.or(fixed);

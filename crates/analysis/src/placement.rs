@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use cubinspect_gpu::{Driver, compatibility};
 use cubinspect_model::{
-    Arch, Capability, Facts, KernelId, KernelName, Module, ModuleId, ModuleKind, Name, PathGlobs,
-    Text,
+    Arch, Artifact, Capability, Facts, KernelId, KernelName, Missing, Module, ModuleId, ModuleKind,
+    Name, PathGlobs,
 };
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
@@ -21,7 +21,7 @@ use crate::loading::{self, Flaw, Link, LinkInputs};
 pub enum Support {
     Native,
     Jit,
-    /// A log does not say which PTX the binary holds.
+    /// A log does not say which PTX the binary holds, nor a report what its filter left out.
     Unknown,
     /// "No kernel image is available for execution on the device."
     Missing,
@@ -69,6 +69,11 @@ pub struct Placement<'a> {
 }
 
 impl<'a> Placement<'a> {
+    /// What the input lacks, if the support is unknown.
+    pub fn missing(&self) -> Missing {
+        if self.group.is_partial() { Missing::FilteredImages } else { Missing::Images }
+    }
+
     /// The same for a kernel whose linked code has no image for the GPU.
     fn linked_anew(self, link: &Link<'a>, gpu: Capability) -> Placement<'a> {
         match self.member.name.0.as_ref().and_then(|name| link.image_of(name, gpu)) {
@@ -121,13 +126,18 @@ impl<'a> Contents<'a> {
 }
 
 impl<'a> Group<'a> {
-    pub fn artifact(&self) -> &'a Text {
+    pub fn artifact(&self) -> &'a Artifact {
         &self.modules[0].artifact
     }
 
     pub fn architectures(&self) -> impl Iterator<Item = String> {
         let archs: BTreeSet<_> = self.modules.iter().map(|module| module.arch).collect();
         archs.into_iter().map(Arch::label)
+    }
+
+    /// True if it comes from a report whose filter left a part of it out.
+    pub fn is_partial(&self) -> bool {
+        self.modules.iter().any(|module| module.kernels_left_out || module.siblings_left_out)
     }
 
     fn is_from_log(&self) -> bool {
@@ -143,8 +153,12 @@ impl<'a> Group<'a> {
         let chosen = compatibility::choose(self.loadable(), gpu);
         let contents = chosen.map(|(_, image)| Contents::of(image, self));
         let image = chosen.map(|(_, image)| image);
-        let if_absent = if self.is_from_log() { Support::Unknown } else { Support::Missing };
+        let is_partial = image.is_some_and(|image| image.kernels_left_out)
+            || self.modules[0].siblings_left_out && image.is_none();
+        let if_absent =
+            if self.is_from_log() || is_partial { Support::Unknown } else { Support::Missing };
         let if_held = match chosen {
+            Some((arch, image)) if arch.is_virtual && image.siblings_left_out => Support::Unknown,
             Some((arch, _)) if arch.is_virtual => Support::Jit,
             _ => Support::Native,
         };
@@ -181,7 +195,7 @@ impl<'a> Group<'a> {
     }
 }
 
-fn link_inputs(facts: &Facts) -> HashMap<&Text, Arc<LinkInputs<'_>>> {
+fn link_inputs(facts: &Facts) -> HashMap<&Artifact, Arc<LinkInputs<'_>>> {
     let mut by_file = HashMap::<_, LinkInputs>::default();
     for images in facts.modules.chunk_by(|a, b| a.fatbin.is_some() && a.fatbin == b.fatbin) {
         if images[0].is_link_input() {
@@ -253,8 +267,12 @@ impl<'a> Groups<'a> {
     }
 
     /// The files among `variants` that this GPU can do without: all but the one that covers it best.
-    pub fn spare_variants(&'a self, variants: &PathGlobs, gpu: Capability) -> HashSet<&'a Text> {
-        let mut supports = BTreeMap::<&Text, Vec<Support>>::new();
+    pub fn spare_variants(
+        &'a self,
+        variants: &PathGlobs,
+        gpu: Capability,
+    ) -> HashSet<&'a Artifact> {
+        let mut supports = BTreeMap::<&Artifact, Vec<Support>>::new();
         for group in self.0.iter().filter(|group| variants.matches(group.artifact())) {
             let each = group.placements(gpu).into_iter().map(|placement| placement.support);
             supports.entry(group.artifact()).or_default().extend(each);

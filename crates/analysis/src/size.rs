@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use cubinspect_model::{
-    Arch, Kernel, KernelId, KernelKind, KernelName, Module, ModuleKind, Text, Unanswered,
+    Arch, Artifact, Kernel, KernelId, KernelKind, KernelName, Module, ModuleKind, Text, Unanswered,
 };
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -159,7 +159,7 @@ pub struct ArchSize {
 /// The device code of one file or archive member.
 #[derive(Debug, Default, Serialize)]
 pub struct FileSize {
-    pub artifact: Text,
+    pub artifact: Artifact,
     #[serde(flatten)]
     pub total: Bytes,
     pub modules: usize,
@@ -168,7 +168,7 @@ pub struct FileSize {
 /// A fatbin with all its images, or a loose image.
 #[derive(Debug, Serialize)]
 pub struct ModuleSize {
-    pub artifact: Text,
+    pub artifact: Artifact,
     pub offset: Option<u64>,
     pub source: Option<Text>,
     /// The family of its largest kernel.
@@ -399,15 +399,16 @@ fn duplicates(kernels: &[(&Kernel, Bytes)]) -> Vec<Duplicate> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Filter;
     use crate::survey::testing::facts;
-    use crate::{Filter, GivenLaunch};
+    use cubinspect_model::Launch;
 
     #[test]
     fn a_kernel_left_out_is_not_billed_as_something_else() {
         let mut facts = facts(&["a sm_90 small 8 0", "a sm_90 large 24 0"]);
         facts.modules[0].stored_bytes = Some(8192);
         let filter = Filter { patterns: vec!["small".into()], ..Filter::default() };
-        let size = measure(&Survey::new(facts, filter, |_, _| GivenLaunch::default()));
+        let size = measure(&Survey::new(facts, filter, |_, _| Launch::default()));
         let parts = [size.parts.kernels, size.parts.other, size.total];
         assert_eq!(parts.map(|bytes| bytes.stored_bytes), [1024, 1024, 2048]);
     }

@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::sync::{Arc, OnceLock};
 
 use cubinspect_model::{
-    Capability, Caveats, CodeAnalysis, Facts, Kernel, KernelId, Unanswered, Unreadable,
+    Capability, Caveats, CodeAnalysis, Facts, Kernel, KernelId, Launch, Unanswered, Unreadable,
 };
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::identity::Identities;
+use crate::occupancy::{LaunchOccupancy, Row};
 use crate::selection::{Filter, Selection, named_kernels};
-use crate::standing::{GivenLaunch, Row, Standing};
 use crate::workload::Workload;
 
 /// What every question starts from. A filter hides no fact from it.
@@ -21,7 +21,7 @@ pub struct Survey {
     filter: Filter,
     selection: Selection,
     workload: Option<Workload>,
-    standings: Vec<Standing>,
+    standings: Vec<LaunchOccupancy>,
     identities: OnceLock<Identities>,
     /// The machine code of the kernels that have been analysed since the scan.
     analyses: HashMap<KernelId, Arc<CodeAnalysis>>,
@@ -40,7 +40,7 @@ impl Survey {
     pub fn new(
         facts: Facts,
         filter: Filter,
-        given: impl Fn(KernelId, &Kernel) -> GivenLaunch + Sync,
+        given: impl Fn(KernelId, &Kernel) -> Launch + Sync,
     ) -> Survey {
         let workload = Workload::of(&facts, &filter);
         let has_run = workload.as_ref().map(|workload| |id| workload.has_run(id));
@@ -49,7 +49,7 @@ impl Survey {
             let (id, kernel) = (KernelId::at(index), &facts.kernels[index]);
             let gpu = filter.capability().filter(|_| selection.is_loaded(id));
             let longest = workload.as_ref().and_then(|workload| workload.launches(id)?.first());
-            Standing::recorded(kernel, given(id, kernel), gpu, longest)
+            LaunchOccupancy::recorded(kernel, given(id, kernel), gpu, longest)
         };
         let standings =
             (0..facts.kernels.len()).into_par_iter().with_min_len(512).map(stand).collect();
@@ -192,7 +192,8 @@ pub(crate) mod testing {
         let (mut facts, mut files) = (Facts::default(), Vec::new());
         for line in lines {
             let words: Vec<_> = line.split(' ').collect();
-            let (artifact, arch) = (words[0].into(), words[1].parse().ok());
+            let (artifact, arch) =
+                (cubinspect_model::Artifact::from_printed(words[0]), words[1].parse().ok());
             if !files.contains(&words[0]) {
                 files.push(words[0]);
             }
@@ -227,6 +228,6 @@ pub(crate) mod testing {
     }
 
     pub(crate) fn survey(lines: &[&str], filter: Filter) -> Survey {
-        Survey::new(facts(lines), filter, |_, _| GivenLaunch::default())
+        Survey::new(facts(lines), filter, |_, _| Launch::default())
     }
 }

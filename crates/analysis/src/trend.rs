@@ -7,7 +7,7 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use crate::compare::short_names;
+use crate::diff::short_names;
 use crate::totals::Sums;
 use crate::{Answer, Survey, size};
 

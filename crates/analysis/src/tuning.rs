@@ -3,12 +3,12 @@
 
 use std::cmp::Reverse;
 
-use cubinspect_model::{Arch, BlockSource, Instruction, Kernel, Name, Text};
+use cubinspect_model::{Arch, Artifact, Instruction, Kernel, LaunchSource, Name};
 use serde::Serialize;
 
 use crate::advice::caps::{self, ENOUGH_WARPS, Lever, Rung};
 use crate::advice::{SpillWeight, fewer_spills, fits_under};
-use crate::{Row, Standing};
+use crate::{LaunchOccupancy, Row};
 
 /// A block is worth this many bytes of new spills outside loops.
 const FEW_SPILL_BYTES: u64 = 32;
@@ -27,11 +27,11 @@ pub struct Trial {
 pub struct Tuning {
     pub name: Option<Name>,
     pub display_name: String,
-    pub artifact: Text,
+    pub artifact: Artifact,
     pub arch: Arch,
     pub block_size: u32,
     /// Null if nothing says which block is launched, and a usual one is assumed.
-    pub block_size_source: Option<BlockSource>,
+    pub block_size_source: Option<LaunchSource>,
     /// The options that Triton built it with.
     pub triton: Option<String>,
     /// The release of the ptxas that was run.
@@ -66,7 +66,7 @@ pub struct Variant {
 /// A trial on its GPU.
 struct Placed<'a> {
     trial: &'a Trial,
-    standing: Standing,
+    standing: LaunchOccupancy,
     blocks: u32,
     warps: u32,
     weight: SpillWeight,
@@ -80,7 +80,7 @@ impl Tuning {
         arch: Arch,
         threads: u32,
         trials: &[Trial],
-        stand: impl Fn(&Kernel) -> Standing,
+        stand: impl Fn(&Kernel) -> LaunchOccupancy,
     ) -> Option<Tuning> {
         let mut all: Vec<_> = trials.iter().map(|trial| Placed::new(trial, &stand)).collect();
         all.sort_by_key(|each| Reverse(each.cap().unwrap_or(u32::MAX)));
@@ -142,7 +142,7 @@ impl Tuning {
 }
 
 impl<'a> Placed<'a> {
-    fn new(trial: &'a Trial, stand: impl Fn(&Kernel) -> Standing) -> Placed<'a> {
+    fn new(trial: &'a Trial, stand: impl Fn(&Kernel) -> LaunchOccupancy) -> Placed<'a> {
         let standing = stand(&trial.kernel);
         let fit = standing.occupancy().ok();
         Placed {
@@ -263,10 +263,10 @@ fn loads_per_wait(listing: &[Instruction]) -> Option<f64> {
 
 #[cfg(test)]
 mod tests {
+    use cubinspect_model::Launch;
     use cubinspect_model::{Dim3, KernelId, Module, Spills};
 
     use super::*;
-    use crate::GivenLaunch;
 
     /// Each build is its registers, its spills and those in loops. The first is the current one.
     fn recommended(loops: u32, builds: &[[u32; 3]]) -> u32 {
@@ -284,8 +284,8 @@ mod tests {
             Trial { rung: Some(rung), is_current: index == 0, kernel, listing: Vec::new() }
         };
         let trials: Vec<_> = builds.iter().enumerate().map(trial).collect();
-        let given = GivenLaunch { block: Some(Dim3::linear(128)), ..GivenLaunch::default() };
-        let stand = |kernel: &Kernel| Standing::new(kernel, given, None);
+        let given = Launch::new(Some(Dim3::linear(128)), None, LaunchSource::Flag);
+        let stand = |kernel: &Kernel| LaunchOccupancy::new(kernel, given, None);
         let (kernel, module) = (&trials[0].kernel, &Module::default());
         let source = Row {
             id: KernelId::at(0),

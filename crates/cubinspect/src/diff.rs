@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use cubinspect_analysis::compare::Comparison;
+use cubinspect_analysis::diff::Comparison;
 use cubinspect_model::Caveats;
 use cubinspect_render::json;
 use cubinspect_render::views::{self, Outcome};

@@ -6,7 +6,7 @@ use cubinspect_analysis::order::Sort;
 use cubinspect_analysis::{curves, size};
 use cubinspect_lint::{Report, featured};
 use cubinspect_model::units::listed;
-use cubinspect_model::{Location, Text};
+use cubinspect_model::{Artifact, Location};
 use cubinspect_render::html;
 use cubinspect_render::views::Outcome;
 use cubinspect_scan::Input;
@@ -27,7 +27,7 @@ impl Html {
     pub(crate) fn new(
         request: &Request,
         report: &Report,
-        old: Option<Text>,
+        old: Option<Artifact>,
         new: &[Input],
     ) -> Html {
         let mut filters = report.survey.filter().options();

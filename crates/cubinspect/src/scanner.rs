@@ -8,7 +8,7 @@ use cubinspect_analysis::order::Sort;
 use cubinspect_gpu::Gpu;
 use cubinspect_lint::{KernelSettings, Level, Section};
 use cubinspect_model::metric::METRICS;
-use cubinspect_model::{Dim3, Needs};
+use cubinspect_model::{Dim3, LaunchSource, Needs};
 use cubinspect_render::openmetrics;
 
 use crate::error::Error;
@@ -135,23 +135,23 @@ impl Scanner {
     pub fn block_size(mut self, block: [u32; 3]) -> Scanner {
         let block = Some(Dim3(block)).filter(|block| block.count() > 0);
         let block = block.ok_or("a block needs at least one thread along each axis");
-        self.settings.launch.block = self.valid(block);
+        self.settings.launch.block = self.valid(block).map(|block| (block, LaunchSource::Flag));
+        self.settings.launch.is_bare_count = block.is_ok_and(|block| block.0[1..] == [1, 1]);
         self
     }
 
     /// The same, as `--block-size` takes it: `16x16`, or `256` for any shape of that size.
     #[must_use]
     pub fn block(mut self, shape: &str) -> Scanner {
-        if let Some(block) = self.valid(shape.parse()) {
-            self.settings.launch.set_block(block);
-        }
+        let outcome = self.settings.launch.set_block(shape, LaunchSource::Flag);
+        self.valid(outcome);
         self
     }
 
     /// The dynamic shared memory that the kernels are launched with.
     #[must_use]
     pub fn dynamic_shared_bytes(mut self, bytes: u64) -> Scanner {
-        self.settings.launch.dynamic_shared_bytes = Some(bytes);
+        self.settings.launch.dynamic_shared = Some((bytes, LaunchSource::Flag));
         self
     }
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use cubinspect_analysis::compare::Comparison;
+use cubinspect_analysis::diff::Comparison;
 use cubinspect_analysis::{Answer, Filter, Survey, changed_kernels, workload};
 use cubinspect_lint::{Config, ConfigError, Policy, Reference, Report, Settings, featured};
 use cubinspect_model::units::counted;

@@ -32,7 +32,7 @@ impl Demand {
             barriers: kernel.barriers.unwrap_or(1),
             virtual_resources: kernel.virtual_resources.unwrap_or(0),
             tensor_memory_columns: kernel
-                .launch
+                .triton
                 .and_then(|launch| launch.tensor_memory_columns)
                 .unwrap_or(0),
             max_threads: kernel.max_threads,

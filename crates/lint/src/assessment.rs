@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use cubinspect_analysis::compare::{Comparison, Status};
+use cubinspect_analysis::diff::{Comparison, Status};
 use cubinspect_analysis::totals::{ArchSummary, by_architecture};
 use cubinspect_analysis::{Row, Survey};
 use cubinspect_model::{Arch, Caveats, KernelId, Name};
@@ -19,8 +19,8 @@ use crate::judge::{Judge, Outcome};
 use crate::policy::Policy;
 use crate::registry::RuleId;
 use crate::rule::{Level, Severity};
-use crate::unapplied::{self, Occasion};
-use crate::{gaps, recorded};
+use crate::unused_settings::{self, Occasion};
+use crate::{gaps, profiled};
 
 /// What `cubinspect report` and `cubinspect check` print.
 #[derive(Debug)]
@@ -120,8 +120,8 @@ pub fn record(survey: Survey, policy: &Policy, previous: &Baseline) -> (Report, 
 
 fn own_caveats(survey: &Survey, policy: &Policy, has_baseline: bool) -> Caveats {
     let occasion = Occasion { has_rules: true, has_comparison: has_baseline };
-    let caveats = survey.caveats().and(&unapplied::sections(policy, &[survey], occasion));
-    caveats.with(unapplied::idle_rules(policy.settings, has_baseline))
+    let caveats = survey.caveats().and(&unused_settings::sections(policy, &[survey], occasion));
+    caveats.with(unused_settings::idle_rules(policy.settings, has_baseline))
 }
 
 impl Report {
@@ -131,7 +131,7 @@ impl Report {
         mut findings: Vec<Finding>,
         caveats: Caveats,
     ) -> Report {
-        recorded::weigh(&mut findings, &survey);
+        profiled::weigh(&mut findings, &survey);
         findings.sort_by_key(|f| {
             (
                 f.severity,

@@ -1,7 +1,7 @@
 //! The kernels of which a page shows all that `show` would.
 
 use cubinspect_analysis::Row;
-use cubinspect_analysis::compare::{Comparison, Status};
+use cubinspect_analysis::diff::{Comparison, Status};
 use cubinspect_analysis::order::{Sort, sorted};
 use cubinspect_model::KernelId;
 use foldhash::HashSet;

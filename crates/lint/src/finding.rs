@@ -1,5 +1,5 @@
 use cubinspect_analysis::Row;
-use cubinspect_model::{Arch, KernelId, Location, Module, ModuleId, Name, Text};
+use cubinspect_model::{Arch, Artifact, KernelId, Location, Module, ModuleId, Name};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -18,7 +18,7 @@ pub struct Finding {
     /// The kernel's `name`; null for a finding about a whole module or build.
     pub kernel: Option<Name>,
     pub arch: Option<Arch>,
-    pub artifact: Text,
+    pub artifact: Artifact,
     pub module: ModuleId,
     /// Where in the source, for a build with line tables.
     pub location: Option<Location>,

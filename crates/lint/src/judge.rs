@@ -1,8 +1,8 @@
 //! Runs the rules over the kernels and modules of a survey.
 
-use cubinspect_analysis::compare::Comparison;
+use cubinspect_analysis::diff::Comparison;
 use cubinspect_analysis::placement::{Groups, Placement, Support};
-use cubinspect_analysis::{Row, Standing, Survey};
+use cubinspect_analysis::{LaunchOccupancy, Row, Survey};
 use cubinspect_gpu::Gpu;
 use cubinspect_model::{Kernel, KernelId, KernelName, Module};
 use rayon::prelude::*;
@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use crate::finding::Finding;
 use crate::gaps::Gap;
 use crate::policy::{Policy, Whereabouts};
-use crate::recorded;
+use crate::profiled;
 use crate::registry::RuleId;
 use crate::rule::{Check, Level, Problem, Regression, Severity, Verdict};
 use crate::settings::KernelSettings;
@@ -135,7 +135,7 @@ impl<'a> Judge<'a> {
         let subject = Subject { row, given: settings.launch };
         let at_each = |is_limit, check: &dyn Fn(&Subject) -> Verdict| {
             let launches = row.launches.filter(|_| is_limit).unwrap_or_default();
-            recorded::worst(&subject, launches, self.survey.gpu(), check)
+            profiled::worst(&subject, launches, self.survey.gpu(), check)
         };
         for active in &self.checks {
             match active.check {
@@ -232,7 +232,7 @@ impl<'a> Judge<'a> {
         let launches =
             self.survey.workload().map_or(&[][..], |all| all.launches_of_any_build(row.id));
         let longest = row.launches.and_then(<[_]>::first);
-        let at_home = Standing::recorded(row.kernel, settings.launch, None, longest);
+        let at_home = LaunchOccupancy::recorded(row.kernel, settings.launch, None, longest);
         let at_home = Subject { row: Row { standing: &at_home, ..row }, given: settings.launch };
 
         // The driver will allocate the registers, but shared memory stays as it is.
@@ -245,8 +245,12 @@ impl<'a> Judge<'a> {
             ..row.kernel.clone()
         });
         let kernel = compiled.as_ref().unwrap_or(row.kernel);
-        let standing =
-            &Standing::recorded(kernel, settings.launch, Some(gpu.capability), launches.first());
+        let standing = &LaunchOccupancy::recorded(
+            kernel,
+            settings.launch,
+            Some(gpu.capability),
+            launches.first(),
+        );
         let mut subject = Subject { row: Row { kernel, standing, ..row }, ..at_home };
         subject.given.block.take_if(|_| is_compiled);
 
@@ -261,8 +265,8 @@ impl<'a> Judge<'a> {
             } else {
                 Default::default()
             };
-            let is_said = || matches!(recorded::worst(&at_home, own, None, check), Ok(Some(_)));
-            match recorded::worst(&subject, launches, Some(gpu.capability), check) {
+            let is_said = || matches!(profiled::worst(&at_home, own, None, check), Ok(Some(_)));
+            match profiled::worst(&subject, launches, Some(gpu.capability), check) {
                 Ok(Some(_)) if is_judged_at_home && is_said() => Ok(None),
                 verdict => verdict,
             }

@@ -12,14 +12,14 @@ mod gaps;
 mod judge;
 mod policy;
 pub mod portrait;
-mod recorded;
+mod profiled;
 mod registry;
 mod rule;
 mod rules;
 mod settings;
 mod subject;
 mod suggestion;
-mod unapplied;
+mod unused_settings;
 mod waste;
 
 pub use assessment::{Improvement, Report, Summary, assess, record};

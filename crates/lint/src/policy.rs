@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use cubinspect_analysis::compare::{CodeLimit, KernelTerms, Terms};
+use cubinspect_analysis::diff::{CodeLimit, KernelTerms, Terms};
 use cubinspect_analysis::{Filter, Survey};
-use cubinspect_model::{Arch, Facts, Kernel, KernelName, PatternSet, Text};
+use cubinspect_model::{Arch, Artifact, Facts, Kernel, KernelName, PatternSet};
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 use rayon::prelude::*;
@@ -23,7 +23,7 @@ pub struct Policy<'a> {
     general: Vec<usize>,
     matches: HashMap<KernelName, Vec<usize>>,
     /// For each file and architecture, a number that it shares with those within the same sections.
-    places: HashMap<Text, HashMap<Archs, usize>>,
+    places: HashMap<Artifact, HashMap<Archs, usize>>,
     /// What all sections say of a name in such a place.
     merged: HashMap<(KernelName, usize), KernelSettings>,
 }
@@ -164,7 +164,7 @@ impl Terms for Policy<'_> {
     fn of(&self, kernel: &Kernel) -> KernelTerms {
         let settings = self.for_kernel(kernel);
         KernelTerms {
-            block: settings.launch.block,
+            launch: settings.launch,
             tolerances: settings.tolerances,
             is_exempt: settings.allowed.contains(&RuleId::Regression),
         }

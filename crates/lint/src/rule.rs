@@ -1,10 +1,10 @@
 //! What a rule is, and what it may answer.
 
-use cubinspect_analysis::compare::Comparison;
+use cubinspect_analysis::diff::Comparison;
 use cubinspect_analysis::placement::Placement;
 use cubinspect_gpu::Gpu;
 use cubinspect_model::metric::Metric;
-use cubinspect_model::{Arch, Diagnostic, KernelId, Location, Missing, Module, Needs, Text};
+use cubinspect_model::{Arch, Artifact, Diagnostic, KernelId, Location, Missing, Module, Needs};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -116,7 +116,7 @@ pub(crate) struct Regression {
     pub(crate) problem: Problem,
     pub(crate) kernel: Option<KernelId>,
     pub(crate) arch: Option<Arch>,
-    pub(crate) artifact: Option<Text>,
+    pub(crate) artifact: Option<Artifact>,
 }
 
 /// A problem, none, or the figure that it would take to tell.

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use cubinspect_analysis::GivenLaunch;
-use cubinspect_analysis::compare::Tolerances;
+use cubinspect_analysis::diff::Tolerances;
 use cubinspect_gpu::Gpu;
-use cubinspect_model::{ArchFilter, Needs, PathGlobs, Pattern};
+use cubinspect_model::{ArchFilter, Launch, Needs, PathGlobs, Pattern};
 
 use crate::budgets::Budgets;
 use crate::registry::RuleId;
@@ -83,7 +82,7 @@ impl Section {
 
 #[derive(Clone, Debug, Default)]
 pub struct KernelSettings {
-    pub launch: GivenLaunch,
+    pub launch: Launch,
     pub budgets: Budgets,
     pub tolerances: Tolerances,
     /// Rules that do not apply.

@@ -2,16 +2,16 @@
 
 use std::ops::Deref;
 
-use cubinspect_analysis::{GivenLaunch, Row};
+use cubinspect_analysis::Row;
 use cubinspect_model::units::grouped;
-use cubinspect_model::{Missing, metric};
+use cubinspect_model::{Launch, Missing, metric};
 
 /// One kernel with its launch, on one GPU.
 #[derive(Clone, Copy)]
 pub(crate) struct Subject<'a> {
     pub(crate) row: Row<'a>,
     /// What the user has said of the launch.
-    pub(crate) given: GivenLaunch,
+    pub(crate) given: Launch,
 }
 
 impl<'a> Deref for Subject<'a> {
@@ -34,7 +34,7 @@ impl Subject<'_> {
 
     /// `49,152 bytes of shared memory (4,096 static + 45,056 dynamic)`.
     pub(crate) fn shared_in_words(&self) -> String {
-        match (self.kernel.shared_bytes.unwrap_or(0), self.launch().dynamic_shared_bytes) {
+        match (self.kernel.shared_bytes.unwrap_or(0), self.launch().dynamic_shared_bytes()) {
             (fixed, 0) => format!("{} bytes of static shared memory", grouped(fixed)),
             (0, dynamic) => format!("{} bytes of dynamic shared memory", grouped(dynamic)),
             (fixed, dynamic) => format!(

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Text};
+use crate::{Artifact, Name};
 
 /// Each stage returns its own, and the next adds to them.
 #[derive(Clone, Debug, Default)]
@@ -46,7 +46,7 @@ impl Caveats {
 /// An input, or a part of one, that could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Unreadable {
-    pub artifact: Text,
+    pub artifact: Artifact,
     /// Where in the artifact: a section and offset, or a line.
     pub place: Option<String>,
     pub message: String,

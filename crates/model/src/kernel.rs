@@ -2,8 +2,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Arch, Banks, CodeFacts, CodeHash, CodeLocation, Dim3, InstructionMix, KernelName, Location,
-    ModuleId, Name, RecordedLaunch, SpillSite, Text,
+    Arch, Artifact, Banks, CodeFacts, CodeHash, CodeLocation, Dim3, InstructionMix, KernelName,
+    Location, ModuleId, Name, SpillSite, TritonMetadata,
 };
 
 /// One kernel in one module. A figure that the input does not state is `None`.
@@ -13,7 +13,7 @@ pub struct Kernel {
     pub arch: Option<Arch>,
     pub kind: KernelKind,
     /// Where it was found, containers included: `dist/x.whl!pkg/_C.so`.
-    pub artifact: Text,
+    pub artifact: Artifact,
     pub module: ModuleId,
     /// Per thread. `None` for PTX, whose registers are virtual.
     pub registers: Option<u32>,
@@ -56,8 +56,8 @@ pub struct Kernel {
     pub grid_counts_clusters: Option<bool>,
     /// False for relocatable code, whose figures are not final.
     pub linked: Option<bool>,
-    /// The launch that Triton's metadata records.
-    pub launch: Option<RecordedLaunch>,
+    /// For a kernel that Triton built.
+    pub triton: Option<TritonMetadata>,
     /// The tool whose log gave the figures.
     pub reported_by: Option<Reporter>,
     /// With separate compilation, the callee that sets the kernel's registers.

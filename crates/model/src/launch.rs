@@ -1,15 +1,22 @@
 use std::fmt;
+use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Arch;
-use crate::units::ValueError;
+use crate::units::{AXIS_MARKS, ValueError};
 
 /// A shape in x, y and z.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Dim3(pub [u32; 3]);
+
+impl<'de> Deserialize<'de> for Dim3 {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Dim3, D::Error> {
+        Ok(Dim3(<[NonZeroU32; 3]>::deserialize(deserializer)?.map(NonZeroU32::get)))
+    }
+}
 
 impl Dim3 {
     pub fn linear(count: u32) -> Dim3 {
@@ -49,9 +56,55 @@ impl FromStr for Dim3 {
     }
 }
 
-/// A launch that the input itself records.
+/// What is known of a kernel's launch, each value with its source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Launch {
+    /// `None` if nothing says, so that the best block is taken.
+    pub block: Option<(Dim3, LaunchSource)>,
+    /// True if `block` was written as a count, like `256` and unlike `256x1`: it stands for any shape.
+    pub is_bare_count: bool,
+    pub dynamic_shared: Option<(u64, LaunchSource)>,
+}
+
+impl Launch {
+    pub fn new(
+        block: Option<Dim3>,
+        dynamic_shared_bytes: Option<u64>,
+        source: LaunchSource,
+    ) -> Launch {
+        Launch {
+            block: block.map(|block| (block, source)),
+            is_bare_count: false,
+            dynamic_shared: dynamic_shared_bytes.map(|bytes| (bytes, source)),
+        }
+    }
+
+    /// Takes a block as a flag or the configuration writes it.
+    pub fn set_block(&mut self, text: &str, source: LaunchSource) -> Result<(), ValueError> {
+        self.block = Some((text.parse()?, source));
+        self.is_bare_count = !text.contains(AXIS_MARKS);
+        Ok(())
+    }
+
+    /// What `self` does not state is taken from `other`.
+    #[must_use]
+    pub fn or(self, other: Launch) -> Launch {
+        Launch {
+            dynamic_shared: self.dynamic_shared.or(other.dynamic_shared),
+            ..if self.block.is_some() { self } else { other }
+        }
+    }
+
+    /// None is assumed where none is stated.
+    pub fn dynamic_shared_bytes(self) -> u64 {
+        self.dynamic_shared.map_or(0, |(bytes, _)| bytes)
+    }
+}
+
+/// The launch and the options that Triton's metadata records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub struct RecordedLaunch {
+#[schemars(rename = "RecordedLaunch")]
+pub struct TritonMetadata {
     pub block_size: u32,
     pub dynamic_shared_bytes: u64,
     /// Triton's `tmem_size`.
@@ -66,7 +119,7 @@ pub struct RecordedLaunch {
 pub struct Occupancy {
     /// Threads per block.
     pub block_size: u32,
-    pub block_size_source: BlockSource,
+    pub block_size_source: LaunchSource,
     pub dynamic_shared_bytes: u64,
     /// 0 where the launch would fail.
     pub blocks_per_sm: u32,
@@ -79,12 +132,17 @@ pub struct Occupancy {
     pub arch: Arch,
 }
 
-/// Where the block size of an occupancy came from.
+/// Where a value of a launch came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum BlockSource {
+#[schemars(rename = "BlockSource")]
+pub enum LaunchSource {
     /// `--block-size` or the configuration.
-    Given,
+    #[serde(rename = "given")]
+    Flag,
+    #[serde(rename = "given")]
+    #[schemars(skip)]
+    Configuration,
     /// The recorded shape that took most time.
     Profile,
     /// Triton's metadata.
@@ -95,14 +153,19 @@ pub enum BlockSource {
     Best,
 }
 
-impl BlockSource {
+impl LaunchSource {
+    /// True if the user stated it.
+    pub fn is_given(self) -> bool {
+        matches!(self, LaunchSource::Flag | LaunchSource::Configuration)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
-            BlockSource::Given => "given",
-            BlockSource::Profile => "profile",
-            BlockSource::Metadata => "metadata",
-            BlockSource::Declared => "declared",
-            BlockSource::Best => "best",
+            LaunchSource::Flag | LaunchSource::Configuration => "given",
+            LaunchSource::Profile => "profile",
+            LaunchSource::Metadata => "metadata",
+            LaunchSource::Declared => "declared",
+            LaunchSource::Best => "best",
         }
     }
 }

@@ -31,6 +31,7 @@ macro_rules! string_form {
 
 mod access;
 mod arch;
+mod artifact;
 mod banks;
 mod caveats;
 mod code;
@@ -57,6 +58,7 @@ pub use access::{
     Access, AccessCost, AccessSummary, AccessUnknown, Padding, Space, Unjudged, Waste,
 };
 pub use arch::{Arch, Capability, Variant};
+pub use artifact::Artifact;
 pub use banks::Banks;
 pub use caveats::{Caveats, Unanswered, Unreadable};
 pub use code::{Class, CodeHash, InstructionMix, Location, SOURCE_EXTENSIONS, SpillSite};
@@ -69,7 +71,7 @@ pub use ids::{ImageId, KernelId, ModuleId};
 pub use inlining::CodeLocation;
 pub use kernel::{Kernel, KernelKind, Reporter, Spills};
 pub use kernels::Kernels;
-pub use launch::{BlockSource, Dim3, Limiter, Occupancy, RecordedLaunch};
+pub use launch::{Dim3, Launch, LaunchSource, Limiter, Occupancy, TritonMetadata};
 pub use machine::{
     Code, CodeAnalysis, CodeDepth, CodeFacts, CodeRequest, CodeSpill, CodeUnknown, Cost, CostCount,
     CostKind, Instruction, LivePoint, Loop, RegisterCap,

@@ -24,6 +24,7 @@ pub enum Missing {
     FinalFigures,
     CompilerMessages,
     Images,
+    FilteredImages,
     Launches,
     Grid,
     SmCount,
@@ -52,6 +53,7 @@ impl Missing {
             Missing::FinalFigures => "the figures after linking",
             Missing::CompilerMessages => "the compiler's messages",
             Missing::Images => "the embedded PTX",
+            Missing::FilteredImages => "the images for other GPUs",
             Missing::Launches => "the launches",
             Missing::Grid => "the grid",
             Missing::SmCount => "the number of SMs",
@@ -62,6 +64,9 @@ impl Missing {
     pub fn cure(self, kind: KernelKind) -> &'static str {
         match (self, kind) {
             (Missing::Launches, _) => "pass a profile that names it beyond doubt, with --profile",
+            (Missing::FilteredImages, _) => {
+                "the report was saved with a filter: read the binary, or save it without --gpu, --arch and --launched"
+            }
             (Missing::Grid, _) => "this export has only sums: use `nsys export --type sqlite`",
             (Missing::SmCount, _) | (Missing::Architecture, KernelKind::Profile) => {
                 "the profile does not tell the GPU: name it with --gpu"

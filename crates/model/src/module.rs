@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, Banks, Diagnostic, ImageId, Kernel, ModuleId, Name, Spills, Text};
+use crate::{Arch, Artifact, Banks, Diagnostic, ImageId, Kernel, ModuleId, Name, Spills, Text};
 
 /// One image of device code, or one compilation in a log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -9,7 +9,7 @@ pub struct Module {
     pub id: ModuleId,
     pub kind: ModuleKind,
     pub arch: Option<Arch>,
-    pub artifact: Text,
+    pub artifact: Artifact,
     /// The kind of host binary that holds it.
     pub host: Option<Host>,
     /// The section of that binary.
@@ -50,6 +50,10 @@ pub struct Module {
     /// For PTX whose kernels are not listed, their names. `None` if they are taken to be those of
     /// the cubin for the same capability in its fatbin.
     pub entries: Option<Vec<Name>>,
+    /// True if a report was saved with a filter that kept a kernel, but not its build in this image.
+    pub kernels_left_out: bool,
+    /// True if a report was saved under `--arch`, so that its fatbin may hold further images.
+    pub siblings_left_out: bool,
     /// Device functions.
     pub functions: Vec<Function>,
     /// What the compiler said, for a log.

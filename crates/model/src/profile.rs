@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, Dim3, Name, Text};
+use crate::{Arch, Artifact, Dim3, Name, Text};
 
 /// One recording.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Profile {
-    pub artifact: Text,
+    pub artifact: Artifact,
     pub profiler: Profiler,
     pub runs: Vec<Run>,
 }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use cubinspect_model::Artifact;
+
 #[derive(Debug, Default)]
 pub struct Checkout {
     /// With a slash at its end.
@@ -26,15 +28,14 @@ impl Checkout {
     }
 
     /// The file on disk, of which the artifact may be a member.
-    pub(crate) fn file_of(&self, artifact: &str) -> String {
-        self.path(artifact.split('!').next().unwrap_or_default())
+    pub(crate) fn file_of(&self, artifact: &Artifact) -> String {
+        self.path(artifact.file())
     }
 
     /// The artifact without what changes from release to release.
-    pub(crate) fn stable_name(&self, artifact: &str) -> String {
-        let path = self.path(artifact);
-        let names: Vec<_> = path.split('!').map(without_release).collect();
-        names.join("!")
+    pub(crate) fn stable_name(&self, artifact: &Artifact) -> String {
+        let paths = [self.file_of(artifact)].into_iter().chain(artifact.members().map(resolved));
+        paths.map(|path| without_release(&path)).collect::<Vec<_>>().join("!")
     }
 }
 
@@ -88,7 +89,7 @@ mod tests {
 
     #[test]
     fn a_name_outlasts_a_release_and_tells_variants_apart() {
-        let name = |artifact| Checkout::default().stable_name(artifact);
+        let name = |artifact| Checkout::default().stable_name(&Artifact::from_printed(artifact));
         assert_eq!(
             name("d/k-1.2+cu128-py3-none-any.whl!libk.so.1.2"),
             name("d/k-1.3+cu128-py3-none-any.whl!libk.so.1.3")

@@ -19,7 +19,7 @@ fn failures(report: &Report, checkout: &Checkout) -> impl Iterator<Item = Value>
         let damaged = report.caveats.unreadable.get(index).map(|fault| &fault.artifact);
         let artifact =
             damaged.or(report.survey.facts().modules.first().map(|module| &module.artifact));
-        let path = checkout.file_of(artifact.map_or("cubinspect.toml", |artifact| artifact));
+        let path = checkout.path(artifact.map_or("cubinspect.toml", |artifact| artifact.file()));
         issue("incomplete", "blocker", &text, &digest(&format!("{path}\n{text}")), (path, None))
     })
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use cubinspect_analysis::compare::Comparison;
+use cubinspect_analysis::diff::Comparison;
 use cubinspect_analysis::ladders::Ladder;
 use cubinspect_analysis::workload::ProfileRecord;
 use cubinspect_lint::{Finding, Improvement, Report, Summary};
@@ -60,8 +60,17 @@ pub fn report(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Res
     write!(out, "{{\n  \"schema_version\": {SCHEMA_VERSION},\n  \"complete\": {complete}")?;
     member(out, "labels", &report.labels)?;
     member(out, "summary", &summary)?;
+    let left_out: foldhash::HashSet<_> = (survey.named().into_iter())
+        .filter(|&id| !survey.is_selected(id))
+        .map(|id| survey.facts()[id].module)
+        .collect();
     let module = |text: &mut Vec<u8>, module: &Module| {
-        Ok(ModuleRecord::new(module, |name| survey.filter().names(name)).write_json(text)?)
+        Ok(ModuleRecord::new(
+            module,
+            |name| survey.filter().names(name),
+            left_out.contains(&module.id),
+        )
+        .write_json(text)?)
     };
     list(out, "modules", &survey.facts().modules, module)?;
     list(out, "kernels", &listing.sorted(report), |text, &row| {

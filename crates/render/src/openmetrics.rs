@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use cubinspect_analysis::lasting;
 use cubinspect_analysis::size::Size;
 use cubinspect_analysis::totals::ArchSummary;
+use cubinspect_analysis::unversioned;
 use cubinspect_lint::Report;
 use cubinspect_model::metric::METRICS;
 use cubinspect_model::{Arch, Totals};
@@ -139,7 +139,7 @@ impl Exposition<'_> {
     fn kernels(&mut self, report: &Report, listing: Listing) -> io::Result<()> {
         // The id and the stable name, unlike the symbol and the path, keep a series going from
         // release to release. Copies are numbered as they were found, however the list is sorted.
-        let (survey, files) = (&report.survey, lasting::file_names(report.survey.facts()));
+        let (survey, files) = (&report.survey, unversioned::file_names(report.survey.facts()));
         let (mut counts, mut copies) = (HashMap::<_, u64>::default(), HashMap::default());
         for row in survey.rows() {
             let key = (row.kernel.arch, survey.stable_id(row.id), &row.kernel.artifact);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use cubinspect_model::{Profile, RecordedLaunch, Text, Unit, Unreadable};
+use cubinspect_model::{Artifact, Profile, TritonMetadata, Unit, Unreadable};
 
 /// Modules that were found together.
 #[derive(Clone, Default)]
@@ -19,7 +19,7 @@ pub(crate) struct Group {
 /// A file that a thin archive names.
 #[derive(Clone)]
 pub(crate) struct ThinMember {
-    pub(crate) artifact: Text,
+    pub(crate) artifact: Artifact,
     /// From the archive's folder.
     pub(crate) path: PathBuf,
 }
@@ -49,17 +49,19 @@ pub(crate) struct Found {
     /// The size of the named inputs that hold their device code in members.
     pub(crate) archive_bytes: Option<u64>,
     /// Triton's metadata, each with the artifact that its cubin would be.
-    pub(crate) launches: Vec<(String, RecordedLaunch)>,
+    pub(crate) launches: Vec<(String, TritonMetadata)>,
     pub(crate) profiles: Vec<Candidate>,
     pub(crate) files: usize,
     pub(crate) files_without_device_code: usize,
     pub(crate) images_filtered: usize,
+    /// For each report that was saved under `--arch`: how many images its input had, and its files.
+    pub(crate) arch_shards: Vec<(usize, Vec<Artifact>)>,
     /// True if some of it may have been meant as a build log.
     pub(crate) may_be_log: bool,
 }
 
 impl Found {
-    pub(crate) fn fault(artifact: &Text, place: Option<String>, cause: impl ToString) -> Found {
+    pub(crate) fn fault(artifact: &Artifact, place: Option<String>, cause: impl ToString) -> Found {
         let mut found = Found::default();
         found.add_fault(artifact, place, cause);
         found
@@ -67,7 +69,7 @@ impl Found {
 
     pub(crate) fn add_fault(
         &mut self,
-        artifact: &Text,
+        artifact: &Artifact,
         place: Option<String>,
         cause: impl ToString,
     ) {
@@ -90,6 +92,7 @@ impl Found {
         self.files += other.files;
         self.files_without_device_code += other.files_without_device_code;
         self.images_filtered += other.images_filtered;
+        self.arch_shards.extend(other.arch_shards);
         self.may_be_log |= other.may_be_log;
     }
 

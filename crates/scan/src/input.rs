@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cubinspect_model::Text;
+use cubinspect_model::Artifact;
 
 pub(crate) const STDIN: &str = "-";
 
@@ -16,7 +16,7 @@ pub enum Input {
 }
 
 impl Input {
-    pub fn name(&self) -> Text {
+    pub fn name(&self) -> Artifact {
         match self {
             Input::Path(path) => artifact(path),
             Input::Bytes { name, .. } => name.as_str().into(),
@@ -28,7 +28,7 @@ impl Input {
     }
 }
 
-pub(crate) fn artifact(path: &Path) -> Text {
+pub(crate) fn artifact(path: &Path) -> Artifact {
     match path.to_string_lossy() {
         name if name == STDIN => "<stdin>".into(),
         name => name.replace(std::path::MAIN_SEPARATOR, "/").into(),

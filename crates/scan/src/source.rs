@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use cubinspect_model::Text;
+use cubinspect_model::Artifact;
 
 use crate::found::Found;
 use crate::limits::Allowance;
@@ -23,8 +23,7 @@ pub(crate) enum Content<'a> {
 /// Where some bytes come from.
 #[derive(Clone)]
 pub(crate) struct Source<'a> {
-    /// The path, with `!` before each member of a container.
-    pub(crate) artifact: Text,
+    pub(crate) artifact: Artifact,
     pub(crate) allowance: &'a Allowance,
     /// The mapped file, if the bytes are part of one.
     pub(crate) mapping: Option<&'a Mapping>,
@@ -41,7 +40,7 @@ pub(crate) struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub(crate) fn new(artifact: Text, allowance: &'a Allowance) -> Source<'a> {
+    pub(crate) fn new(artifact: Artifact, allowance: &'a Allowance) -> Source<'a> {
         Source {
             artifact,
             allowance,
@@ -55,7 +54,7 @@ impl<'a> Source<'a> {
     }
 
     pub(crate) fn member(&self, name: &str) -> Source<'a> {
-        let artifact = format!("{}!{}", self.artifact, name.trim_start_matches("./")).into();
+        let artifact = self.artifact.member(name.trim_start_matches("./"));
         Source { artifact, is_named: false, depth: self.depth + 1, ..*self }
     }
 

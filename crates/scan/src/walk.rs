@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cubinspect_model::{ArchFilter, Text};
+use cubinspect_model::{ArchFilter, Artifact};
 use foldhash::HashSet;
 use rayon::prelude::*;
 use walkdir::WalkDir;
@@ -25,7 +25,7 @@ struct Listed {
     path: PathBuf,
     /// Its contents, if it lies on no disk.
     bytes: Option<Arc<[u8]>>,
-    artifact: Text,
+    artifact: Artifact,
     is_named: bool,
     is_link: bool,
     exempt_len: usize,

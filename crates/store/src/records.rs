@@ -4,17 +4,25 @@
 use std::borrow::Cow;
 
 use cubinspect_model::{
-    AccessSummary, Arch, Banks, CodeFacts, CodeHash, CodeSpill, CostCount, Diagnostic, Dim3,
-    Function, Host, InstructionMix, Kernel, KernelKind, KernelName, Location, Module, ModuleId,
-    ModuleKind, Name, Occupancy, ProfiledLaunch, RecordedLaunch, RegisterCap, Reporter, SpillSite,
-    Text,
+    AccessSummary, Arch, Artifact, Banks, CodeFacts, CodeHash, CodeSpill, CostCount, Diagnostic,
+    Dim3, Function, Host, InstructionMix, Kernel, KernelKind, KernelName, Location, Module,
+    ModuleId, ModuleKind, Name, Occupancy, ProfiledLaunch, RegisterCap, Reporter, SpillSite, Text,
+    TritonMetadata,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::quick;
 
-/// Declares a record. Its `facts` are the fields of the same name in the inner type. Its `head`
+/// The field of the first name that is given.
+macro_rules! field {
+    ($value:ident, $name:ident $($other:ident)?) => {
+        $value.$name
+    };
+}
+
+/// Declares a record. Its `facts` are the fields of the inner type with the same name, or the
+/// one after `from`. Its `head`
 /// and `tail` stand before and after them, and are filled in by hand. After `=>` stands a
 /// quicker way to write a field.
 macro_rules! record {
@@ -22,7 +30,7 @@ macro_rules! record {
         $(#[$meta:meta])*
         $record:ident $(<$life:lifetime>)? for $inner:ident;
         head { $($(#[$head_meta:meta])* $head:ident: $head_type:ty $(=> $head_by:path)?,)* }
-        facts { $($(#[$fact_meta:meta])* $fact:ident: $fact_type:ty $(=> $fact_by:path)?,)* }
+        facts { $($(#[$fact_meta:meta])* $fact:ident $(from $inner_name:ident)?: $fact_type:ty $(=> $fact_by:path)?,)* }
         tail { $($(#[$tail_meta:meta])* $tail:ident: $tail_type:ty $(=> $tail_by:path)?,)* }
     ) => {
         #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -43,14 +51,14 @@ macro_rules! record {
             fn with_facts(inner: &$inner) -> Self {
                 $record {
                     $($head: Default::default(),)*
-                    $($fact: Clone::clone(&inner.$fact),)*
+                    $($fact: Clone::clone(&field!(inner, $($inner_name)? $fact)),)*
                     $($tail: Default::default(),)*
                 }
             }
 
             fn into_facts(self) -> $inner {
                 let mut inner = $inner::default();
-                $(inner.$fact = self.$fact;)*
+                $(field!(inner, $($inner_name)? $fact) = self.$fact;)*
                 inner
             }
         }
@@ -122,7 +130,7 @@ record! {
         /// False for relocatable code, whose figures are not final.
         linked: Option<bool>,
         /// The launch that Triton's metadata records.
-        launch: Option<RecordedLaunch>,
+        launch from triton: Option<TritonMetadata>,
         /// The tool whose log gave the figures.
         reported_by: Option<Reporter>,
         /// With separate compilation, the callee that sets the kernel's registers.
@@ -232,7 +240,7 @@ impl<'a> KernelRecord<'a> {
             name: KernelName(self.name.as_deref().map(Name::new)),
             arch: self.arch,
             kind: self.kind,
-            artifact: Text::from(&*self.artifact),
+            artifact: Artifact::from_printed(&self.artifact),
             code,
             ..self.into_facts()
         }
@@ -248,7 +256,7 @@ record! {
         id: ModuleId,
         kind: ModuleKind,
         arch: Option<Arch>,
-        artifact: Text,
+        artifact: Artifact,
         /// The kind of host binary that holds it.
         host: Option<Host>,
         /// The section of that binary.
@@ -292,27 +300,40 @@ record! {
         /// What the compiler said, for a log.
         diagnostics: Vec<Diagnostic>,
     }
-    tail {}
+    tail {
+        /// True if the filter kept a kernel, but not its build in this image.
+        kernels_left_out: Option<bool>,
+    }
 }
 
 impl ModuleRecord {
     /// What the compiler said of a kernel goes with the kernel, if that is not `is_kept`.
-    pub fn new(module: &Module, is_kept: impl Fn(&KernelName) -> bool) -> ModuleRecord {
+    pub fn new(
+        module: &Module,
+        is_kept: impl Fn(&KernelName) -> bool,
+        kernels_left_out: bool,
+    ) -> ModuleRecord {
         let mut record = ModuleRecord::with_facts(module);
+        record.kernels_left_out = Some(kernels_left_out || module.kernels_left_out);
         record
             .diagnostics
             .retain(|said| said.function.is_none() || is_kept(&KernelName(said.function.clone())));
         record
     }
 
-    pub(crate) fn into_module(self) -> Module {
-        self.into_facts()
+    pub(crate) fn into_module(self, lists_kernels: bool) -> Module {
+        // The first reports do not say, so a cubin without kernels may have had some.
+        let is_empty_cubin = self.kind == ModuleKind::Cubin && !lists_kernels;
+        Module {
+            kernels_left_out: self.kernels_left_out.unwrap_or(is_empty_cubin),
+            ..self.into_facts()
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use cubinspect_model::{BlockSource, Limiter};
+    use cubinspect_model::{LaunchSource, Limiter};
 
     use super::*;
 
@@ -320,7 +341,7 @@ mod tests {
     fn a_row_is_what_serde_writes() {
         let occupancy = Occupancy {
             block_size: 1,
-            block_size_source: BlockSource::Best,
+            block_size_source: LaunchSource::Best,
             dynamic_shared_bytes: 2,
             blocks_per_sm: 3,
             warps_per_sm: 4,

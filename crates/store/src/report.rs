@@ -16,6 +16,8 @@ pub struct Saved {
     pub is_complete: bool,
     pub labels: BTreeMap<String, String>,
     pub archive_bytes: Option<u64>,
+    /// The images that `--arch` left out.
+    pub images_filtered: usize,
     pub units: Vec<Unit>,
     pub profiles: Vec<Profile>,
     pub unreadable: Vec<Unreadable>,
@@ -27,6 +29,8 @@ pub enum Error {
     Json(#[from] serde_json::Error),
     #[error("a kernel refers to module {}, which is not there", .0.index())]
     NoSuchModule(ModuleId),
+    #[error("{0} has a block of 0 threads")]
+    EmptyBlock(String),
 }
 
 #[derive(Deserialize)]
@@ -52,6 +56,8 @@ struct Recorded {
 
 #[derive(Default, Deserialize)]
 struct Summary {
+    #[serde(default)]
+    images_filtered: usize,
     archive_bytes: Option<u64>,
 }
 
@@ -66,16 +72,24 @@ fn known_version<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<()
 
 pub fn read(text: impl Read) -> Result<Saved, Error> {
     let document: Document = serde_json::from_reader(BufReader::new(text))?;
-    let unit = |record: ModuleRecord| Unit { module: record.into_module(), kernels: Vec::new() };
-    let mut units: Vec<_> = document.modules.into_iter().map(unit).collect();
+    let mut kernels = vec![Vec::new(); document.modules.len()];
     for kernel in document.kernels.into_iter().map(KernelRecord::into_kernel) {
-        let unit = units.get_mut(kernel.module.index());
-        unit.ok_or(Error::NoSuchModule(kernel.module))?.kernels.push(kernel);
+        if [kernel.max_threads, kernel.triton.map(|triton| triton.block_size)].contains(&Some(0)) {
+            return Err(Error::EmptyBlock(kernel.name.identity().to_owned()));
+        }
+        let unit = kernels.get_mut(kernel.module.index());
+        unit.ok_or(Error::NoSuchModule(kernel.module))?.push(kernel);
     }
+    let unit = |(record, kernels): (ModuleRecord, Vec<_>)| Unit {
+        module: record.into_module(!kernels.is_empty()),
+        kernels,
+    };
+    let units = document.modules.into_iter().zip(kernels).map(unit).collect();
     Ok(Saved {
         is_complete: document.complete,
         labels: document.labels,
         archive_bytes: document.summary.archive_bytes,
+        images_filtered: document.summary.images_filtered,
         units,
         profiles: document.profile.unwrap_or_default().recordings,
         unreadable: document.unreadable,

@@ -187,11 +187,11 @@ fn count(text: &[u8], aggregator: &mut Aggregator) -> Result<(), Problem> {
 }
 
 fn kineto_shape(args: &Arguments) -> Result<Shape, Problem> {
-    let extents = |value| Option::<Dim3>::deserialize(value).or(Err(Problem::Lacks("shape")));
+    let extents = |value| Option::<[u32; 3]>::deserialize(value).or(Err(Problem::Lacks("shape")));
     let size = |value| Option::<u32>::deserialize(value).or(Err(Problem::Lacks("size")));
     Ok(Shape {
-        grid: extents(&args.grid)?,
-        block: extents(&args.block)?,
+        grid: extents(&args.grid)?.map(Dim3),
+        block: extents(&args.block)?.map(Dim3),
         registers: size(&args.registers)?,
         total_shared_bytes: size(&args.shared)?.map(u64::from),
         ..Shape::default()

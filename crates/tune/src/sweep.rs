@@ -1,10 +1,12 @@
 //! Compiles one kernel as it is, and then under each cap.
 
+use cubinspect_analysis::LaunchOccupancy;
 use cubinspect_analysis::advice::caps::{self, Lever, Rung, USUAL_THREADS};
 use cubinspect_analysis::tuning::{Trial, Tuning};
-use cubinspect_analysis::{GivenLaunch, Standing};
 use cubinspect_gpu::{Demand, Limits};
-use cubinspect_model::{Arch, CodeDepth, Dim3, Instruction, Kernel, Names, Unanswered};
+use cubinspect_model::{
+    Arch, CodeDepth, Dim3, Instruction, Kernel, Launch, LaunchSource, Names, Unanswered,
+};
 use cubinspect_ptx::Entry;
 use cubinspect_scan::{CodeJob, Images, Options};
 use rayon::prelude::*;
@@ -46,7 +48,7 @@ pub fn tune(
     let threads = block.count();
     // A cubin knows better than PTX what else limits the blocks.
     let known = Kernel { registers: Some(0), ..job.built.unwrap_or(job.ptx).kernel.clone() };
-    let demand = Demand::of(&known, launch.dynamic_shared_bytes).unwrap_or_default();
+    let demand = Demand::of(&known, launch.dynamic_shared_bytes()).unwrap_or_default();
     // `setmaxnreg` counts on the registers that the kernel starts with.
     let rungs = match entry.mentions("setmaxnreg") {
         true => Vec::new(),
@@ -80,12 +82,8 @@ pub fn tune(
         }
     }
 
-    let given = GivenLaunch {
-        block: Some(block),
-        dynamic_shared_bytes: Some(launch.dynamic_shared_bytes),
-        ..GivenLaunch::default()
-    };
-    let stand = |kernel: &Kernel| Standing::new(kernel, given, None);
+    let given = Launch::new(Some(block), Some(launch.dynamic_shared_bytes()), LaunchSource::Flag);
+    let stand = |kernel: &Kernel| LaunchOccupancy::new(kernel, given, None);
     let mut tuning = Tuning::new(job.ptx, job.arch, threads, &trials, stand).ok_or_else(|| {
         refuse(
             format!("no block of {threads} threads can launch"),
@@ -151,7 +149,7 @@ impl Compiler<'_> {
                 kernel.set_spills(told.own_spills(), told.callee_spills());
             }
         }
-        kernel.launch = self.job.ptx.kernel.launch;
+        kernel.triton = self.job.ptx.kernel.triton;
         Ok((kernel, listing.unwrap_or_default()))
     }
 }

@@ -1,9 +1,9 @@
 //! Whether a kernel may be launched with another block size, and which.
 
 use cubinspect_model::units::percent;
-use cubinspect_model::{BlockSource, Kernel};
+use cubinspect_model::{Kernel, LaunchSource};
 
-use super::{Suggestion, Topic};
+use super::suggestion::{Suggestion, Topic};
 use crate::Row;
 
 /// The usual sizes, of which the first that does best is taken. Larger ones leave SMs idle for
@@ -34,8 +34,8 @@ pub fn block_dependence(kernel: &Kernel, dynamic_shared_bytes: u64) -> Option<St
 
 pub(super) fn better_block(row: Row) -> Option<Suggestion> {
     let (now, limits, demand) = (row.occupancy().ok()?, row.limits().ok()?, row.demand().ok()?);
-    let is_fixed = row.kernel.required_block.is_some() || row.kernel.launch.is_some();
-    if is_fixed || now.block_size_source == BlockSource::Best || now.blocks_per_sm == 0 {
+    let is_fixed = row.kernel.required_block.is_some() || row.kernel.triton.is_some();
+    if is_fixed || now.block_size_source == LaunchSource::Best || now.blocks_per_sm == 0 {
         return None;
     }
     let warps = |threads| limits.fit(&demand, threads).warps_per_sm;
@@ -47,7 +47,7 @@ pub(super) fn better_block(row: Row) -> Option<Suggestion> {
     let gain = format!("{} occupancy in place of {}", percent(fraction), percent(now.fraction));
     Some(match block_dependence(row.kernel, now.dynamic_shared_bytes) {
         // The author chose the block that the kernel declares.
-        Some(_) if now.block_size_source == BlockSource::Declared => return None,
+        Some(_) if now.block_size_source == LaunchSource::Declared => return None,
         Some(dependence) => {
             let text = format!(
                 "Another block size could give {gain}, but {dependence}: keep {} threads unless \

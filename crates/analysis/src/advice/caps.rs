@@ -1,7 +1,6 @@
 //! The register caps at which occupancy steps, and how a kernel's author sets one.
 
 use cubinspect_gpu::{Demand, Limits, WARP};
-use cubinspect_model::BlockSource;
 
 use crate::Row;
 
@@ -24,10 +23,10 @@ impl Lever {
     pub fn of(row: Row) -> Lever {
         let source = row.launch().block.map(|(_, source)| source);
         match source {
-            _ if row.kernel.launch.is_some() => Lever::Triton,
+            _ if row.kernel.triton.is_some() => Lever::Triton,
             _ if row.kernel.required_block.is_some() => Lever::Direct,
             _ if row.kernel.max_threads.is_some() => Lever::LaunchBounds,
-            Some(BlockSource::Given) => Lever::LaunchBounds,
+            Some(source) if source.is_given() => Lever::LaunchBounds,
             _ => Lever::Direct,
         }
     }
@@ -102,7 +101,7 @@ pub fn launch_warning(row: Row, lever: Lever, rung: Rung) -> Option<String> {
 
 /// `num_warps=8, num_stages=3`, for a kernel that Triton built.
 pub fn triton_options(row: Row) -> Option<String> {
-    let launch = row.kernel.launch?;
+    let launch = row.kernel.triton?;
     let mut options = format!("num_warps={}", launch.block_size / WARP);
     options.extend(launch.num_stages.map(|stages| format!(", num_stages={stages}")));
     options.extend(launch.maxnreg.map(|cap| format!(", maxnreg={cap}")));

@@ -3,7 +3,7 @@
 
 use cubinspect_model::{Class, Cost, CostKind, Kernel};
 
-use super::{Suggestion, Topic, place};
+use super::suggestion::{Suggestion, Topic, place};
 use crate::Row;
 
 pub(super) fn cures(row: Row) -> Vec<Suggestion> {
@@ -36,7 +36,7 @@ fn is_meant_double(kernel: &Kernel) -> bool {
 }
 
 fn fp64(kernel: &Kernel, at: &str) -> Option<String> {
-    let cure = match kernel.launch {
+    let cure = match kernel.triton {
         Some(_) => "keep the values in tl.float32",
         None => "write float literals with `f` and call the float functions",
     };
@@ -48,7 +48,7 @@ fn fp64(kernel: &Kernel, at: &str) -> Option<String> {
 fn division(kernel: &Kernel, cost: &Cost, at: &str) -> Option<String> {
     let operands = cost.detail.as_deref().filter(|operands| operands.ends_with("integer"))?;
     let constant =
-        if kernel.launch.is_some() { "a tl.constexpr" } else { "a compile-time constant" };
+        if kernel.triton.is_some() { "a tl.constexpr" } else { "a compile-time constant" };
     let cure = match operands.starts_with("64") {
         true => format!("If the values fit, use 32-bit ones; or make the divisor {constant}."),
         false => format!("If the divisor takes few values, make it {constant}."),

@@ -2,10 +2,10 @@
 
 use cubinspect_gpu::{Demand, Gain};
 use cubinspect_model::units::{grouped, percent};
-use cubinspect_model::{BlockSource, CodeFacts, Kernel};
+use cubinspect_model::{CodeFacts, Kernel, LaunchSource};
 
 use super::caps::{self, ENOUGH_WARPS, Lever};
-use super::{Suggestion, Topic, place};
+use super::suggestion::{Suggestion, Topic, place};
 use crate::Row;
 
 /// ptxas counts two registers more than hold values.
@@ -36,7 +36,7 @@ pub fn more_blocks_at(row: Row, threads: u32) -> Option<Suggestion> {
     let (now, gain) = (limits.fit(&demand, threads), limits.gain(&demand, threads)?);
     let which = ordinal(now.blocks_per_sm + 1);
     let mut text = match row.occupancy().ok()?.block_size_source {
-        BlockSource::Best => format!("At the block size assumed, {which} block"),
+        LaunchSource::Best => format!("At the block size assumed, {which} block"),
         _ => format!("{}{} block", which[..1].to_uppercase(), &which[1..]),
     };
     text += &format!(" needs {}", needs(&gain, &demand));

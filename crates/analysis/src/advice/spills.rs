@@ -4,7 +4,8 @@ use cubinspect_model::units::{counted, grouped};
 use cubinspect_model::{CodeFacts, Kernel};
 
 use super::caps::{self, ENOUGH_WARPS, Lever, USUAL_THREADS};
-use super::{Suggestion, Topic, place, warpgroups};
+use super::suggestion::{Suggestion, Topic, place};
+use super::warpgroups;
 use crate::Row;
 
 /// One value that a loop reloads costs less than the block that it would take to keep it.

@@ -1,9 +1,10 @@
 use cubinspect_model::{
-    Arch, CodeSpill, Dim3, Kernel, KernelId, Module, RecordedLaunch, RegisterCap, Spills,
+    Arch, CodeSpill, Dim3, Kernel, KernelId, Launch, LaunchSource, Module, RegisterCap, Spills,
+    TritonMetadata,
 };
 
 use super::*;
-use crate::{GivenLaunch, Standing};
+use crate::LaunchOccupancy;
 
 fn kernel(registers: u32, live: u32) -> Kernel {
     let mut kernel = Kernel {
@@ -34,8 +35,8 @@ fn spilling(cap: u32, threads: Option<u32>, loop_bytes: u64) -> Kernel {
 }
 
 fn best(kernel: &Kernel, threads: Option<u32>) -> Suggestion {
-    let given = GivenLaunch { block: threads.map(Dim3::linear), ..GivenLaunch::default() };
-    let (standing, module) = (&Standing::new(kernel, given, None), &Module::default());
+    let given = Launch::new(threads.map(Dim3::linear), None, LaunchSource::Flag);
+    let (standing, module) = (&LaunchOccupancy::new(kernel, given, None), &Module::default());
     suggestions(Row {
         id: KernelId::at(0),
         kernel,
@@ -76,8 +77,8 @@ fn spills_in_a_loop_get_the_next_cap_that_is_not_cramped() {
 
 #[test]
 fn triton_hears_of_its_own_options() {
-    let launch = Some(RecordedLaunch { block_size: 128, ..RecordedLaunch::default() });
-    let advice = |cap| best(&Kernel { launch, ..spilling(cap, Some(128), 96) }, None).text;
+    let triton = Some(TritonMetadata { block_size: 128, ..TritonMetadata::default() });
+    let advice = |cap| best(&Kernel { triton, ..spilling(cap, Some(128), 96) }, None).text;
     assert!(advice(128).contains("maxnreg=168") && advice(255).contains("num_warps"));
 }
 

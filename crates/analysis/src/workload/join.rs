@@ -234,7 +234,7 @@ fn may_be(kernel: &Kernel, run: &Run) -> bool {
         return kernel.registers == registers
             && kernel.shared_bytes == super::alone::static_shared_bytes(&run.shape);
     }
-    kernel.launch.is_none_or(|metadata| {
+    kernel.triton.is_none_or(|metadata| {
         let dynamic = run.shape.dynamic_shared(kernel.shared_bytes);
         block.is_none_or(|block| block.count() == metadata.block_size)
             && dynamic.is_none_or(|dynamic| dynamic.allows(metadata.dynamic_shared_bytes))

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use cubinspect_model::{KernelId, Text};
+use cubinspect_model::{Artifact, KernelId};
 use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -36,7 +36,7 @@ pub struct Idle {
 
 #[derive(Debug, Serialize)]
 pub struct IdleFile {
-    pub artifact: Text,
+    pub artifact: Artifact,
     #[serde(flatten)]
     pub idle: Idle,
 }
@@ -58,7 +58,7 @@ pub(crate) struct Measured {
 pub(crate) fn unlaunched(survey: &Survey, modules: Vec<Measured>) -> Option<Unlaunched> {
     let (workload, facts) = (survey.workload()?, survey.facts());
     let mut answer = Unlaunched::default();
-    let mut files = IndexMap::<&Text, Idle, RandomState>::default();
+    let mut files = IndexMap::<&Artifact, Idle, RandomState>::default();
     let mut families = IndexMap::<&str, Idle, RandomState>::default();
     let compiled = workload.unmatched.iter().flat_map(|each| &each.candidates);
     let compiled: HashSet<_> = compiled.collect();

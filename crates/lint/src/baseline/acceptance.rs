@@ -1,6 +1,6 @@
 //! The findings that are accepted of an earlier build.
 
-use cubinspect_model::{Arch, KernelId, KernelName, Text};
+use cubinspect_model::{Arch, Artifact, KernelId, KernelName};
 use cubinspect_store::baseline::{Acceptance, Baseline, LooseFinding};
 use foldhash::HashMap;
 
@@ -44,7 +44,7 @@ impl Scope {
 pub(super) struct Accepted {
     pub(super) of_kernels: HashMap<KernelId, Vec<Acceptance>>,
     /// By file, the most that is accepted of each finding that is no one kernel's.
-    pub(super) loose: HashMap<Text, HashMap<LooseKey, Option<u64>>>,
+    pub(super) loose: HashMap<Artifact, HashMap<LooseKey, Option<u64>>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -83,7 +83,11 @@ impl Accepted {
         accepted
     }
 
-    fn add_loose(&mut self, file: &Text, LooseFinding { subject, arch, acceptance }: LooseFinding) {
+    fn add_loose(
+        &mut self,
+        file: &Artifact,
+        LooseFinding { subject, arch, acceptance }: LooseFinding,
+    ) {
         let key = LooseKey { subject, arch, key: acceptance.key };
         let most = self.loose.entry(file.clone()).or_default().entry(key).or_default();
         *most = acceptance.value.max(*most);

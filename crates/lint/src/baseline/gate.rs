@@ -1,6 +1,6 @@
 //! When a comparison that finds no regression would mean nothing.
 
-use cubinspect_analysis::compare::{Comparison, Lacking, Overlap, Side, compare};
+use cubinspect_analysis::diff::{Comparison, Lacking, Overlap, Side, compare};
 use cubinspect_analysis::{Answer, Survey};
 use cubinspect_model::Unanswered;
 use cubinspect_model::units::{counted, grouped};
@@ -8,7 +8,7 @@ use cubinspect_model::units::{counted, grouped};
 use crate::gaps::{self, Gap};
 use crate::policy::Policy;
 use crate::registry::RuleId;
-use crate::unapplied::{self, Occasion};
+use crate::unused_settings::{self, Occasion};
 
 /// What the old side is, in the words of messages about it.
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ pub fn diff(old: &Survey, new: &Survey, policy: &Policy, is_gate: bool) -> Answe
     caveats.notes.extend_from_slice(&policy.settings.notes);
     if is_gate && caveats.is_complete() {
         let occasion = Occasion { has_rules: false, has_comparison: true };
-        caveats = caveats.and(&unapplied::sections(policy, &[old, new], occasion));
+        caveats = caveats.and(&unused_settings::sections(policy, &[old, new], occasion));
         caveats.unanswered.extend(unanswered(&value, new, policy, OldSide::BUILD));
     }
     Answer { value, caveats }

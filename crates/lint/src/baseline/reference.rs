@@ -1,6 +1,6 @@
 //! What a build is compared with: an earlier one, with the findings that were accepted of it.
 
-use cubinspect_analysis::compare::{BaselineKernel, Comparison, Side, compare, pair_files};
+use cubinspect_analysis::diff::{BaselineKernel, Comparison, Side, compare, pair_files};
 use cubinspect_analysis::{Filter, Survey};
 use cubinspect_model::{Caveats, Facts, ModuleKind};
 use cubinspect_store::baseline::{Baseline, File};

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use cubinspect_analysis::compare::{
+use cubinspect_analysis::diff::{
     Basis, Comparison, Side, Terms, compare, pair_files, short_names, sketch,
 };
 use cubinspect_analysis::placement::Groups;
-use cubinspect_analysis::{Row, Standing, Survey};
+use cubinspect_analysis::{LaunchOccupancy, Row, Survey};
 use cubinspect_gpu::{Demand, WARP};
-use cubinspect_model::{Kernel, KernelId, KernelName, Name, Text};
+use cubinspect_model::{Artifact, Kernel, KernelId, KernelName, Name};
 use cubinspect_store::baseline::{Acceptance, Baseline, File, LooseFinding, Record};
 use foldhash::{HashMap, HashSet};
 
@@ -59,7 +59,7 @@ struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    fn file_of(&mut self, artifact: &Text) -> &mut File {
+    fn file_of(&mut self, artifact: &Artifact) -> &mut File {
         self.files.entry(Some(self.names[&**artifact])).or_default()
     }
 
@@ -90,7 +90,7 @@ impl<'a> Recorder<'a> {
                     .symbol()
                     .filter(|name| name.is_long())
                     .map(|name| sketch(name.readable())),
-                dynamic_shared_bytes: unprofiled(row, policy).launch.dynamic_shared_bytes,
+                dynamic_shared_bytes: unprofiled(row, policy).launch.dynamic_shared_bytes(),
                 ptx: ptx[row.id.index()].take(),
                 accepted: accepted.remove(&row.id).unwrap_or_default(),
             };
@@ -165,8 +165,8 @@ impl<'a> Recorder<'a> {
 }
 
 /// A later check may have no profile, or another.
-fn unprofiled(row: Row, policy: &Policy) -> Standing {
-    Standing::new(row.kernel, policy.for_kernel(row.kernel).launch, None)
+fn unprofiled(row: Row, policy: &Policy) -> LaunchOccupancy {
+    LaunchOccupancy::new(row.kernel, policy.for_kernel(row.kernel).launch, None)
 }
 
 fn recorded(name: &KernelName) -> KernelName {

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use cubinspect_model::LaunchSource;
 use cubinspect_model::metric::METRICS;
 use cubinspect_model::units::{ValueError, parse_bytes, parse_fraction, parse_growth};
 
@@ -65,13 +66,13 @@ pub(super) const KERNEL: &[Key] = &[
     key!("name", true, |draft, text| draft.section.patterns.push(text.into())),
     key!("arch", true, |draft, text| draft.section.archs.0.push(text.parse()?)),
     key!("path", true, |draft, text| draft.paths.push(text.to_owned())),
-    key!("block-size", false, |draft, text| draft.section.settings.launch.set_block(text.parse()?)),
-    key!("dynamic-shared", false, |draft, text| draft
+    key!("block-size", false, |draft, text| draft
         .section
         .settings
         .launch
-        .dynamic_shared_bytes =
-        Some(parse_bytes(text)?)),
+        .set_block(text, LaunchSource::Configuration)?),
+    key!("dynamic-shared", false, |draft, text| draft.section.settings.launch.dynamic_shared =
+        Some((parse_bytes(text)?, LaunchSource::Configuration))),
     key!("allow", true, |draft, text| draft.section.settings.allowed.push(text.parse()?)),
     key!("allow-unknown", false, |draft, text| {
         draft.section.settings.allows_unknown =

@@ -1,6 +1,6 @@
 use cubinspect_analysis::placement::{Placement, Support};
 use cubinspect_gpu::Gpu;
-use cubinspect_model::{Arch, Missing, Needs};
+use cubinspect_model::{Arch, Needs};
 
 use crate::rule::{Check, Level, Problem, Rule, Verdict};
 
@@ -18,7 +18,11 @@ pub(crate) static RULE: Rule = Rule {
 
 fn check(placement: &Placement, gpu: &Gpu) -> Verdict {
     let (Support::Jit, Some(image)) = (placement.support, placement.image) else {
-        return if placement.support == Support::Unknown { Err(Missing::Images) } else { Ok(None) };
+        return if placement.support == Support::Unknown {
+            Err(placement.missing())
+        } else {
+            Ok(None)
+        };
     };
     let mut driver = placement.driver.map(|driver| format!(", which needs a driver for {driver}"));
     if image.address_bits == Some(32) {

@@ -2,7 +2,7 @@ use cubinspect_analysis::loading::Flaw;
 use cubinspect_analysis::placement::{Placement, Support};
 use cubinspect_gpu::{Driver, Gpu};
 use cubinspect_model::units::listed;
-use cubinspect_model::{Arch, Missing, Needs};
+use cubinspect_model::{Arch, Needs};
 
 use crate::rule::{Check, Level, Problem, Rule, Verdict};
 
@@ -26,7 +26,7 @@ fn check(placement: &Placement, gpu: &Gpu) -> Verdict {
         Support::Jit => Ok(None),
         // `invalid-ptx` and `parameter-limit` give the cause.
         Support::Missing if placement.flaw.is_some() && placement.image.is_some() => Ok(None),
-        Support::Unknown => Err(Missing::Images),
+        Support::Unknown => Err(placement.missing()),
         Support::Missing => {
             let build = format!("-gencode arch=compute_{0},code=sm_{0}", gpu.capability.0);
             let allow = "allow missing-target for it in cubinspect.toml";

@@ -1,7 +1,7 @@
 use cubinspect_analysis::advice;
 use cubinspect_gpu::{Gain, WARP};
 use cubinspect_model::units::{counted, percent};
-use cubinspect_model::{BlockSource, CodeDepth, Needs};
+use cubinspect_model::{CodeDepth, LaunchSource, Needs};
 
 use crate::rule::{Check, Level, Problem, Rule, Verdict};
 use crate::subject::Subject;
@@ -32,7 +32,7 @@ fn check(subject: &Subject) -> Verdict {
             && gain.shared_bytes.is_none_or(|most| demand.shared_bytes - most <= FEW_BYTES)
     };
     // Where the block size is free, the gain may come with another.
-    let is_free = occupancy.block_size_source == BlockSource::Best && occupancy.fraction < 1.0;
+    let is_free = occupancy.block_size_source == LaunchSource::Best && occupancy.fraction < 1.0;
     let others =
         (1..=limits.threads_per_block / WARP).rev().map(|warps| warps * WARP).filter(|_| is_free);
     let mut sizes = std::iter::once(occupancy.block_size).chain(others);

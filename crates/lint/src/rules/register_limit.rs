@@ -19,7 +19,7 @@ fn check(subject: &Subject) -> Verdict {
     // Whatever the compiler allocates, a declared bound fits, and so does a small block.
     let always_fitting = limits.max_block_size(limits.registers_per_thread, None);
     let always_fitting = always_fitting.max(subject.kernel.max_threads.unwrap_or(0));
-    let is_sure = subject.given.block.is_some_and(|block| block.count() <= always_fitting);
+    let is_sure = subject.given.block.is_some_and(|(block, _)| block.count() <= always_fitting);
     let registers = match subject.registers() {
         Err(_) if is_sure => return Ok(None),
         registers => registers?,

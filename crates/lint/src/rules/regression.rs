@@ -1,4 +1,4 @@
-use cubinspect_analysis::compare::{Aspect, Cause, CauseKind, Change, Comparison};
+use cubinspect_analysis::diff::{Aspect, Cause, CauseKind, Change, Comparison};
 use cubinspect_model::Needs;
 
 use crate::rule::{Acceptance, Check, Level, Problem, Regression, Rule};

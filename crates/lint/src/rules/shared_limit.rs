@@ -14,7 +14,7 @@ pub(crate) static RULE: Rule = Rule {
         differs even among GPUs that run one cubin.",
     remedy: "Use smaller tiles or fewer pipeline stages. Past 48 KiB, use dynamic shared memory.",
     checks: &[Check::Kernel(check_static), Check::Launch(check_total)],
-    is_asked: |subject| subject.given.dynamic_shared_bytes.is_some(),
+    is_asked: |subject| subject.given.dynamic_shared.is_some(),
     ..Rule::USUAL
 };
 

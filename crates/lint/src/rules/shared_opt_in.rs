@@ -18,8 +18,8 @@ pub(crate) static RULE: Rule = Rule {
 
 fn check(subject: &Subject) -> Verdict {
     // Triton's launcher opts in by itself.
-    let is_tritons = subject.given.dynamic_shared_bytes.is_none();
-    if subject.launch().dynamic_shared_bytes == 0 || is_tritons {
+    let is_tritons = subject.given.dynamic_shared.is_none();
+    if subject.launch().dynamic_shared_bytes() == 0 || is_tritons {
         return Ok(None);
     }
     let (bytes, limits) = (subject.shared_bytes()?, subject.limits()?);
@@ -27,7 +27,7 @@ fn check(subject: &Subject) -> Verdict {
         let message = format!("needs {}; more than {} needs an opt-in", subject.shared_in_words(), grouped(limits.shared_per_block));
         let help = format!(
             "Call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, {}) before the launch.",
-            subject.launch().dynamic_shared_bytes
+            subject.launch().dynamic_shared_bytes()
         );
         Problem::new(message).help(help).value(bytes)
     }))

@@ -14,7 +14,7 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 fn check(subject: &Subject) -> Verdict {
-    let Some(columns) = subject.kernel.launch.and_then(|launch| launch.tensor_memory_columns)
+    let Some(columns) = subject.kernel.triton.and_then(|launch| launch.tensor_memory_columns)
     else {
         return Ok(None);
     };

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use cubinspect_analysis::Row;
-use cubinspect_analysis::compare::Comparison;
 use cubinspect_analysis::curves::CurveTable;
+use cubinspect_analysis::diff::Comparison;
 use cubinspect_analysis::order::{Sort, sorted};
 use cubinspect_analysis::size::Size;
 use cubinspect_gpu::Step;

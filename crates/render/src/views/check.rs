@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cubinspect_analysis::compare::Status;
+use cubinspect_analysis::diff::Status;
 use cubinspect_lint::{Finding, Report, RuleId, Severity};
 use cubinspect_model::units::{counted, grouped, listed};
 use cubinspect_model::{Arch, Caveats};

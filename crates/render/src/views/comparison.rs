@@ -1,11 +1,11 @@
 //! The parts of a comparison that `diff` and `check` both show. A family's instances fold into
 //! one row, which has the values of the one that moved most.
 
-use cubinspect_analysis::compare::{
+use cubinspect_analysis::diff::{
     Basis, CauseKind, Change, Comparison, FamilyFigures, Figures, Status, short_names,
 };
 use cubinspect_model::units::{counted, grouped, listed, percent, size};
-use cubinspect_model::{Arch, Text};
+use cubinspect_model::{Arch, Artifact};
 use indexmap::{IndexMap, IndexSet};
 
 use super::more;
@@ -70,7 +70,7 @@ fn file_names(comparison: &Comparison) -> IndexMap<&str, &str> {
     names
 }
 
-fn short_files(files: &[Text]) -> Vec<&str> {
+fn short_files(files: &[Artifact]) -> Vec<&str> {
     short_names(&files.iter().map(|file| &**file).collect::<Vec<_>>())
 }
 

@@ -1,6 +1,6 @@
 //! `diff`: the verdict, its causes, and then all else that changed.
 
-use cubinspect_analysis::compare::{Comparison, Status};
+use cubinspect_analysis::diff::{Comparison, Status};
 use cubinspect_model::units::counted;
 
 use super::comparison::{self as parts, LISTED};

@@ -3,7 +3,7 @@
 use cubinspect_analysis::calculator::Calculation;
 use cubinspect_gpu::Step;
 use cubinspect_model::units::{counted, grouped, percent};
-use cubinspect_model::{BlockSource, Limiter};
+use cubinspect_model::{LaunchSource, Limiter};
 
 use crate::Page;
 use crate::page::Tone;
@@ -30,7 +30,7 @@ pub fn calculation(answer: &Calculation) -> Page {
         )),
     });
     let chosen =
-        if answer.block_size_source == BlockSource::Best { " (the best size)" } else { "" };
+        if answer.block_size_source == LaunchSource::Best { " (the best size)" } else { "" };
     let shared = grouped(demand.shared_bytes);
     let gain = answer
         .gain

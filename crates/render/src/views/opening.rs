@@ -1,6 +1,6 @@
 //! What the HTML page opens with: the verdict, its causes, and what the run covered.
 
-use cubinspect_analysis::compare::Comparison;
+use cubinspect_analysis::diff::Comparison;
 use cubinspect_analysis::size::Size;
 use cubinspect_lint::{Report, RuleId, Severity};
 use cubinspect_model::units::counted;

@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use cubinspect_analysis::Row;
-use cubinspect_analysis::compare::{Basis, Change, Comparison, Figures, Status, short_names};
+use cubinspect_analysis::diff::{Basis, Change, Comparison, Figures, Status, short_names};
 use cubinspect_lint::{Finding, Report, Severity};
 use cubinspect_model::metric::{self, Metric};
 use cubinspect_model::units::{grouped, percent};

@@ -162,9 +162,9 @@ fn resources(build: &Build) -> Vec<(&'static str, Cell)> {
     let fit = row.occupancy().ok();
     let callees = kernel.callee_spills().filter(|spills| spills.any());
     vec![
-        ("num_warps", stated(kernel.launch.map(|launch| launch.block_size / WARP))),
-        ("num_stages", stated(kernel.launch.and_then(|launch| launch.num_stages))),
-        ("maxnreg", stated(kernel.launch.and_then(|launch| launch.maxnreg))),
+        ("num_warps", stated(kernel.triton.map(|launch| launch.block_size / WARP))),
+        ("num_stages", stated(kernel.triton.and_then(|launch| launch.num_stages))),
+        ("maxnreg", stated(kernel.triton.and_then(|launch| launch.maxnreg))),
         ("registers", figure(kernel.registers)),
         ("static shared bytes", figure(kernel.shared_bytes)),
         (

@@ -1,6 +1,6 @@
 //! `size`: where the bytes go.
 
-use cubinspect_analysis::compare::short_names;
+use cubinspect_analysis::diff::short_names;
 use cubinspect_analysis::size::{Bytes, ModuleSize, Size};
 use cubinspect_model::units::{self, counted, listed, percent};
 use cubinspect_model::{Arch, KernelName};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cubinspect_model::{ModuleKind, RecordedLaunch, Unit};
+use cubinspect_model::{ModuleKind, TritonMetadata, Unit};
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
@@ -16,11 +16,11 @@ struct Metadata {
 }
 
 /// The launch that `text` records, with the artifact that its cubin would be.
-pub(crate) fn metadata(artifact: &str, text: &[u8]) -> Option<(String, RecordedLaunch)> {
+pub(crate) fn metadata(artifact: &str, text: &[u8]) -> Option<(String, TritonMetadata)> {
     let stem = artifact.strip_suffix(".json")?;
     let Metadata { num_warps, num_stages, maxnreg, shared, tmem_size } =
         serde_json::from_slice(text).ok()?;
-    let launch = RecordedLaunch {
+    let launch = TritonMetadata {
         block_size: num_warps.checked_mul(32).filter(|&n| n > 0)?,
         dynamic_shared_bytes: shared,
         num_stages,
@@ -31,7 +31,7 @@ pub(crate) fn metadata(artifact: &str, text: &[u8]) -> Option<(String, RecordedL
 }
 
 /// The metadata beside a cubin that was named on its own.
-pub(crate) fn beside(cubin: &Path, artifact: &str) -> Option<(String, RecordedLaunch)> {
+pub(crate) fn beside(cubin: &Path, artifact: &str) -> Option<(String, TritonMetadata)> {
     let path = cubin.with_extension("json");
     let stem = artifact.strip_suffix(".cubin")?;
     path.metadata().ok().filter(|file| file.is_file() && file.len() < 1 << 20)?;
@@ -40,7 +40,7 @@ pub(crate) fn beside(cubin: &Path, artifact: &str) -> Option<(String, RecordedLa
 
 /// Gives each cubin its launch. The PTX beside it is the same kernel, and is listed only if asked.
 pub(crate) fn apply<'a>(
-    launches: Vec<(String, RecordedLaunch)>,
+    launches: Vec<(String, TritonMetadata)>,
     units: impl Iterator<Item = &'a mut Unit>,
     keep_ptx: bool,
 ) {
@@ -56,7 +56,7 @@ pub(crate) fn apply<'a>(
             .strip_suffix(".ptx")
             .map_or_else(|| artifact.to_string(), |stem| format!("{stem}.cubin"));
         let Some(&launch) = launches.get(&cubin) else { continue };
-        unit.kernels.iter_mut().for_each(|kernel| kernel.launch = Some(launch));
+        unit.kernels.iter_mut().for_each(|kernel| kernel.triton = Some(launch));
         if unit.module.kind == ModuleKind::Ptx && !keep_ptx && present.contains(&cubin) {
             unit.module.entries =
                 Some(unit.kernels.drain(..).filter_map(|kernel| kernel.name.0).collect());

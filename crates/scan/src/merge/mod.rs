@@ -6,7 +6,7 @@ mod shards;
 use std::collections::{BTreeMap, BTreeSet};
 
 use cubinspect_model::units::{counted, listed};
-use cubinspect_model::{Facts, Host, Module, ModuleId, ModuleKind, Text, Unit, Unreadable};
+use cubinspect_model::{Artifact, Facts, Host, Module, ModuleId, ModuleKind, Unit, Unreadable};
 use foldhash::HashSet;
 
 use crate::found::{Found, Group};
@@ -14,9 +14,9 @@ use crate::jit::triton;
 use crate::options::Options;
 use crate::text::profile;
 
-pub(crate) fn facts(mut found: Found, inputs: &[Text], options: &Options) -> Facts {
+pub(crate) fn facts(mut found: Found, inputs: &[Artifact], options: &Options) -> Facts {
     let mut facts = Facts { labels: agreed(&found.labels), ..Facts::default() };
-    let is_profile = |input: &Text| {
+    let is_profile = |input: &Artifact| {
         found.profiles.iter().any(|each| profile::is_from(&each.profile.artifact, input))
     };
     facts.counts.has_only_profiles = found.groups.is_empty() && inputs.iter().all(is_profile);
@@ -28,6 +28,7 @@ pub(crate) fn facts(mut found: Found, inputs: &[Text], options: &Options) -> Fac
     facts.counts.images_filtered = found.images_filtered;
 
     let mut groups = shards::join(found.groups, options);
+    facts.counts.images_filtered += shards::mark_partial(&mut groups, found.arch_shards);
     triton::apply(
         found.launches,
         groups.iter_mut().flat_map(|group| &mut group.units),
@@ -128,7 +129,7 @@ fn note_objects_beside_libraries(facts: &mut Facts) {
     }
 }
 
-fn no_kernels(facts: &Facts, inputs: &[Text], may_be_log: bool) -> Option<Unreadable> {
+fn no_kernels(facts: &Facts, inputs: &[Artifact], may_be_log: bool) -> Option<Unreadable> {
     // A log that holds only errors or warnings still yields findings, and a filter explains itself.
     let has_messages = facts.modules.iter().any(|module| !module.diagnostics.is_empty());
     if has_messages || facts.counts.images_filtered > 0 {

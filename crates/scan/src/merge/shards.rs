@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use cubinspect_model::{Kernel, Module, Text, Unit};
+use cubinspect_model::{Artifact, Kernel, Module, Unit};
 use foldhash::{HashMap, HashSet};
 
 use crate::found::Group;
@@ -36,6 +36,23 @@ pub(crate) fn join(groups: Vec<Group>, options: &Options) -> Vec<Group> {
     joined
 }
 
+/// Marks the images of inputs that the shards by architecture do not add up to. Returns how many
+/// images are missing.
+pub(crate) fn mark_partial(groups: &mut [Group], shards: Vec<(usize, Vec<Artifact>)>) -> usize {
+    // The shards of one input agree on how many images it has.
+    let mut inputs = HashMap::<_, HashSet<_>>::default();
+    shards.into_iter().for_each(|(images, files)| inputs.entry(images).or_default().extend(files));
+    let mut missing = 0_usize;
+    for (images, files) in inputs {
+        let units = groups.iter_mut().flat_map(|group| &mut group.units);
+        let own: Vec<_> = units.filter(|unit| files.contains(&unit.module.artifact)).collect();
+        let absent = images.saturating_sub(own.len());
+        own.into_iter().for_each(|unit| unit.module.siblings_left_out |= absent > 0);
+        missing = missing.max(absent);
+    }
+    missing
+}
+
 fn place(module: &Module) -> impl std::hash::Hash + PartialEq {
     (&module.artifact, module.offset, module.kind, module.arch, module.stored_bytes)
 }
@@ -59,6 +76,7 @@ fn digest(Unit { module, kernels }: &Unit) -> u64 {
 fn add(fatbin: &mut Group, unit: Unit) {
     match fatbin.units.iter_mut().find(|other| place(&other.module) == place(&unit.module)) {
         Some(image) => {
+            image.module.kernels_left_out &= unit.module.kernels_left_out;
             let known: HashSet<_> = image.kernels.iter().map(figures).collect();
             image.kernels.extend(
                 unit.kernels.into_iter().filter(|kernel| !known.contains(&figures(kernel))),
@@ -75,7 +93,7 @@ fn add(fatbin: &mut Group, unit: Unit) {
 /// For each saved fatbin, its file and where it starts there. The first reports did not record
 /// that. For them, parts that follow each other are of one fatbin if they share a kernel and no
 /// architecture.
-fn fatbin_starts(groups: &[Group]) -> Vec<Option<(Text, u64)>> {
+fn fatbin_starts(groups: &[Group]) -> Vec<Option<(Artifact, u64)>> {
     let mut starts = vec![None; groups.len()];
     let mut unplaced = Vec::new();
     for (at, group) in
@@ -90,7 +108,7 @@ fn fatbin_starts(groups: &[Group]) -> Vec<Option<(Text, u64)>> {
     }
     unplaced.sort_unstable();
     let (mut current, mut archs, mut names) =
-        (None::<(Text, u64)>, HashSet::default(), HashSet::default());
+        (None::<(Artifact, u64)>, HashSet::default(), HashSet::default());
     for (start, at) in unplaced {
         let units = &groups[at].units;
         let own_names = || units.iter().flat_map(|unit| &unit.kernels).map(|kernel| &kernel.name);

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use cubinspect_model::units::listed;
-use cubinspect_model::{Profile, Text, Unreadable};
+use cubinspect_model::{Artifact, Profile, Unreadable};
 use cubinspect_trace::{Binary, Database, Recording};
 
 use crate::found::{Candidate, Found};
@@ -94,7 +94,7 @@ fn found(source: &Source, recording: Recording, scan: &Scan) -> Option<Found> {
 }
 
 /// Of what the paths of `--profile` hold, only the profiles.
-pub(crate) fn only_profiles(found: Found, path: &Text) -> Found {
+pub(crate) fn only_profiles(found: Found, path: &Artifact) -> Found {
     let Found { profiles, mut unreadable, notes, .. } = found;
     if profiles.is_empty() && unreadable.is_empty() {
         let cause = "it holds no profile: --profile takes PyTorch's or JAX's trace, Nsight Systems' \
@@ -106,7 +106,7 @@ pub(crate) fn only_profiles(found: Found, path: &Text) -> Found {
 
 /// The profiles that count, each once. One that merely lies beside device code, in a folder or an
 /// archive, may be of any build, and must not change the verdict on this one.
-pub(crate) fn settle(found: &mut Found, inputs: &[Text]) -> Vec<Profile> {
+pub(crate) fn settle(found: &mut Found, inputs: &[Artifact]) -> Vec<Profile> {
     let (mut profiles, mut passed_over) = (Vec::<Profile>::new(), Vec::new());
     let mut with_code: Vec<_> = inputs.iter().filter(|_| !found.profiles.is_empty()).collect();
     with_code.retain(|input| {

@@ -51,7 +51,15 @@ pub(crate) fn read(source: &Source, head: &[u8], text: impl Read, scan: &Scan) -
 }
 
 fn regroup(source: &Source, saved: Saved, scan: &Scan) -> Found {
-    let Saved { is_complete, labels, archive_bytes, mut units, profiles, unreadable } = saved;
+    let Saved {
+        is_complete,
+        labels,
+        archive_bytes,
+        images_filtered,
+        mut units,
+        profiles,
+        unreadable,
+    } = saved;
     let mut found = Found {
         labels: labels.into_iter().collect(),
         profiles: profiles.into_iter().map(super::profile::saved).collect(),
@@ -59,6 +67,10 @@ fn regroup(source: &Source, saved: Saved, scan: &Scan) -> Found {
         unreadable,
         ..Found::default()
     };
+    if images_filtered > 0 {
+        let files = units.iter().map(|unit| unit.module.artifact.clone()).collect();
+        found.arch_shards.push((images_filtered.saturating_add(units.len()), files));
+    }
     if !is_complete
         && found.unreadable.is_empty()
         && units.iter().all(|unit| unit.kernels.is_empty())

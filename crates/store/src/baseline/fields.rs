@@ -1,6 +1,6 @@
 //! The figures of a record, each with how it is written and read. A new figure is one entry here.
 
-use cubinspect_model::{Arch, RecordedLaunch, Spills};
+use cubinspect_model::{Arch, Spills, TritonMetadata};
 
 use super::{Acceptance, Record};
 
@@ -96,14 +96,17 @@ pub(super) static FIELDS: &[Field] = &[
         },
         ..number!("virtual", "?", virtual_resources)
     },
-    number!("bound", "-", max_threads),
+    Field {
+        read: |record, text| set(&mut record.kernel.max_threads, threads(text)),
+        ..number!("bound", "-", max_threads)
+    },
     Field {
         key: "launch",
         blank: "-",
-        write: |record| record.kernel.launch.map(|launch| launch.block_size.to_string()),
+        write: |record| record.kernel.triton.map(|launch| launch.block_size.to_string()),
         read: |record, text| {
-            let launch = |block_size| RecordedLaunch { block_size, ..RecordedLaunch::default() };
-            set(&mut record.kernel.launch, text.parse().ok().map(launch))
+            let launch = |block_size| TritonMetadata { block_size, ..TritonMetadata::default() };
+            set(&mut record.kernel.triton, threads(text).map(launch))
         },
     },
     number!("params", "?", param_bytes),
@@ -172,6 +175,10 @@ pub(super) fn write_acceptance(Acceptance { key, value }: &Acceptance) -> String
 fn set<T>(slot: &mut Option<T>, value: Option<T>) -> Option<()> {
     *slot = Some(value?);
     Some(())
+}
+
+fn threads(text: &str) -> Option<u32> {
+    text.parse().ok().filter(|&threads| threads > 0)
 }
 
 fn positive(bytes: Option<u64>) -> Option<String> {

@@ -4,7 +4,7 @@ mod fields;
 mod read;
 mod write;
 
-use cubinspect_model::{Arch, Kernel, Text};
+use cubinspect_model::{Arch, Artifact, Kernel};
 
 pub use read::{Error, has_title, is_replaceable};
 
@@ -48,7 +48,7 @@ impl File {
     pub const UNNAMED: &str = "the baseline";
 
     /// The `artifact` of its kernels.
-    pub fn artifact(&self) -> Text {
+    pub fn artifact(&self) -> Artifact {
         self.name.as_deref().unwrap_or(File::UNNAMED).into()
     }
 }

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use cubinspect_model::units::ValueError;
-use cubinspect_model::{Arch, Kernel, KernelKind, Name, Text};
+use cubinspect_model::{Arch, Artifact, Kernel, KernelKind, Name};
 
 use super::fields::{ACCEPT, FIELDS};
 use super::{Baseline, File, LooseFinding, Record, TITLE, VERSION};
@@ -79,7 +79,7 @@ struct Reader {
     baseline: Baseline,
     /// What `all` stands for in the current file.
     all: Vec<Option<Arch>>,
-    artifact: Text,
+    artifact: Artifact,
 }
 
 impl Reader {
@@ -170,7 +170,7 @@ fn architectures(text: &str) -> Result<Vec<Option<Arch>>, Fault> {
 }
 
 /// As in a log, only what is stated is known: no spills are inferred from an empty stack.
-fn blank(name: &Name, arch: Option<Arch>, artifact: &Text) -> Record {
+fn blank(name: &Name, arch: Option<Arch>, artifact: &Artifact) -> Record {
     let is_ptx = arch.is_some_and(|arch| arch.is_virtual);
     let kind = if is_ptx { KernelKind::Ptx } else { KernelKind::Log };
     Record {

@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use clap::Args;
 use cubinspect::Scanner;
-use cubinspect_analysis::GivenBlock;
 use cubinspect_gpu::Gpu;
 use cubinspect_lint::RuleId;
 use cubinspect_model::units::parse_bytes;
@@ -109,7 +108,7 @@ impl Input {
 #[command(next_help_heading = "Launch")]
 pub(crate) struct Launch {
     /// Threads per block: 256 or 16x16 [default: the kernel's declared bound, else the best]
-    #[arg(long, value_name = "SHAPE", value_parser = valid::<GivenBlock>)]
+    #[arg(long, value_name = "SHAPE", value_parser = valid::<Dim3>)]
     block_size: Option<String>,
 
     /// Dynamic shared memory per block: 49152 or 48KiB

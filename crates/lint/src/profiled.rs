@@ -1,6 +1,6 @@
 //! Judging a kernel at each launch that a profile records.
 
-use cubinspect_analysis::{Row, Standing, Survey};
+use cubinspect_analysis::{LaunchOccupancy, Row, Survey};
 use cubinspect_model::{Capability, ProfiledLaunch, Totals};
 
 use crate::finding::Finding;
@@ -21,7 +21,7 @@ pub(crate) fn worst(
     }
     let mut worst = check(subject);
     for launch in launches {
-        let standing = &Standing::recorded(subject.kernel, subject.given, gpu, Some(launch));
+        let standing = &LaunchOccupancy::recorded(subject.kernel, subject.given, gpu, Some(launch));
         let verdict = check(&Subject { row: Row { standing, ..subject.row }, ..*subject });
         worst = match (worst, verdict) {
             (Ok(Some(a)), Ok(Some(b))) => Ok(Some(if b.value > a.value { b } else { a })),

@@ -1,6 +1,6 @@
 //! What the user has set for a comparison.
 
-use cubinspect_model::{Dim3, Kernel, KernelName};
+use cubinspect_model::{Kernel, KernelName, Launch};
 
 /// How much worse a kernel may get before it is a regression. `None` is not at all, and for code
 /// it is without limit.
@@ -28,8 +28,8 @@ impl Tolerances {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct KernelTerms {
-    /// The block given for it, at which both sides are judged.
-    pub block: Option<Dim3>,
+    /// What the user has said of its launch. Both sides are judged at this block.
+    pub launch: Launch,
     pub tolerances: Tolerances,
     /// It may get worse.
     pub is_exempt: bool,

@@ -1,7 +1,7 @@
 //! Folds the kernels that are worse into what made them so.
 
 use cubinspect_model::units::{counted, listed};
-use cubinspect_model::{Arch, Text};
+use cubinspect_model::{Arch, Artifact};
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
@@ -33,7 +33,7 @@ pub struct Cause {
     /// How many of `changes` it accounts for.
     pub kernels: usize,
     pub architectures: Vec<Option<Arch>>,
-    pub artifacts: Vec<Text>,
+    pub artifacts: Vec<Artifact>,
     /// Indexes into `changes`, the worst first.
     #[serde(skip)]
     pub changes: Vec<usize>,
@@ -58,7 +58,7 @@ impl Cause {
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
     Target(TargetLoss),
-    File(Text),
+    File(Artifact),
     Family(String, Option<Aspect>),
 }
 

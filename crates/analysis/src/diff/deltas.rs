@@ -2,12 +2,12 @@
 
 use cubinspect_model::metric::{self, Reading};
 use cubinspect_model::units::{counted, grouped, percent};
-use cubinspect_model::{BlockSource, Capability, Kernel, Limiter, Missing, Occupancy};
+use cubinspect_model::{Capability, Kernel, Launch, LaunchSource, Limiter, Missing, Occupancy};
 
 use super::side::SideKernel;
 use super::targets::TargetLoss;
 use super::terms::KernelTerms;
-use crate::{GivenLaunch, Standing};
+use crate::LaunchOccupancy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Aspect {
@@ -88,14 +88,16 @@ pub(super) fn between(
     // A launch that only one side's profile records is no change: the new side's holds for both.
     let [ran_before, runs_now] = [old, new].map(SideKernel::longest_launch);
     let launched = if ran_before.is_some() == runs_now.is_some() { old } else { new };
-    let dynamic_shared_bytes = Some(launched.dynamic_shared_bytes());
-    let given = GivenLaunch { block: terms.block, dynamic_shared_bytes, ..GivenLaunch::default() };
+    // Stated even where it is assumed, so that no other source of the old side replaces it.
+    let dynamic_shared =
+        launched.standing().launch.dynamic_shared.or(Some((0, LaunchSource::Best)));
+    let given = Launch { dynamic_shared, ..terms.launch };
     // Virtual resources that the old side does not state are taken as unchanged.
     let is_unstated = was.virtual_resources.is_none() && now.virtual_resources > Some(0);
     let filled =
         is_unstated.then(|| Kernel { virtual_resources: now.virtual_resources, ..was.clone() });
     let was = filled.as_ref().unwrap_or(was);
-    let before = Standing::recorded(was, given, gpu, runs_now.and(ran_before.or(runs_now)));
+    let before = LaunchOccupancy::recorded(was, given, gpu, runs_now.and(ran_before.or(runs_now)));
     let (before, after) = (before.occupancy(), new.standing().occupancy());
     deltas.occupancy((was, before), (now, after), tolerances.occupancy.unwrap_or(0.0));
     deltas.spills(was, now, tolerances.spill_bytes.unwrap_or(0));
@@ -267,7 +269,7 @@ fn occupancy_delta(
             "blocks per SM {verb}: {} → {} at {} threads (occupancy {shares})",
             was.blocks_per_sm, now.blocks_per_sm, now.block_size
         ),
-        (_, BlockSource::Best) => {
+        (_, LaunchSource::Best) => {
             format!("the best occupancy {verb}: {shares} ({} → {})", blocks(was), blocks(now))
         }
         _ => format!("occupancy {verb}: {shares} ({} → {})", blocks(was), blocks(now)),

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use cubinspect_model::metric;
 use cubinspect_model::units::grouped;
-use cubinspect_model::{Arch, KernelId, KernelName, Name, Text};
+use cubinspect_model::{Arch, Artifact, KernelId, KernelName, Name};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -68,11 +68,11 @@ pub struct Change {
     pub id: String,
     pub family: String,
     pub arch: Option<Arch>,
-    pub artifact: Text,
+    pub artifact: Artifact,
     pub basis: Basis,
     /// Its symbol in the old build, or its `id` in a baseline.
     pub old_name: Option<Name>,
-    pub old_artifact: Option<Text>,
+    pub old_artifact: Option<Artifact>,
     pub reasons: Vec<String>,
     /// For a kernel that is worse, an index into `causes`.
     pub cause: Option<usize>,

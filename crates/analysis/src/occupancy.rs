@@ -2,115 +2,58 @@
 
 use cubinspect_gpu::{Demand, Limits, WARP};
 use cubinspect_model::metric::{Launched, Metric, Reading};
-use cubinspect_model::units::AXIS_MARKS;
 use cubinspect_model::{
-    BlockSource, Capability, CodeAnalysis, Dim3, Kernel, KernelId, Limiter, Missing, Module,
-    Occupancy, ProfiledLaunch, Rounded, Totals,
+    Capability, CodeAnalysis, Dim3, Kernel, KernelId, Launch, LaunchSource, Limiter, Missing,
+    Module, Occupancy, ProfiledLaunch, Rounded, Totals,
 };
 
-/// What flags or the configuration say of a kernel's launch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct GivenLaunch {
-    pub block: Option<Dim3>,
-    /// True if `block` was written with its axes, as `256x1` is. A bare count stands for any shape.
-    pub has_axes: bool,
-    pub dynamic_shared_bytes: Option<u64>,
-}
-
-/// A block as a flag or the configuration writes it.
-#[derive(Clone, Copy, Debug)]
-pub struct GivenBlock {
-    pub shape: Dim3,
-    pub has_axes: bool,
-}
-
-impl std::str::FromStr for GivenBlock {
-    type Err = <Dim3 as std::str::FromStr>::Err;
-
-    fn from_str(text: &str) -> Result<GivenBlock, Self::Err> {
-        Ok(GivenBlock { shape: text.parse()?, has_axes: text.contains(AXIS_MARKS) })
-    }
-}
-
-impl GivenLaunch {
-    pub fn set_block(&mut self, block: GivenBlock) {
-        (self.block, self.has_axes) = (Some(block.shape), block.has_axes);
-    }
-
-    #[must_use]
-    pub fn or(self, other: GivenLaunch) -> GivenLaunch {
-        GivenLaunch {
-            block: self.block.or(other.block),
-            has_axes: if self.block.is_some() { self.has_axes } else { other.has_axes },
-            dynamic_shared_bytes: self.dynamic_shared_bytes.or(other.dynamic_shared_bytes),
-        }
-    }
-}
-
-/// The launch that a kernel is judged at.
-#[derive(Clone, Copy, Debug)]
-pub struct Launch {
-    /// `None` if nothing says, so that the best block is taken.
-    pub block: Option<(Dim3, BlockSource)>,
-    /// Of a block that is given.
-    pub(crate) has_axes: bool,
-    pub dynamic_shared_bytes: u64,
-}
-
-impl Launch {
-    fn of(kernel: &Kernel, given: GivenLaunch, profiled: GivenLaunch) -> Launch {
-        let sources = [
-            (given.block, BlockSource::Given),
-            (profiled.block, BlockSource::Profile),
-            (kernel.launch.map(|launch| Dim3::linear(launch.block_size)), BlockSource::Metadata),
-            (kernel.required_block.or(kernel.max_threads.map(Dim3::linear)), BlockSource::Declared),
-        ];
-        let recorded = kernel.launch.map(|launch| launch.dynamic_shared_bytes);
-        Launch {
-            block: sources.into_iter().find_map(|(block, source)| Some((block?, source))),
-            has_axes: given.has_axes,
-            dynamic_shared_bytes: given.or(profiled).dynamic_shared_bytes.or(recorded).unwrap_or(0),
-        }
-    }
+/// What a kernel's metadata, or else its launch bounds, say of its launch.
+fn own_launch(kernel: &Kernel) -> Launch {
+    let metadata = kernel.triton.map_or_else(Launch::default, |triton| {
+        let block = Dim3::linear(triton.block_size);
+        Launch::new(Some(block), Some(triton.dynamic_shared_bytes), LaunchSource::Metadata)
+    });
+    let declared = kernel.required_block.or(kernel.max_threads.map(Dim3::linear));
+    metadata.or(Launch::new(declared, None, LaunchSource::Declared))
 }
 
 /// How a kernel fits on a GPU.
 #[derive(Clone, Debug)]
-pub struct Standing {
+pub struct LaunchOccupancy {
     pub launch: Launch,
     limits: Result<&'static Limits, Missing>,
     occupancy: Result<Occupancy, Missing>,
 }
 
-impl Standing {
+impl LaunchOccupancy {
     /// Without `gpu`, the kernel is judged for the capability that it was built for.
-    pub fn new(kernel: &Kernel, given: GivenLaunch, gpu: Option<Capability>) -> Standing {
-        Standing::recorded(kernel, given, gpu, None)
+    pub fn new(kernel: &Kernel, given: Launch, gpu: Option<Capability>) -> LaunchOccupancy {
+        LaunchOccupancy::recorded(kernel, given, gpu, None)
     }
 
     /// At a launch that a profile records, and without `gpu` on the GPU that it ran on.
     pub fn recorded(
         kernel: &Kernel,
-        given: GivenLaunch,
+        given: Launch,
         gpu: Option<Capability>,
         profiled: Option<&ProfiledLaunch>,
-    ) -> Standing {
+    ) -> LaunchOccupancy {
         let arch = profiled.and_then(|launch| launch.arch).or(kernel.arch);
         let capability = gpu.or(arch.map(|arch| arch.capability));
         let limits = match capability {
             Some(capability) => Limits::of(capability).ok_or(Missing::Limits),
             None => Err(Missing::Architecture),
         };
-        let profiled = profiled.map(|launch| as_given(kernel, launch, limits.ok()));
-        let launch = Launch::of(kernel, given, profiled.unwrap_or_default());
+        let profiled = profiled.map(|launch| from_profile(kernel, launch, limits.ok()));
+        let launch = given.or(profiled.unwrap_or_default()).or(own_launch(kernel));
         // Triton turns the mode on by itself, and a launch that ran with more had it on.
         let may_be_oversized =
-            kernel.launch.is_some() || profiled.is_some() && given.dynamic_shared_bytes.is_none();
+            kernel.triton.is_some() || profiled.is_some() && given.dynamic_shared.is_none();
         let limits = limits
             .map(|usual| if may_be_oversized { in_force(usual, kernel, launch) } else { usual });
         let occupancy =
             demand(kernel, launch).and_then(|demand| Ok(fit(kernel, launch, &demand, limits?)));
-        Standing { launch, limits, occupancy }
+        LaunchOccupancy { launch, limits, occupancy }
     }
 
     pub fn occupancy(&self) -> Result<&Occupancy, Missing> {
@@ -118,29 +61,25 @@ impl Standing {
     }
 }
 
-fn as_given(kernel: &Kernel, launch: &ProfiledLaunch, limits: Option<&Limits>) -> GivenLaunch {
+fn from_profile(kernel: &Kernel, launch: &ProfiledLaunch, limits: Option<&Limits>) -> Launch {
     let dynamic = || {
         let shared =
             Rounded { bytes: launch.shared_bytes?, error_bytes: launch.shared_rounding_bytes };
         limits?.within_rounding(shared).checked_sub(kernel.shared_bytes_beside_launch()?)
     };
-    GivenLaunch {
-        block: launch.block,
-        has_axes: true,
-        dynamic_shared_bytes: dynamic().or(launch.dynamic_shared_bytes),
-    }
+    Launch::new(launch.block, dynamic().or(launch.dynamic_shared_bytes), LaunchSource::Profile)
 }
 
 /// The limits of the oversized shared memory mode, if the launch needs them and the GPU has it.
 fn in_force(usual: &'static Limits, kernel: &Kernel, launch: Launch) -> &'static Limits {
-    let bytes = kernel.shared_bytes.unwrap_or(0).saturating_add(launch.dynamic_shared_bytes);
+    let bytes = kernel.shared_bytes.unwrap_or(0).saturating_add(launch.dynamic_shared_bytes());
     let is_oversized = bytes > usual.max_shared_per_block;
     is_oversized.then(|| usual.oversized()).flatten().unwrap_or(usual)
 }
 
 fn demand(kernel: &Kernel, launch: Launch) -> Result<Demand, Missing> {
     kernel.registers.ok_or(Missing::Registers)?;
-    Demand::of(kernel, launch.dynamic_shared_bytes).ok_or(Missing::Shared)
+    Demand::of(kernel, launch.dynamic_shared_bytes()).ok_or(Missing::Shared)
 }
 
 fn required_instead(kernel: &Kernel, block: Dim3) -> Option<Dim3> {
@@ -152,7 +91,7 @@ fn fit(kernel: &Kernel, launch: Launch, demand: &Demand, limits: &Limits) -> Occ
     let (block, block_size_source) = launch.block.unwrap_or_else(|| {
         // Where nothing fits, the largest block shows what is in the way.
         let largest = || limits.max_block_size(demand.registers, None).max(WARP);
-        (Dim3::linear(limits.best_block_size(demand).unwrap_or_else(largest)), BlockSource::Best)
+        (Dim3::linear(limits.best_block_size(demand).unwrap_or_else(largest)), LaunchSource::Best)
     });
     let mut fit = limits.fit(demand, block.count());
     if limits.refuses_block(block).is_some() || required_instead(kernel, block).is_some() {
@@ -162,7 +101,7 @@ fn fit(kernel: &Kernel, launch: Launch, demand: &Demand, limits: &Limits) -> Occ
     Occupancy {
         block_size: block.count(),
         block_size_source,
-        dynamic_shared_bytes: launch.dynamic_shared_bytes,
+        dynamic_shared_bytes: launch.dynamic_shared_bytes(),
         blocks_per_sm: fit.blocks_per_sm,
         warps_per_sm: fit.warps_per_sm,
         fraction: fit.fraction,
@@ -177,7 +116,7 @@ pub struct Row<'a> {
     pub id: KernelId,
     pub kernel: &'a Kernel,
     pub module: &'a Module,
-    pub standing: &'a Standing,
+    pub standing: &'a LaunchOccupancy,
     /// `None` unless its machine code has been analysed since the scan.
     pub analysis: Option<&'a CodeAnalysis>,
     /// Its recorded shapes, the most time first. `None` if it is not known whether it ran.
@@ -186,7 +125,7 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     pub fn read(&self, metric: &Metric) -> Reading {
-        let dynamic_shared_bytes = self.launch().dynamic_shared_bytes;
+        let dynamic_shared_bytes = self.launch().dynamic_shared_bytes();
         let (occupancy, code) = (self.occupancy().ok(), Some(self.code()));
         metric.read(self.kernel, Launched { dynamic_shared_bytes, occupancy, code })
     }
@@ -233,7 +172,7 @@ impl<'a> Row<'a> {
 
 #[cfg(test)]
 mod tests {
-    use cubinspect_model::{Arch, RecordedLaunch};
+    use cubinspect_model::{Arch, TritonMetadata};
 
     use super::*;
 
@@ -241,23 +180,20 @@ mod tests {
     fn a_given_block_wins_over_metadata_and_that_over_bounds() {
         let mut kernel = Kernel { max_threads: Some(512), ..Kernel::default() };
         let block = |kernel: &Kernel, block| {
-            Launch::of(
-                kernel,
-                GivenLaunch { block, ..GivenLaunch::default() },
-                GivenLaunch::default(),
-            )
-            .block
+            LaunchOccupancy::new(kernel, Launch::new(block, None, LaunchSource::Flag), None)
+                .launch
+                .block
         };
-        assert_eq!(block(&kernel, None), Some((Dim3::linear(512), BlockSource::Declared)));
-        kernel.launch = Some(RecordedLaunch { block_size: 128, ..RecordedLaunch::default() });
-        assert_eq!(block(&kernel, None), Some((Dim3::linear(128), BlockSource::Metadata)));
+        assert_eq!(block(&kernel, None), Some((Dim3::linear(512), LaunchSource::Declared)));
+        kernel.triton = Some(TritonMetadata { block_size: 128, ..TritonMetadata::default() });
+        assert_eq!(block(&kernel, None), Some((Dim3::linear(128), LaunchSource::Metadata)));
         let given = Dim3([8, 8, 1]);
-        assert_eq!(block(&kernel, Some(given)), Some((given, BlockSource::Given)));
+        assert_eq!(block(&kernel, Some(given)), Some((given, LaunchSource::Flag)));
     }
 
     #[test]
     fn occupancy_names_the_figure_that_it_lacks() {
-        let lacks = |kernel| Standing::new(&kernel, GivenLaunch::default(), None).occupancy.err();
+        let lacks = |kernel| LaunchOccupancy::new(&kernel, Launch::default(), None).occupancy.err();
         let known = Kernel { registers: Some(32), shared_bytes: Some(0), ..Kernel::default() };
         assert_eq!(lacks(Kernel::default()), Some(Missing::Registers));
         assert_eq!(lacks(known.clone()), Some(Missing::Architecture));

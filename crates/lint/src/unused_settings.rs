@@ -1,8 +1,8 @@
 //! Settings that check nothing: they have a typing error, or have outlived their kernel.
 
-use cubinspect_analysis::compare::Tolerances;
-use cubinspect_analysis::{GivenLaunch, Survey, nearest_names};
-use cubinspect_model::{Arch, Caveats, Pattern, Unanswered};
+use cubinspect_analysis::diff::Tolerances;
+use cubinspect_analysis::{Survey, nearest_names};
+use cubinspect_model::{Arch, Caveats, Launch, Pattern, Unanswered};
 use foldhash::{HashMap, HashSet};
 
 use crate::policy::{Policy, Whereabouts};
@@ -103,7 +103,7 @@ fn stake(
     let is_judged = occasion.has_rules || occasion.has_comparison;
     match () {
         () if occasion.has_rules && has_budget => Some((RuleId::Budget, "budget")),
-        () if is_judged && is_choosy && own.launch != GivenLaunch::default() => {
+        () if is_judged && is_choosy && own.launch != Launch::default() => {
             Some((RuleId::RegisterLimit, "launch"))
         }
         () if occasion.has_comparison && is_choosy && has_limits => {

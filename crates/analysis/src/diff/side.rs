@@ -5,11 +5,11 @@ use std::sync::OnceLock;
 
 use cubinspect_gpu::compatibility;
 use cubinspect_model::metric::{self, Launched, Metric, Reading};
-use cubinspect_model::{Arch, Capability, Kernel, KernelId, ProfiledLaunch};
+use cubinspect_model::{Arch, Capability, Kernel, KernelId, Launch, LaunchSource, ProfiledLaunch};
 use foldhash::HashMap;
 
 use crate::placement::Groups;
-use crate::{Filter, GivenLaunch, Row, Standing, Survey};
+use crate::{Filter, LaunchOccupancy, Row, Survey};
 
 /// It borrows its kernels, and works nothing out about one until that has changed.
 #[derive(Debug)]
@@ -54,7 +54,7 @@ enum Origin<'a> {
 struct Recorded<'a> {
     stated: BaselineKernel<'a>,
     gpu: Option<Capability>,
-    standing: OnceLock<Box<Standing>>,
+    standing: OnceLock<Box<LaunchOccupancy>>,
 }
 
 impl<'a> Side<'a> {
@@ -184,18 +184,21 @@ impl<'a> SideKernel<'a> {
 
     pub(super) fn dynamic_shared_bytes(&self) -> u64 {
         match &self.origin {
-            Origin::Build(survey) => survey.row(self.id).launch().dynamic_shared_bytes,
+            Origin::Build(survey) => survey.row(self.id).launch().dynamic_shared_bytes(),
             Origin::Baseline(recorded) => recorded.stated.dynamic_shared_bytes,
         }
     }
 
-    pub(super) fn standing(&self) -> &Standing {
+    pub(super) fn standing(&self) -> &LaunchOccupancy {
         match &self.origin {
             Origin::Build(survey) => survey.row(self.id).standing,
             Origin::Baseline(recorded) => recorded.standing.get_or_init(|| {
-                let dynamic_shared_bytes = Some(self.dynamic_shared_bytes());
-                let given = GivenLaunch { dynamic_shared_bytes, ..GivenLaunch::default() };
-                Box::new(Standing::new(self.kernel, given, recorded.gpu))
+                let given = Launch::new(
+                    None,
+                    Some(self.dynamic_shared_bytes()),
+                    LaunchSource::Configuration,
+                );
+                Box::new(LaunchOccupancy::new(self.kernel, given, recorded.gpu))
             }),
         }
     }
@@ -216,7 +219,7 @@ impl<'a> SideKernel<'a> {
         }
         let judged = |side: &SideKernel| {
             let kernel = side.kernel;
-            let block = kernel.launch.map(|launch| launch.block_size);
+            let block = kernel.triton.map(|launch| launch.block_size);
             (
                 (kernel.arch, kernel.registers, kernel.shared_bytes, kernel.barriers),
                 (kernel.max_threads, kernel.required_block, block, side.dynamic_shared_bytes()),

@@ -2,15 +2,15 @@
 
 use std::sync::LazyLock;
 
-use cubinspect_model::Facts;
+use cubinspect_model::{Artifact, Facts};
 use foldhash::{HashMap, HashSet};
 use regex::Regex;
 
-use crate::compare::without_release;
+use crate::diff::without_release;
 
 /// By artifact. Files that only their numbers tell apart keep those.
 pub fn file_names(facts: &Facts) -> HashMap<&str, String> {
-    let files: HashSet<_> = facts.modules.iter().map(|module| &*module.artifact).collect();
+    let files: HashSet<_> = facts.modules.iter().map(|module| &module.artifact).collect();
     let mut counts = HashMap::<String, usize>::default();
     for file in &files {
         for form in HashSet::from_iter(forms(file)) {
@@ -18,11 +18,14 @@ pub fn file_names(facts: &Facts) -> HashMap<&str, String> {
         }
     }
     let unique = |file| forms(file).into_iter().find(|form| counts[form] == 1);
-    files.into_iter().map(|file| (file, unique(file).unwrap_or_else(|| file.to_owned()))).collect()
+    files
+        .into_iter()
+        .map(|file| (&**file, unique(file).unwrap_or_else(|| file.to_string())))
+        .collect()
 }
 
-/// The most lasting first.
-fn forms(artifact: &str) -> [String; 3] {
+/// The most stable first.
+fn forms(artifact: &Artifact) -> [String; 3] {
     static WHEEL_TAGS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"-[^!]*\.whl$").expect("a valid pattern"));
     let loosened = |path: &str| {
@@ -32,8 +35,8 @@ fn forms(artifact: &str) -> [String; 3] {
         });
         parts.collect::<String>()
     };
-    let Some((path, member)) = artifact.split_once('!') else {
-        return [loosened(artifact), artifact.to_owned(), artifact.to_owned()];
+    let (path, Some(member)) = (artifact.file(), artifact.member_path()) else {
+        return [loosened(artifact), artifact.to_string(), artifact.to_string()];
     };
     let archive = path.rsplit(['/', '\\']).next().unwrap_or(path);
     let package = loosened(&WHEEL_TAGS.replace(archive, ".whl"));
@@ -60,6 +63,6 @@ mod tests {
         let lines = files.map(|(file, _)| format!("{file} sm_90 k 8 0"));
         let facts = facts(&lines.each_ref().map(String::as_str));
         let names = file_names(&facts);
-        files.into_iter().for_each(|(file, lasting)| assert_eq!(names[file], lasting));
+        files.into_iter().for_each(|(file, expected)| assert_eq!(names[file], expected));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use cubinspect_model::{KernelId, Missing, Text};
+use cubinspect_model::{Artifact, KernelId, Missing};
 use foldhash::HashMap;
 use indexmap::IndexSet;
 use schemars::JsonSchema;
@@ -65,8 +65,8 @@ pub struct Totals {
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct FileChanges {
-    pub added: Vec<Text>,
-    pub removed: Vec<Text>,
+    pub added: Vec<Artifact>,
+    pub removed: Vec<Artifact>,
 }
 
 /// How much the two builds have to do with each other, third parties aside.
@@ -171,7 +171,7 @@ fn foreign<'a, 'b>(entries: &'a [Entry<'b>]) -> Vec<&'a Entry<'b>> {
     selected(entries).filter(|entry| entry.is_third_party).collect()
 }
 
-fn unpaired_files(entries: &[Entry]) -> Vec<Text> {
+fn unpaired_files(entries: &[Entry]) -> Vec<Artifact> {
     let unpaired = selected(entries)
         .filter(|entry| entry.takes_part && !matches!(entry.file, FileKey::Paired(_)));
     let names: IndexSet<_> = unpaired.map(|entry| &entry.kernel().artifact).collect();
@@ -217,7 +217,7 @@ fn code_limits(sides: &Sides, terms: &dyn Terms, verdicts: &mut Verdicts) -> Vec
 mod tests {
     use super::*;
     use crate::Filter;
-    use crate::compare::KernelTerms;
+    use crate::diff::KernelTerms;
     use crate::survey::testing::survey;
 
     fn compared(old: &[&str], new: &[&str]) -> Comparison {

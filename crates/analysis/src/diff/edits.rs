@@ -3,7 +3,7 @@
 use cubinspect_model::{CodeFacts, CostCount, CostKind};
 
 use crate::Row;
-use crate::advice::place;
+use crate::advice::suggestion::place;
 
 /// The costly instructions that are new, have moved into a loop, or have doubled.
 pub(super) fn new_costs(was: &CodeFacts, now: &CodeFacts) -> Vec<String> {
