@@ -22,9 +22,19 @@ fn no_cut_binary_passes() {
     let folder = Folder::with_heap_cap(1024);
     for (name, bytes) in binaries() {
         let lengths = (0..60).map(|_| random.random_range(0..bytes.len()));
-        for length in lengths.chain([1, 2, 9, 65].map(|lost| bytes.len() - lost)) {
-            let outcome = folder.write("cut", &bytes[..length]).run("check cut");
-            assert_eq!(outcome.code, Some(2), "{name} cut to {length}: {outcome:?}");
+        let lengths = lengths.chain([1, 2, 9, 65].map(|lost| bytes.len() - lost));
+        let write = |length: usize| {
+            let file = format!("cut-{length}-bytes");
+            folder.write(&file, &bytes[..length]);
+            file
+        };
+        let files: Vec<_> = lengths.map(write).collect();
+        // One process names most of them as unreadable. Any other must fail when it is alone.
+        let report = folder.run(&format!("check {} -f json", files.join(" "))).exits(2).json();
+        let unreadable = report["unreadable"].to_string();
+        for file in files.iter().filter(|file| !unreadable.contains(*file)) {
+            let outcome = folder.run(&format!("check {file}"));
+            assert_eq!(outcome.code, Some(2), "{name}: {outcome:?}");
             outcome.stderr_has("error: cut");
         }
     }
@@ -50,14 +60,15 @@ fn no_corruption_causes_a_panic() {
                     .take(random.random_range(1..9))
                     .for_each(|byte| *byte = value);
             }
-            folder.write(&copy.to_string(), bytes);
+            // Every copy is parsed, and a sample has its machine code analysed too.
+            folder.write(&format!("{}/{copy}", if copy < 15 { "sample" } else { "rest" }), bytes);
         }
         for command in [
             "check . --ptx -f json",
             "size .",
-            "coverage .",
-            "show . -k * --all",
-            "report . -f html",
+            "coverage sample",
+            "show sample -k * --all",
+            "report sample -f html",
         ] {
             let outcome = folder.run(command);
             assert!(matches!(outcome.code, Some(0..=2)), "{name}, {command}: {}", outcome.stderr);

@@ -13,8 +13,13 @@ const MAX_READABLE_BYTES: usize = 256 << 10;
 /// CUTLASS and Thrust nest deeper than the demangler's default allows.
 const MAX_NESTING: u32 = 400;
 
-/// Without optimisation, so much nesting overflows a default stack of 2 MiB.
-const UNOPTIMISED_STACK_BYTES: usize = 16 << 20;
+/// With optimisation, a symbol up to this long fits in a quarter of a default stack of 2 MiB.
+const MAX_INLINE_BYTES: usize = 4 << 10;
+
+/// Enough without optimisation. The demangler's limit misses its recursion along a nested name,
+/// which grows with the symbol.
+const BASE_STACK_BYTES: usize = 16 << 20;
+const STACK_BYTES_PER_BYTE: usize = 256;
 
 /// The steps that parsing a symbol may take at worst: so many for each byte, and so many in all.
 const STEPS_PER_BYTE: u64 = 1 << 10;
@@ -23,23 +28,21 @@ const MAX_STEPS: u64 = 1 << 22;
 /// `None` if it is no C++ symbol, is malformed, or is past a limit.
 pub(crate) fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
     // The demangler also reads bare types, which would turn a kernel named `f` into `float`.
-    if !symbol.starts_with("_Z") {
+    if !symbol.starts_with("_Z") || symbol.len() > MAX_READABLE_BYTES {
         return None;
     }
-    with_enough_stack(|| within_limits(symbol, options))
+    with_enough_stack(symbol, || within_limits(symbol, options))
 }
 
-fn with_enough_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    if !cfg!(debug_assertions) {
+fn with_enough_stack<T: Send>(symbol: &str, work: impl FnOnce() -> T + Send) -> T {
+    if !cfg!(debug_assertions) && symbol.len() <= MAX_INLINE_BYTES {
         return work();
     }
+    let builder =
+        thread::Builder::new().stack_size(BASE_STACK_BYTES + STACK_BYTES_PER_BYTE * symbol.len());
     thread::scope(|scope| {
-        let thread =
-            thread::Builder::new().stack_size(UNOPTIMISED_STACK_BYTES).spawn_scoped(scope, work);
-        thread
-            .expect("a thread for the demangler")
-            .join()
-            .unwrap_or_else(|panic| resume_unwind(panic))
+        let thread = builder.spawn_scoped(scope, work).expect("a thread for the demangler");
+        thread.join().unwrap_or_else(|panic| resume_unwind(panic))
     })
 }
 
@@ -110,7 +113,7 @@ mod tests {
     fn deep_templates_demangle_as_they_stand() {
         for open in ["S0_I", "St6vectorI", "SaI", "NS0_I"] {
             let symbol = nested(open, "i", if open.starts_with('N') { "EE" } else { "E" }, 30);
-            let expected = with_enough_stack(|| run(&symbol, DemangleOptions::new()));
+            let expected = with_enough_stack(&symbol, || run(&symbol, DemangleOptions::new()));
             assert!(expected.is_some(), "{open}");
             assert_eq!(demangle(&symbol, DemangleOptions::new()), expected);
         }
@@ -119,7 +122,7 @@ mod tests {
     #[test]
     fn the_deepest_symbols_need_no_large_stack() {
         let chains = ["1a", "IiE", "1aIiE", "1aM", "C1", "1aB1b"]
-            .map(|link| format!("_ZN1a{}Evv", link.repeat(20_000)));
+            .map(|link| format!("_ZN1a{}Evv", link.repeat((MAX_READABLE_BYTES - 8) / link.len())));
         let depths = [20, 40, 60, 80, 130, 200, 390, 5000];
         let symbols = constructs()
             .flat_map(move |(open, close)| depths.map(|depth| nested(open, "i", close, depth)));

@@ -26,6 +26,8 @@ struct Forms {
     symbol: Box<str>,
     /// Symbols run to kilobytes, and are keys in many tables.
     hash: u64,
+    /// Of a mangled function name. It is taken while the symbol is in the reading thread's cache.
+    function_hash: Option<u64>,
     readable: OnceLock<Box<str>>,
     identity: OnceLock<Box<str>>,
     family: OnceLock<Box<str>>,
@@ -37,8 +39,14 @@ struct Forms {
 
 impl Name {
     pub fn new(symbol: &str) -> Name {
-        let forms =
-            Forms { symbol: symbol.into(), hash: hash_of(symbol.as_bytes()), ..Forms::default() };
+        let function = mangled::function(stable::without_file_hash(symbol));
+        let function_hash = function.map(|function| hash_of(function.as_bytes()));
+        let forms = Forms {
+            symbol: symbol.into(),
+            hash: hash_of(symbol.as_bytes()),
+            function_hash,
+            ..Forms::default()
+        };
         Name { forms: Arc::new(forms), siblings: None }
     }
 
@@ -175,10 +183,12 @@ pub struct DisplayNames(HashMap<Name, Arc<Siblings>>);
 
 impl DisplayNames {
     pub fn new<'a>(kernels: impl IntoIterator<Item = &'a Name>) -> DisplayNames {
-        let mut by_function = HashMap::<&str, Vec<Name>>::default();
+        let mut by_function = HashMap::<u64, Vec<Name>>::default();
         for name in HashSet::from_iter(kernels) {
             let alone = Name { forms: Arc::clone(&name.forms), siblings: None };
-            by_function.entry(name.function()).or_default().push(alone);
+            let function =
+                name.forms.function_hash.unwrap_or_else(|| hash_of(name.function().as_bytes()));
+            by_function.entry(function).or_default().push(alone);
         }
         let mut by_name = HashMap::default();
         for names in by_function.into_values().filter(|names| names.len() > 1) {
