@@ -1,8 +1,8 @@
-//! Kernel names: ids that baselines hold, and the join with a profile.
+//! Kernel names: ids that baselines hold, variants, and the join with a profile.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::harness::{Folder, find, items, log_block, table};
+use crate::harness::{Folder, Outcome, find, items, log_block, run, table};
 
 /// A build log with a kernel for each form of name.
 pub(crate) fn log_of_every_form() -> String {
@@ -52,4 +52,25 @@ fn each_of_a_templates_many_instances_gets_its_own_launches() {
         let kernel = find(&report["kernels"], "id", format!("gemm<{n}>"));
         assert_eq!(kernel["launches"][0]["duration_ns"], n * 1000);
     }
+}
+
+#[test]
+fn a_printed_label_selects_the_triton_variants_that_have_it() {
+    let table = run("report @profiles/triton -f markdown").stdout;
+    let names = crate::printed::names("markdown", &table);
+    let name = &names[0];
+    let labelled = names.iter().filter(|other| *other == name).count();
+    assert!(name.contains(" [num_warps=") && labelled < names.len(), "{table}");
+
+    let folder = Folder::new();
+    let count = |option: &str| {
+        let report =
+            Outcome::of(folder.command("report @profiles/triton -f json").args([option, name]));
+        items(&report.exits(0).json()["kernels"]).len()
+    };
+    assert_eq!([count("--kernel"), count("--exclude-kernel")], [labelled, names.len() - labelled]);
+    let section = format!("[[kernel]]\nname = {}\nmax-registers = 1", Value::from(&**name));
+    let report = folder.write("cubinspect.toml", section).json("check @profiles/triton");
+    let over_budget = items(&report["findings"]).iter().filter(|each| each["rule"] == "budget");
+    assert_eq!(over_budget.count(), labelled);
 }

@@ -205,11 +205,9 @@ fn check_file_and_pipe(folder: &Folder, bytes: &[u8], format: &str, what: &str) 
     // Under the name that a pipe gets, even column widths and fingerprints are the same.
     let file = folder.write("<stdin>", bytes).run(&format!("check <stdin> -f {format}"));
     let pipe = folder.pipe(&format!("check - -f {format}"), |input| input.write_all(bytes));
-    let comparable = |outcome: &Outcome| {
-        let lines = outcome.stdout.lines().filter(|line| !line.contains("archive_bytes"));
-        (outcome.code, lines.map(str::to_owned).collect::<Vec<_>>(), outcome.stderr.clone())
-    };
-    assert!(comparable(&file) == comparable(&pipe), "{what}:\n{file:?}\n{pipe:?}");
+    let difference = file.stdout.lines().zip(pipe.stdout.lines()).find(|(a, b)| a != b);
+    assert!(file.stdout == pipe.stdout, "{format}: {difference:?}\n{what}");
+    assert_eq!((file.code, &file.stderr), (pipe.code, &pipe.stderr), "{format}: {what}");
     file
 }
 

@@ -3,7 +3,8 @@
 use cubinspect_gpu::Gpu;
 use cubinspect_model::units::{counted, listed};
 use cubinspect_model::{
-    ArchFilter, Capability, Caveats, Facts, KernelId, KernelKind, KernelName, Pattern, Unanswered,
+    ArchFilter, Capability, Caveats, Facts, Kernel, KernelId, KernelKind, KernelName, Pattern,
+    Unanswered,
 };
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -28,7 +29,11 @@ impl Filter {
     }
 
     pub fn names(&self, name: &KernelName) -> bool {
-        let any = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(name));
+        self.accepts(|pattern| pattern.matches(name))
+    }
+
+    fn accepts(&self, matches: impl Fn(&Pattern) -> bool) -> bool {
+        let any = |patterns: &[Pattern]| patterns.iter().any(&matches);
         (self.patterns.is_empty() || any(&self.patterns)) && !any(&self.excluded)
     }
 
@@ -94,6 +99,7 @@ impl Selection {
             && !speaks_of(facts, filter)
         {
             let help = match named.is_empty() {
+                true if filter.excluded.is_empty() => "`cubinspect report` lists the variants",
                 true => "--exclude-kernel leaves nothing to check",
                 false if filter.launched => "none of the selected kernels ran",
                 false => "`cubinspect coverage` shows which GPUs the input has machine code for",
@@ -135,7 +141,12 @@ pub(crate) fn named_kernels(facts: &Facts, filter: &Filter) -> Vec<KernelId> {
     }
     let is_named: HashMap<_, _> =
         facts.names().into_par_iter().map(|name| (name, filter.names(name))).collect();
-    facts.kernel_ids().filter(|&id| is_named[&facts[id].name]).collect()
+    let is_selected = |kernel: &Kernel| match kernel.variant() {
+        Some(variant) => filter
+            .accepts(|pattern| pattern.allows_variant(&variant) && pattern.matches(&kernel.name)),
+        None => is_named[&kernel.name],
+    };
+    facts.kernel_ids().filter(|&id| is_selected(&facts[id])).collect()
 }
 
 /// The functions that a log names in its messages, which may have no figures.

@@ -156,8 +156,13 @@ impl<'a> Judge<'a> {
 
     fn module(&self, module: &Module, findings: &mut Vec<Finding>) {
         let is_allowed = |rule, name: &KernelName| {
-            let place =
-                Whereabouts { name, arch: module.arch, artifact: &module.artifact, target: None };
+            let place = Whereabouts {
+                name,
+                arch: module.arch,
+                artifact: &module.artifact,
+                target: None,
+                kernel: None,
+            };
             self.policy.at(place).allowed.contains(&rule)
         };
         for active in &self.checks {

@@ -39,6 +39,8 @@ pub(crate) struct Whereabouts<'a> {
     pub(crate) artifact: &'a str,
     /// A section for a target's architecture speaks of the kernel on that GPU.
     pub(crate) target: Option<Arch>,
+    /// `None` for a module.
+    pub(crate) kernel: Option<&'a Kernel>,
 }
 
 impl<'a> From<&'a Kernel> for Whereabouts<'a> {
@@ -48,6 +50,7 @@ impl<'a> From<&'a Kernel> for Whereabouts<'a> {
             arch: kernel.arch,
             artifact: &kernel.artifact,
             target: None,
+            kernel: Some(kernel),
         }
     }
 }
@@ -58,6 +61,15 @@ impl Whereabouts<'_> {
         (section.archs.selects(self.arch)
             || self.target.is_some() && section.archs.selects(self.target))
             && (section.paths.is_empty() || section.paths.matches(self.artifact))
+            && self.is_variant_of(section)
+    }
+
+    /// Each of Triton's variants has a file of its own, so it counts as part of the place.
+    fn is_variant_of(self, section: &Section) -> bool {
+        let variant =
+            self.kernel.and_then(Kernel::variant).filter(|_| !section.patterns.is_empty());
+        variant
+            .is_none_or(|variant| section.patterns.iter().any(|each| each.allows_variant(&variant)))
     }
 }
 

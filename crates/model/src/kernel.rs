@@ -83,6 +83,16 @@ impl Kernel {
         self.name.0.as_ref()
     }
 
+    /// `num_warps=8, num_stages=3`: what tells Triton's builds of one name apart.
+    pub fn variant(&self) -> Option<String> {
+        const WARP: u32 = 32;
+        let launch = self.triton?;
+        let mut options = format!("num_warps={}", launch.block_size / WARP);
+        options.extend(launch.num_stages.map(|stages| format!(", num_stages={stages}")));
+        options.extend(launch.maxnreg.map(|cap| format!(", maxnreg={cap}")));
+        Some(options)
+    }
+
     pub fn display_name(&self) -> &str {
         self.name.display()
     }

@@ -101,9 +101,5 @@ pub fn launch_warning(row: Row, lever: Lever, rung: Rung) -> Option<String> {
 
 /// `num_warps=8, num_stages=3`, for a kernel that Triton built.
 pub fn triton_options(row: Row) -> Option<String> {
-    let launch = row.kernel.triton?;
-    let mut options = format!("num_warps={}", launch.block_size / WARP);
-    options.extend(launch.num_stages.map(|stages| format!(", num_stages={stages}")));
-    options.extend(launch.maxnreg.map(|cap| format!(", maxnreg={cap}")));
-    Some(options)
+    row.kernel.variant()
 }
