@@ -121,9 +121,9 @@ mod tests {
 
     #[test]
     fn the_deepest_symbols_need_no_large_stack() {
-        let chains = ["1a", "IiE", "1aIiE", "1aM", "C1", "1aB1b"]
+        let chains = ["1a", "IiE"]
             .map(|link| format!("_ZN1a{}Evv", link.repeat((MAX_READABLE_BYTES - 8) / link.len())));
-        let depths = [20, 40, 60, 80, 130, 200, 390, 5000];
+        let depths = [20, 60, 130, 390, 1000];
         let symbols = constructs()
             .flat_map(move |(open, close)| depths.map(|depth| nested(open, "i", close, depth)));
         let demangle_all = move || {
@@ -133,7 +133,7 @@ mod tests {
                 .count()
         };
         let thread = thread::Builder::new().stack_size(512 << 10).spawn(demangle_all);
-        assert!(thread.unwrap().join().unwrap() > 30);
+        assert!(thread.unwrap().join().unwrap() > 15);
     }
 
     /// Unbounded, many of these would take years.

@@ -93,7 +93,8 @@ impl From<&str> for Pattern {
     fn from(text: &str) -> Pattern {
         // Our Markdown has an invisible word joiner after `#` and `@`, which is copied with a name.
         let visible = text.replace('\u{2060}', "");
-        let (name, variant) = split_variant(&visible);
+        let (name, variant) = split_variant(&visible).unzip();
+        let name = name.as_deref().unwrap_or(&visible);
         let is_decorated =
             !name.starts_with('*') && (name.contains(['(', '<']) || name.starts_with("void "));
         let canonical = is_decorated.then(|| CanonicalName::parse(name));
@@ -117,19 +118,18 @@ impl fmt::Display for Pattern {
 }
 
 /// Splits `matmul [num_warps=4, num_stages=3]`, which a narrow table may cut to `matmu…ges=3]`.
-fn split_variant(text: &str) -> (&str, Option<&str>) {
-    let ends_in_number = |inner: &&str| inner.ends_with(|c: char| c.is_ascii_digit());
-    let Some(inner) = text.strip_suffix(']').filter(ends_in_number) else { return (text, None) };
-    match (inner.rsplit_once('['), inner.rfind('…')) {
-        (Some((name, options)), _) if options.contains(['=', '…']) => {
-            (name.trim_end(), Some(options))
-        }
-        (None, Some(cut)) if inner[..cut].ends_with(' ') => {
-            (inner[..cut].trim_end(), Some(&inner[cut..]))
-        }
-        (None, Some(cut)) => (&inner[..cut + '…'.len_utf8()], Some(&inner[cut..])),
-        _ => (text, None),
-    }
+fn split_variant(text: &str) -> Option<(String, &str)> {
+    let inner =
+        text.strip_suffix(']').filter(|inner| inner.ends_with(|c: char| c.is_ascii_digit()))?;
+    let (name, options) = match inner.rsplit_once('[') {
+        Some(parts) => parts,
+        None => inner.rfind('…').map(|cut| (&inner[..cut + '…'.len_utf8()], &inner[cut..]))?,
+    };
+    let name = match name.trim_end().strip_suffix(" …") {
+        Some(head) => format!("{head}…"),
+        None => name.trim_end().to_owned(),
+    };
+    options.contains(['=', '…']).then_some((name, options))
 }
 
 /// The symbol first, so that a match there demangles nothing.
