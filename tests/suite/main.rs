@@ -23,6 +23,7 @@ mod limits;
 mod logs;
 mod measured_advice;
 mod names;
+mod pipeline;
 mod printed;
 mod profiles;
 mod properties;
