@@ -5,6 +5,7 @@
 pub mod accesses;
 pub mod advice;
 pub mod build;
+mod bytes;
 pub mod calculator;
 mod changed;
 mod code;

@@ -79,6 +79,12 @@ impl Rounded {
 }
 
 impl Shape {
+    /// `None` unless the profile states it exactly.
+    pub fn exact_static_shared_bytes(&self) -> Option<u64> {
+        let stated = self.static_shared.filter(|size| size.error_bytes == 0).map(|size| size.bytes);
+        stated.or(self.total_shared_bytes.filter(|&total| total == 0))
+    }
+
     /// For a kernel with this much static shared memory.
     pub fn dynamic_shared(&self, static_bytes: Option<u64>) -> Option<Rounded> {
         let rest = || self.total_shared_bytes?.checked_sub(static_bytes?);

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::changes::Basis;
 use super::keys::{Both, Entry, FileKey, Sides, Slot, Stem};
 use super::side::Side;
-use super::{arguments, namesakes, renames, unchanged};
+use super::{arguments, renames, same_name, unchanged};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Pair {
@@ -187,8 +187,8 @@ impl<'b> Matcher<'_, 'b> {
         self.pairs.push(Pair { old, new, basis });
     }
 
-    fn join_namesakes(&mut self, mut group: Both, basis: Basis) -> Both {
-        for (old, new) in namesakes::pair(self.sides, &mut group) {
+    fn join_same_name(&mut self, mut group: Both, basis: Basis) -> Both {
+        for (old, new) in same_name::pair(self.sides, &mut group) {
             self.join(old, new, basis);
         }
         group
@@ -203,8 +203,8 @@ impl<'b> Matcher<'_, 'b> {
         for mut group in self.matched(&Both { old: old.map(|was| was.id).collect(), new }, place) {
             let olds = group.old.clone();
             group.old.retain(|id| self.old.is_free[id.index()]);
-            for new in self.join_namesakes(group, Basis::Name).new {
-                if let Some(old) = namesakes::nearest(self.sides, &olds, new) {
+            for new in self.join_same_name(group, Basis::Name).new {
+                if let Some(old) = same_name::nearest(self.sides, &olds, new) {
                     self.join(old, new, Basis::Namesake);
                 }
             }
@@ -225,7 +225,7 @@ impl<'b> Matcher<'_, 'b> {
         movers.old.retain(|&id| may_move(self.sides.was(id), &self.new));
         movers.new.retain(|&id| may_move(self.sides.now(id), &self.old));
         for group in self.matched(&movers, place) {
-            self.join_namesakes(group, Basis::Moved);
+            self.join_same_name(group, Basis::Moved);
         }
     }
 
@@ -241,7 +241,7 @@ impl<'b> Matcher<'_, 'b> {
     fn join_names(&mut self, old: &Orphan, new: &Orphan, basis: Basis) {
         for group in self.matched(&Both { old: old.clone(), new: new.clone() }, |entry| entry.slot)
         {
-            self.join_namesakes(group, basis);
+            self.join_same_name(group, basis);
         }
     }
 
@@ -298,7 +298,7 @@ impl<'b> Matcher<'_, 'b> {
             let now = new.iter().map(|&id| self.sides.now(id)).find(|now| now.slot == was.slot)?;
             let (was, now) = (was.kernel(), now.kernel());
             let is_same = was.code_hash.is_some() && was.code_hash == now.code_hash;
-            was.code_bytes.and(Some(if is_same { 0 } else { 1 + namesakes::apart(was, now) }))
+            was.code_bytes.and(Some(if is_same { 0 } else { 1 + same_name::apart(was, now) }))
         });
         on_one_slot.unwrap_or(u64::MAX / 2)
     }

@@ -8,7 +8,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::keys::Entry;
-use super::namesakes::figures;
+use super::same_name::figures;
 
 /// Many unrelated kernels this small have equal figures.
 const MIN_TELLING_CODE_BYTES: u64 = 1024;

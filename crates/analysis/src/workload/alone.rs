@@ -1,6 +1,6 @@
 //! Rows for the kernels of a profile that comes without any binary.
 
-use cubinspect_model::{Facts, Kernel, KernelKind, Module, ModuleId, ModuleKind, Shape};
+use cubinspect_model::{Facts, Kernel, KernelKind, Module, ModuleId, ModuleKind};
 use foldhash::{HashMap, HashSet};
 
 use super::join::made_out;
@@ -15,7 +15,8 @@ pub fn with_rows(mut facts: Facts, filter: &Filter) -> Facts {
     for profile in &facts.profiles {
         for run in &profile.runs {
             let arch = *archs.entry(&run.gpu).or_insert_with(|| made_out(&run.gpu, filter).arch);
-            let (registers, shared_bytes) = (run.shape.registers, static_shared_bytes(&run.shape));
+            let (registers, shared_bytes) =
+                (run.shape.registers, run.shape.exact_static_shared_bytes());
             if !seen.insert((&run.name, arch, registers, shared_bytes)) {
                 continue;
             }
@@ -38,10 +39,4 @@ pub fn with_rows(mut facts: Facts, filter: &Filter) -> Facts {
         }
     }
     facts
-}
-
-/// Only where the profile states it exactly.
-pub(super) fn static_shared_bytes(shape: &Shape) -> Option<u64> {
-    let stated = shape.static_shared.filter(|size| size.error_bytes == 0).map(|size| size.bytes);
-    stated.or(shape.total_shared_bytes.filter(|&total| total == 0))
 }

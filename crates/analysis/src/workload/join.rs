@@ -232,7 +232,7 @@ fn may_be(kernel: &Kernel, run: &Run) -> bool {
     let Shape { block, registers, .. } = run.shape;
     if kernel.kind == KernelKind::Profile {
         return kernel.registers == registers
-            && kernel.shared_bytes == super::alone::static_shared_bytes(&run.shape);
+            && kernel.shared_bytes == run.shape.exact_static_shared_bytes();
     }
     kernel.triton.is_none_or(|metadata| {
         let dynamic = run.shape.dynamic_shared(kernel.shared_bytes);

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::Survey;
-use crate::size::Bytes;
+use crate::bytes::Bytes;
 
 /// Kernels' own code and constants, as in `parts.kernels`. Each list has its largest first.
 #[derive(Debug, Default, Serialize)]
