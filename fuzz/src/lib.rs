@@ -9,7 +9,7 @@ use cubinspect_render::views::Outcome;
 use cubinspect_render::{Checkout, Listing, html, json, sarif};
 use cubinspect_store::baseline::Baseline;
 
-/// Reads bytes as the command would, and takes whatever figures come of it through every rule.
+/// Reads bytes as the command would, and takes whatever values come of it through every rule.
 pub fn read_and_judge(bytes: &[u8]) {
     let options = cubinspect_scan::Options { instructions: true, ptx: true, ..Default::default() };
     let (facts, _) = cubinspect_scan::scan_bytes("input.json", bytes, &options);
@@ -22,7 +22,7 @@ pub fn read_and_judge(bytes: &[u8]) {
     let survey = policy.survey(facts.clone(), Filter::default());
     let text = record(survey, &policy, &Baseline::default()).1.unwrap_or_default().to_string();
     let report = &gate(facts, &settings, &text.parse().expect("a baseline reads back"));
-    cubinspect_lint::portrait::portraits(report);
+    cubinspect_lint::kernel_detail::kernel_details(report);
     json::report(&mut sink(), report, Listing::default()).unwrap();
     sarif::write(&mut sink(), report, &Checkout::default(), None).unwrap();
     let (size, curves) = (&size::measure(&report.survey), &curves::curves(&report.survey));
@@ -34,7 +34,7 @@ pub fn read_and_judge(bytes: &[u8]) {
         sort: None,
         size,
         curves,
-        portraits: &[],
+        kernel_details: &[],
         sources: &|_, _| None,
     };
     html::write(&mut sink(), &content).unwrap();

@@ -154,7 +154,7 @@ fn one_row_can_be_given_where_a_bare_count_will_not_do() {
 }
 
 #[test]
-fn show_names_a_conflict_and_a_padding_that_cures_it() {
+fn show_names_a_conflict_and_a_padding_that_fixs_it() {
     run(&format!("show {EVERYDAY} {STENCIL}"))
         .stdout_has("32-way bank conflict")
         .stdout_has("pad each row by 4 bytes, one element");

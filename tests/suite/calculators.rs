@@ -19,9 +19,9 @@ fn the_calculator_agrees_with_the_occupancy_header() {
             barriers: number(barriers),
             ..Demand::default()
         };
-        let figures =
+        let metrics =
             [limits.blocks(&demand, number(block)), limits.best_block_size(&demand).unwrap_or(0)];
-        assert_eq!(figures, [number(blocks), number(suggested)], "{row:?}");
+        assert_eq!(metrics, [number(blocks), number(suggested)], "{row:?}");
     }
 }
 

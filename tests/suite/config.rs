@@ -70,7 +70,7 @@ fn paths_are_excluded() {
 }
 
 #[test]
-fn a_mistake_is_shown_with_its_line_and_the_likely_cure() {
+fn a_mistake_is_shown_with_its_line_and_the_likely_fix() {
     check("[[kernel]]\nmax_registers = 64", "")
         .exits(2)
         .stderr_has("cubinspect.toml:2: unknown key `max_registers`; did you mean `max-registers`?")

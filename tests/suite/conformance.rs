@@ -1,4 +1,4 @@
-//! Every figure against what NVIDIA's compilers, disassembler and driver say.
+//! Every value against what NVIDIA's compilers, disassembler and driver say.
 
 use serde_json::{Value, json};
 
@@ -42,7 +42,7 @@ fn binaries_ptx_and_their_logs_agree_with_the_compiler() {
 }
 
 #[test]
-fn every_form_of_log_gives_its_figures() {
+fn every_form_of_log_gives_its_values() {
     for answer in fixtures("logs", ".json") {
         assert_as_recorded(&answer.replace(".json", ".log"), &answer);
     }

@@ -1,4 +1,4 @@
-//! Logs as build systems leave them. `conformance.rs` holds each form against its figures.
+//! Logs as build systems leave them. `conformance.rs` holds each form against its values.
 
 use serde_json::{Value, json};
 
@@ -188,7 +188,7 @@ fn a_log_within_json_gives_the_same_kernels() {
 }
 
 #[test]
-fn occupancy_reads_any_line_of_figures() {
+fn occupancy_reads_any_line_of_values() {
     for line in [
         "info    : used 150 registers, 0 stack, 0 bytes smem, 984 bytes cmem[0], 0 bytes lmem",
         "used 150 registers, 0 stack, 0 bytes smem",

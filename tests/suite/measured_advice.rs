@@ -51,7 +51,7 @@ fn spills_under_setmaxnreg_get_new_caps() {
 }
 
 #[test]
-fn costs_are_named_only_where_the_author_can_cure_them() {
+fn costs_are_named_only_where_the_author_can_fix_them() {
     let first = |kernel| advice(&format!("{BEFORE} -k {kernel}"))[0].clone();
     assert!(text(&first("gelu")).contains("FP64 arithmetic in a loop at everyday.cu:100"));
     assert!(text(&first("permute")).contains("division in a loop at everyday.cu:105"));

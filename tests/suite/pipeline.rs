@@ -37,7 +37,8 @@ fn diff_finds_conflicts_in_a_piped_build() {
 #[test]
 fn a_piped_profile_serves_both_sides_of_a_gate() {
     let trace = fixture("profiles/solver_cuda_gpu_trace.csv");
-    let line = "check @profiles/solver.fatbin --baseline @profiles/solver.fatbin --profile /dev/stdin";
+    let line =
+        "check @profiles/solver.fatbin --baseline @profiles/solver.fatbin --profile /dev/stdin";
     Folder::new().pipe(line, |input| input.write_all(&trace)).exits(0);
 }
 
@@ -68,10 +69,12 @@ fn identical_images_share_one_reading_and_one_analysis() {
 fn a_file_that_changes_before_its_analysis_is_unreadable() {
     let folder = Folder::new();
     folder.write("k.cubin", fixture("bin/zoo.cu13.sm_90.cubin"));
-    let ([facts], images) = scan([&[cubinspect_scan::Input::Path(folder.path("k.cubin"))]], &keeping());
+    let ([facts], images) =
+        scan([&[cubinspect_scan::Input::Path(folder.path("k.cubin"))]], &keeping());
     folder.write("k.cubin", fixture("bin/zoo.cu12.sm_90.cubin"));
     let (module, name) = (&facts.modules[0], facts.kernels[0].symbol().unwrap());
-    let (done, faults) = images.analyse(&[CodeJob { module, name, request: CodeDepth::Costs.into() }], None);
+    let (done, faults) =
+        images.analyse(&[CodeJob { module, name, request: CodeDepth::Costs.into() }], None);
     assert!(done.is_empty() && faults[0].message.contains("changed"), "{faults:?}");
 }
 

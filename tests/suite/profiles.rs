@@ -309,8 +309,8 @@ fn a_cut_profile_is_incomplete_and_keeps_what_was_read() {
 }
 
 #[test]
-fn what_is_no_usable_profile_is_told_with_its_cure() {
-    for (bytes, cure) in [
+fn what_is_no_usable_profile_is_told_with_its_fix() {
+    for (bytes, fix) in [
         (&b"NVIDIA Tegra Profiler Report 2025@3@2\0\0\0\0"[..], "nsys export --type sqlite"),
         (b"NVR\0\x02\0\0\0", "ncu --import"),
         (b"{\"traceEvents\": []}", "CUDA activity"),
@@ -322,7 +322,7 @@ fn what_is_no_usable_profile_is_told_with_its_cure() {
                 .write("p", bytes)
                 .run(&format!("check {SOLVER} {option} p"))
                 .exits(2)
-                .stderr_has(cure);
+                .stderr_has(fix);
         }
     }
     run(&format!("check {SOLVER} --profile {SOLVER}")).exits(2).stderr_has("no profile");

@@ -18,12 +18,12 @@ pub fn fault(access: &Access) -> String {
 }
 
 /// `shared load in a loop at k.cu:25`.
-pub fn whereabouts(access: &Access) -> String {
+pub fn describe_place(access: &Access) -> String {
     format!("{}{}", access.kind(), place(access.loop_depth, access.location.as_ref()))
 }
 
-/// Only a padding that ends the conflict in every request is stated as a cure.
-pub fn cure(access: &Access) -> String {
+/// Only a padding that ends the conflict in every request is stated as a fix.
+pub fn fix(access: &Access) -> String {
     let stride = access
         .stride_bytes
         .map(|bytes| format!("Its lanes lie {} bytes apart. ", bytes.unsigned_abs()));
@@ -52,7 +52,7 @@ pub(crate) fn suggestions(row: Row) -> Vec<Suggestion> {
     {
         let Some(Waste { worst, .. }) = summary.wasteful_in(space).next() else { continue };
 
-        let text = format!("The {}: {}. {}", whereabouts(worst), fault(worst), cure(worst));
+        let text = format!("The {}: {}. {}", describe_place(worst), fault(worst), fix(worst));
         all.push(Suggestion::new(
             topic,
             f64::from(worst.loop_depth) + (worst.ratio() / 40.0).min(0.8),

@@ -1,4 +1,4 @@
-//! The occupancy calculator: one set of figures on one architecture.
+//! The occupancy calculator: one set of values on one architecture.
 
 use cubinspect_gpu::{Curves, Demand, Fit, Gain, Headroom, Limits};
 use cubinspect_model::{Arch, Dim3, LaunchSource};
@@ -35,7 +35,7 @@ pub struct Calculation {
     pub demand: Demand,
 }
 
-/// A figure that no kernel can have.
+/// A value that no kernel can have.
 #[derive(Debug, thiserror::Error)]
 pub enum Illegal {
     #[error("a block of {block} is not legal: {limit}")]

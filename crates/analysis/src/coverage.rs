@@ -98,7 +98,7 @@ pub fn coverage(survey: &Survey, gpus: &[Gpu], variants: &PathGlobs) -> Answer<C
             false => ("a log does not say which PTX is embedded", Missing::Images),
         };
         let message = format!("{cause}, so some GPUs cannot be judged");
-        Unanswered::new(None, message, missing.cure(KernelKind::Log))
+        Unanswered::new(None, message, missing.fix(KernelKind::Log))
     });
     Answer { value, caveats: survey.caveats().with(unanswered) }
 }

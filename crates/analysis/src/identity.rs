@@ -26,15 +26,15 @@ impl Identities {
             }
         }
 
-        let mut namesakes = HashMap::<_, Vec<(KernelId, &Name)>>::default();
+        let mut same_name = HashMap::<_, Vec<(KernelId, &Name)>>::default();
         for (id, kernel) in facts.kernel_ids().zip(&facts.kernels) {
             if let Some(name) = kernel.symbol().filter(|name| shared.contains(name)) {
                 let key = (&kernel.artifact, kernel.arch, name.identity());
-                namesakes.entry(key).or_default().push((id, name));
+                same_name.entry(key).or_default().push((id, name));
             }
         }
-        let namesakes: Vec<_> = namesakes.into_values().collect();
-        Identities(namesakes.par_iter().flat_map_iter(|group| ids(group)).collect())
+        let same_name: Vec<_> = same_name.into_values().collect();
+        Identities(same_name.par_iter().flat_map_iter(|group| ids(group)).collect())
     }
 
     pub(crate) fn id(&self, kernel: KernelId) -> Option<&str> {
@@ -74,7 +74,7 @@ mod tests {
     use crate::survey::testing::survey;
 
     #[test]
-    fn only_namesakes_of_one_file_are_marked() {
+    fn only_equal_names_in_one_file_are_marked() {
         let survey = survey(
             &[
                 "a.so sm_90 _Z1fPf 8 0",

@@ -94,8 +94,8 @@ pub fn launches(
                 continue;
             }
             let row = survey.row(placement.kernel);
-            let standing = &LaunchOccupancy::new(row.kernel, given(row.kernel), Some(gpu));
-            let row = Row { standing, ..row };
+            let launch_occupancy = &LaunchOccupancy::new(row.kernel, given(row.kernel), Some(gpu));
+            let row = Row { launch_occupancy, ..row };
             let asked = request(row, placement.support, question, problem, device.sm_count);
             let proposal = asked.and_then(|(limits, request)| {
                 let plan =
@@ -116,12 +116,12 @@ pub fn launches(
             value.extend(proposal);
         }
     }
-    let unanswered = refused.into_iter().map(|((gpu, (cause, cure)), names)| {
+    let unanswered = refused.into_iter().map(|((gpu, (cause, fix)), names)| {
         let count = counted(names.len(), "kernel");
         let first = listed(names.iter().map(|name| name.display()), 5);
         Unanswered {
             kernels: names.into_iter().filter_map(|name| name.0.clone()).collect(),
-            ..Unanswered::new(None, format!("on {gpu}, {cause} for {count}: {first}"), cure)
+            ..Unanswered::new(None, format!("on {gpu}, {cause} for {count}: {first}"), fix)
         }
     });
     Answer { value, caveats: survey.caveats().with(unanswered) }
@@ -134,8 +134,9 @@ fn propose(row: Row, device: &Device, limits: &Limits, request: &Request, plan: 
     let (waves, last_wave_fraction) = plan.waves().unzip();
     let grid_counts_clusters = kernel.grid_counts_clusters == Some(true);
     let unit = kernel.cluster_size.filter(|_| grid_counts_clusters).unwrap_or(Dim3::linear(1));
-    let in_units =
-        |grid: [u64; 3]| std::array::from_fn(|axis| grid[axis] / u64::from(unit.0[axis].max(1)));
+    let in_units = |grid: [u64; 3]| {
+        std::array::from_fn(|axis| grid[axis] / u64::from(unit.extents()[axis].max(1)))
+    };
     // Shared memory that the user says grows with the block ties the kernel to none.
     let fixed_dynamic_bytes =
         if request.demand.shared_bytes_per_thread > 0 { 0 } else { dynamic_shared_bytes };
@@ -201,7 +202,7 @@ fn request(
     }
     let known = row.is_final().and(row.limits()).and_then(|limits| Ok((limits, row.demand()?)));
     let (limits, demand) =
-        known.map_err(|missing| ("the figures are not known", missing.cure(kernel.kind)))?;
+        known.map_err(|missing| ("the figures are not known", missing.fix(kernel.kind)))?;
     // Launch bounds only cap the block; these fix it.
     let fixed = row
         .launch()

@@ -4,32 +4,32 @@
 
 pub mod accesses;
 pub mod advice;
-pub mod build;
+pub mod bounds;
 mod bytes;
 pub mod calculator;
 mod changed;
 mod code;
 pub mod coverage;
 pub mod curves;
+pub mod detail;
 pub mod diff;
 mod identity;
-pub mod ladders;
 pub mod launches;
 pub mod loading;
 mod occupancy;
 pub mod order;
 pub mod placement;
-mod selection;
+mod select;
 pub mod size;
 
+pub mod profile;
 mod survey;
 pub mod totals;
 pub mod trend;
 pub mod tuning;
 pub mod unversioned;
-pub mod workload;
 
 pub use changed::changed_kernels;
 pub use occupancy::{LaunchOccupancy, Row};
-pub use selection::{Filter, nearest_names};
+pub use select::{Filter, nearest_names};
 pub use survey::{Answer, Survey};

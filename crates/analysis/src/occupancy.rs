@@ -116,7 +116,7 @@ pub struct Row<'a> {
     pub id: KernelId,
     pub kernel: &'a Kernel,
     pub module: &'a Module,
-    pub standing: &'a LaunchOccupancy,
+    pub launch_occupancy: &'a LaunchOccupancy,
     /// `None` unless its machine code has been analysed since the scan.
     pub analysis: Option<&'a CodeAnalysis>,
     /// Its recorded shapes, the most time first. `None` if it is not known whether it ran.
@@ -139,15 +139,15 @@ impl<'a> Row<'a> {
     }
 
     pub fn launch(&self) -> Launch {
-        self.standing.launch
+        self.launch_occupancy.launch
     }
 
     pub fn limits(&self) -> Result<&'static Limits, Missing> {
-        self.standing.limits
+        self.launch_occupancy.limits
     }
 
     pub fn occupancy(&self) -> Result<&'a Occupancy, Missing> {
-        self.standing.occupancy()
+        self.launch_occupancy.occupancy()
     }
 
     pub fn demand(&self) -> Result<Demand, Missing> {
@@ -159,10 +159,10 @@ impl<'a> Row<'a> {
         required_instead(self.kernel, block)
     }
 
-    /// Fails for unlinked code that calls out: the link can raise any of its figures.
+    /// Fails for unlinked code that calls out: the link can raise any of its values.
     pub fn is_final(&self) -> Result<(), Missing> {
         let calls_out = self.kernel.linked == Some(false) && self.kernel.stack_bytes.is_none();
-        if calls_out { Err(Missing::FinalFigures) } else { Ok(()) }
+        if calls_out { Err(Missing::FinalValues) } else { Ok(()) }
     }
 
     pub fn max_block_size(&self) -> Option<u32> {
@@ -187,12 +187,12 @@ mod tests {
         assert_eq!(block(&kernel, None), Some((Dim3::linear(512), LaunchSource::Declared)));
         kernel.triton = Some(TritonMetadata { block_size: 128, ..TritonMetadata::default() });
         assert_eq!(block(&kernel, None), Some((Dim3::linear(128), LaunchSource::Metadata)));
-        let given = Dim3([8, 8, 1]);
+        let given = Dim3::new([8, 8, 1]).unwrap();
         assert_eq!(block(&kernel, Some(given)), Some((given, LaunchSource::Flag)));
     }
 
     #[test]
-    fn occupancy_names_the_figure_that_it_lacks() {
+    fn occupancy_names_the_value_that_it_lacks() {
         let lacks = |kernel| LaunchOccupancy::new(&kernel, Launch::default(), None).occupancy.err();
         let known = Kernel { registers: Some(32), shared_bytes: Some(0), ..Kernel::default() };
         assert_eq!(lacks(Kernel::default()), Some(Missing::Registers));

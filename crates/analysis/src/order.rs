@@ -22,11 +22,11 @@ pub enum Sort {
 impl Sort {
     /// The keys of `--sort`.
     pub fn named() -> impl Iterator<Item = (&'static str, Sort)> {
-        let figures = METRICS.iter().filter(|metric| metric.is_sort_key);
-        let figures = figures.map(|&metric| (metric.name, Sort::By(metric)));
+        let metrics = METRICS.iter().filter(|metric| metric.is_sort_key);
+        let metrics = metrics.map(|&metric| (metric.name, Sort::By(metric)));
         [("name", Sort::Name), ("arch", Sort::Arch), ("time", Sort::Time)]
             .into_iter()
-            .chain(figures)
+            .chain(metrics)
     }
 }
 

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 pub use crate::bytes::Bytes;
-use crate::workload::unlaunched::{Measured, Unlaunched, unlaunched};
+use crate::profile::unlaunched::{Measured, Unlaunched, unlaunched};
 use crate::{Answer, Survey};
 
 /// What the bytes are. They add up to the whole.

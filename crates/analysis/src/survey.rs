@@ -11,8 +11,8 @@ use rayon::prelude::*;
 
 use crate::identity::Identities;
 use crate::occupancy::{LaunchOccupancy, Row};
-use crate::selection::{Filter, Selection, named_kernels};
-use crate::workload::Workload;
+use crate::profile::Workload;
+use crate::select::{Filter, Selection, named_kernels};
 
 /// What every question starts from. A filter hides no fact from it.
 #[derive(Debug)]
@@ -21,7 +21,7 @@ pub struct Survey {
     filter: Filter,
     selection: Selection,
     workload: Option<Workload>,
-    standings: Vec<LaunchOccupancy>,
+    occupancies: Vec<LaunchOccupancy>,
     identities: OnceLock<Identities>,
     /// The machine code of the kernels that have been analysed since the scan.
     analyses: HashMap<KernelId, Arc<CodeAnalysis>>,
@@ -51,10 +51,10 @@ impl Survey {
             let longest = workload.as_ref().and_then(|workload| workload.launches(id)?.first());
             LaunchOccupancy::recorded(kernel, given(id, kernel), gpu, longest)
         };
-        let standings =
+        let occupancies =
             (0..facts.kernels.len()).into_par_iter().with_min_len(512).map(stand).collect();
         let (identities, analyses, unreadable) = Default::default();
-        Survey { facts, filter, selection, workload, standings, identities, analyses, unreadable }
+        Survey { facts, filter, selection, workload, occupancies, identities, analyses, unreadable }
     }
 
     pub fn add_analyses(
@@ -112,7 +112,7 @@ impl Survey {
             id,
             kernel,
             module: &self.facts[kernel.module],
-            standing: &self.standings[id.index()],
+            launch_occupancy: &self.occupancies[id.index()],
             analysis: self.analyses.get(&id).map(Arc::as_ref),
             launches: self.workload().and_then(|workload| workload.launches(id)),
         }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::{Row, Survey};
 
-/// Totals for one architecture. A figure is null if no kernel states it.
+/// Totals for one architecture. A value is null if no kernel states it.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct ArchSummary {
     pub arch: Option<Arch>,
@@ -20,7 +20,7 @@ pub struct ArchSummary {
     pub max_stack_bytes: Option<u64>,
 }
 
-/// Totals for some kernels. A figure covers those that state it, and is null if none does.
+/// Totals for some kernels. A value covers those that state it, and is null if none does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Sums {
     pub kernels: usize,

@@ -1,4 +1,4 @@
-//! How figures moved over many builds. Of each build, only its totals are kept.
+//! How values moved over many builds. Of each build, only its totals are kept.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +15,7 @@ use crate::{Answer, Survey, size};
 #[derive(Debug, Serialize)]
 pub struct Trend {
     pub points: Vec<Point>,
-    /// The families whose figures moved, those that moved most first.
+    /// The families whose values moved, those that moved most first.
     pub movers: Vec<Mover>,
 }
 
@@ -150,23 +150,23 @@ impl Tracker {
 }
 
 impl Step {
-    /// The change of each figure as a share of the whole build's, added up. A figure that one
+    /// The change of each value as a share of the whole build's, added up. A value that one
     /// side does not state has not moved.
     fn distance(&self, old_whole: &Sums, new_whole: &Sums) -> f64 {
-        const FIGURES: [fn(&Sums) -> Option<f64>; 5] = [
+        const COLUMNS: [fn(&Sums) -> Option<f64>; 5] = [
             |sums| Some(sums.kernels as f64),
             |sums| Some(sums.code_bytes? as f64),
             |sums| Some(sums.spill_bytes? as f64),
             |sums| Some(sums.loop_spill_bytes? as f64),
             |sums| Some(sums.mean_occupancy? * sums.kernels as f64),
         ];
-        let share = |figure: fn(&Sums) -> Option<f64>| {
-            let read = |sums: &Sums| if sums.kernels == 0 { Some(0.0) } else { figure(sums) };
+        let share = |metric_value: fn(&Sums) -> Option<f64>| {
+            let read = |sums: &Sums| if sums.kernels == 0 { Some(0.0) } else { metric_value(sums) };
             let change = (read(&self.after)? - read(&self.before)?).abs();
             let whole = read(old_whole)?.max(read(new_whole)?);
             (change > 0.0).then_some(change / whole.max(change))
         };
-        FIGURES.into_iter().filter_map(share).sum()
+        COLUMNS.into_iter().filter_map(share).sum()
     }
 }
 

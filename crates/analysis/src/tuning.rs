@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use cubinspect_model::{Arch, Artifact, Instruction, Kernel, LaunchSource, Name};
 use serde::Serialize;
 
-use crate::advice::caps::{self, ENOUGH_WARPS, Lever, Rung};
+use crate::advice::caps::{self, CapStep, ENOUGH_WARPS, Lever};
 use crate::advice::{SpillWeight, fewer_spills, fits_under};
 use crate::{LaunchOccupancy, Row};
 
@@ -16,8 +16,8 @@ const FEW_SPILL_BYTES: u64 = 32;
 /// One compilation.
 #[derive(Debug)]
 pub struct Trial {
-    /// `None` for the kernel as it is, if no rung is that.
-    pub rung: Option<Rung>,
+    /// `None` for the kernel as it is, if no step is that.
+    pub cap_step: Option<CapStep>,
     pub is_current: bool,
     pub kernel: Kernel,
     pub listing: Vec<Instruction>,
@@ -66,7 +66,7 @@ pub struct Variant {
 /// A trial on its GPU.
 struct Placed<'a> {
     trial: &'a Trial,
-    standing: LaunchOccupancy,
+    launch_occupancy: LaunchOccupancy,
     blocks: u32,
     warps: u32,
     weight: SpillWeight,
@@ -93,21 +93,21 @@ impl Tuning {
             worth_timing: rival.is_some_and(|(rival, _)| std::ptr::eq(each, rival)),
             ..each.variant(lever)
         };
-        let change = best.trial.rung.filter(|_| !best.trial.is_current);
+        let change = best.trial.cap_step.filter(|_| !best.trial.is_current);
 
         let mut notes = Vec::new();
         let as_it_is = Row {
             kernel: &current.trial.kernel,
-            standing: &current.standing,
+            launch_occupancy: &current.launch_occupancy,
             analysis: None,
             ..source
         };
-        notes.extend(change.and_then(|rung| caps::launch_warning(as_it_is, lever, rung)));
+        notes.extend(change.and_then(|cap_step| caps::launch_warning(as_it_is, lever, cap_step)));
         if current.trial.kernel.code.register_caps.as_ref().is_some_and(|caps| !caps.is_empty()) {
             notes.push("It sets its own caps with setmaxnreg, so no others were tried.".to_owned());
         }
         if change.is_none() && best.weight == SpillWeight::InLoops {
-            notes.extend(fewer_spills(as_it_is).filter(|_| all.len() == 1).map(|cure| cure.text));
+            notes.extend(fewer_spills(as_it_is).filter(|_| all.len() == 1).map(|fix| fix.text));
         }
         if best.weight == SpillWeight::InLoops && all.len() > 1 {
             notes.push("It spills in a loop under every cap: keep fewer values live.".to_owned());
@@ -119,8 +119,8 @@ impl Tuning {
                     .to_owned(),
             );
         }
-        if let Some((Some(rung), why)) = rival.map(|(rival, why)| (rival.trial.rung, why)) {
-            notes.push(format!("Time {} too. {why}", lever.spell(rung)));
+        if let Some((Some(cap_step), why)) = rival.map(|(rival, why)| (rival.trial.cap_step, why)) {
+            notes.push(format!("Time {} too. {why}", lever.spell(cap_step)));
         }
         Some(Tuning {
             name: source.kernel.symbol().cloned(),
@@ -132,10 +132,10 @@ impl Tuning {
             triton: caps::triton_options(source),
             ptxas: String::new(),
             variants: all.iter().map(variant).collect(),
-            paste: change.map(|rung| lever.spell(rung)),
+            paste: change.map(|cap_step| lever.spell(cap_step)),
             directives: change
                 .filter(|_| lever != Lever::Triton)
-                .map(|rung| lever.directives(rung)),
+                .map(|cap_step| lever.directives(cap_step)),
             notes,
         })
     }
@@ -143,28 +143,28 @@ impl Tuning {
 
 impl<'a> Placed<'a> {
     fn new(trial: &'a Trial, stand: impl Fn(&Kernel) -> LaunchOccupancy) -> Placed<'a> {
-        let standing = stand(&trial.kernel);
-        let fit = standing.occupancy().ok();
+        let launch_occupancy = stand(&trial.kernel);
+        let fit = launch_occupancy.occupancy().ok();
         Placed {
             trial,
             blocks: fit.map_or(0, |fit| fit.blocks_per_sm),
             warps: fit.map_or(0, |fit| fit.warps_per_sm),
             weight: SpillWeight::of(&trial.kernel, &trial.kernel.code),
             spill_bytes: trial.kernel.stated_spills().map_or(0, |spills| spills.total()),
-            standing,
+            launch_occupancy,
         }
     }
 
     fn cap(&self) -> Option<u32> {
         let own = self.trial.kernel.register_cap.filter(|&cap| cap < u8::MAX.into());
-        self.trial.rung.map(|rung| rung.cap).or(own)
+        self.trial.cap_step.map(|cap_step| cap_step.cap).or(own)
     }
 
     fn variant(&self, lever: Lever) -> Variant {
-        let Trial { rung, is_current, kernel, .. } = self.trial;
+        let Trial { cap_step, is_current, kernel, .. } = self.trial;
         let spills = kernel.own_spills();
         Variant {
-            setting: rung.map(|rung| lever.spell(rung)),
+            setting: cap_step.map(|cap_step| lever.spell(cap_step)),
             register_cap: self.cap(),
             registers: kernel.registers,
             spill_store_bytes: spills.map(|spills| spills.stores),
@@ -280,8 +280,9 @@ mod tests {
             kernel.set_spills(Some(Spills { stores: spills.into(), loads: 0 }), None);
             kernel.code.loop_spill_bytes = Some(in_loops.into());
             kernel.code.loop_count = Some(loops);
-            let rung = Rung { threads: 128, min_blocks: 1, cap: registers, blocks_per_sm: 0 };
-            Trial { rung: Some(rung), is_current: index == 0, kernel, listing: Vec::new() }
+            let cap_step =
+                CapStep { threads: 128, min_blocks: 1, cap: registers, blocks_per_sm: 0 };
+            Trial { cap_step: Some(cap_step), is_current: index == 0, kernel, listing: Vec::new() }
         };
         let trials: Vec<_> = builds.iter().enumerate().map(trial).collect();
         let given = Launch::new(Some(Dim3::linear(128)), None, LaunchSource::Flag);
@@ -291,7 +292,7 @@ mod tests {
             id: KernelId::at(0),
             kernel,
             module,
-            standing: &stand(kernel),
+            launch_occupancy: &stand(kernel),
             analysis: None,
             launches: None,
         };

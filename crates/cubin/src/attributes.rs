@@ -32,8 +32,8 @@ pub(crate) struct Attribute<'a> {
 
 impl Attribute<'_> {
     pub(crate) fn shape(&self) -> Dim3 {
-        let mut extents = words(self.payload);
-        Dim3([(); 3].map(|()| extents.next().unwrap_or(1).max(1)))
+        let extents = words(self.payload);
+        Dim3::padded(extents)
     }
 }
 
@@ -76,7 +76,7 @@ mod tests {
         let section = [2, BARRIERS, 3, 0xff, 4, MAX_THREADS, 8, 0, 32, 0, 0, 0, 4, 0, 0, 0];
         let found: Vec<_> = parse(&section).map(Result::unwrap).collect();
         assert_eq!((found[0].tag, found[0].value), (BARRIERS, 3));
-        assert_eq!((found[1].tag, found[1].shape()), (MAX_THREADS, Dim3([32, 4, 1])));
+        assert_eq!((found[1].tag, found[1].shape().extents()), (MAX_THREADS, [32, 4, 1]));
     }
 
     #[test]

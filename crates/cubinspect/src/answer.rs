@@ -3,12 +3,12 @@
 use std::fmt;
 use std::io::{self, Write};
 
+use cubinspect_analysis::bounds::KernelBounds;
 use cubinspect_analysis::coverage::Coverage;
-use cubinspect_analysis::ladders::Ladder;
 use cubinspect_analysis::launches::Proposal;
 use cubinspect_analysis::size::Size;
 use cubinspect_analysis::trend::Trend;
-use cubinspect_lint::portrait::portraits;
+use cubinspect_lint::kernel_detail::kernel_details;
 use cubinspect_model::{Caveats, Location};
 use cubinspect_render::json::{self, keyed};
 use cubinspect_render::{Page, csv, html, views};
@@ -38,7 +38,7 @@ pub(crate) enum Body {
     },
     Trend(Trend),
     Launch(Vec<Proposal>),
-    Bounds(Vec<Ladder>),
+    Bounds(Vec<KernelBounds>),
     #[cfg(feature = "tune")]
     Tune(Vec<cubinspect_analysis::tuning::Tuning>),
 }
@@ -52,7 +52,9 @@ impl Answer {
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
         let (out, caveats) = (&mut out, &self.caveats);
         match &self.body {
-            Body::Show(report) => json::answer(out, &keyed("kernels", portraits(report)), caveats),
+            Body::Show(report) => {
+                json::answer(out, &keyed("kernels", kernel_details(report)), caveats)
+            }
             Body::Size(size) => json::answer(out, size, caveats),
             Body::Coverage { coverage, .. } => json::answer(out, coverage, caveats),
             Body::Trend(trend) => json::answer(out, trend, caveats),
@@ -72,7 +74,7 @@ impl Answer {
                 let sources = |artifact: &str, location: &Location| {
                     source_line(options.source_root.as_deref(), artifact, location)
                 };
-                views::show(&portraits(report), top, per_table, &sources)
+                views::show(&kernel_details(report), top, per_table, &sources)
             }
             Body::Size(size) => views::size(size, top),
             Body::Coverage { coverage, has_named_gpus } => {

@@ -52,7 +52,7 @@ impl Html {
             sort,
             size,
             curves,
-            portraits: &featured::portraits(outcome.report),
+            kernel_details: &featured::kernel_details(outcome.report),
             sources: &|artifact: &str, location: &Location| {
                 source_line(options.source_root.as_deref(), artifact, location)
             },

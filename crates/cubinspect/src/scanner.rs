@@ -133,10 +133,11 @@ impl Scanner {
     /// The block that the kernels are launched with, in threads along x, y and z.
     #[must_use]
     pub fn block_size(mut self, block: [u32; 3]) -> Scanner {
-        let block = Some(Dim3(block)).filter(|block| block.count() > 0);
+        let block = Dim3::new(block);
         let block = block.ok_or("a block needs at least one thread along each axis");
         self.settings.launch.block = self.valid(block).map(|block| (block, LaunchSource::Flag));
-        self.settings.launch.is_bare_count = block.is_ok_and(|block| block.0[1..] == [1, 1]);
+        self.settings.launch.is_bare_count =
+            block.is_ok_and(|block| block.extents()[1..] == [1, 1]);
         self
     }
 

@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use cubinspect_analysis::diff::Comparison;
-use cubinspect_analysis::{Answer, Filter, Survey, changed_kernels, workload};
+use cubinspect_analysis::{Answer, Filter, Survey, changed_kernels, profile};
 use cubinspect_lint::{Config, ConfigError, Policy, Reference, Report, Settings, featured};
 use cubinspect_model::units::counted;
 use cubinspect_model::{
@@ -144,7 +144,7 @@ impl Session {
     }
 
     fn place(&self, facts: Facts) -> (Survey, Policy<'_>) {
-        let facts = workload::with_rows(facts, &self.filter).with_display_names();
+        let facts = profile::with_rows(facts, &self.filter).with_display_names();
         let policy = Policy::new(&self.settings, &facts);
         (policy.survey(facts, self.filter.clone()), policy)
     }

@@ -150,7 +150,7 @@ impl Limits {
         if block.count() > most {
             return Some(format!("{arch} allows {most} threads per block"));
         }
-        let axis = (0..3).find(|&axis| block.0[axis] > self.max_block[axis])?;
+        let axis = (0..3).find(|&axis| block.extents()[axis] > self.max_block[axis])?;
         Some(format!(
             "{arch} allows {} threads along {}",
             self.max_block[axis],

@@ -62,9 +62,10 @@ pub fn plan(limits: &Limits, request: &Request) -> Option<Plan> {
 
 fn grid(limits: &Limits, request: &Request, problem: [u64; 3], block: Dim3) -> Option<[u64; 3]> {
     let along = |axis: usize| {
-        let cluster = request.cluster.map_or(1, |cluster| cluster.0[axis]);
-        let blocks =
-            problem[axis].div_ceil(block.0[axis].into()).checked_next_multiple_of(cluster.into());
+        let cluster = request.cluster.map_or(1, |cluster| cluster.extents()[axis]);
+        let blocks = problem[axis]
+            .div_ceil(block.extents()[axis].into())
+            .checked_next_multiple_of(cluster.into());
         blocks.filter(|&blocks| blocks <= limits.max_grid[axis])
     };
     Some([along(0)?, along(1)?, along(2)?])
@@ -100,7 +101,7 @@ fn shaped_block(limits: &Limits, request: &Request, problem: [u64; 3]) -> Option
     for x in widths {
         for y in 1..=extent(1, most / x) {
             for z in 1..=extent(2, most / x / y) {
-                let block = Dim3([x, y, z]);
+                let block = Dim3::padded([x, y, z]);
                 if let Some(rank) = rank(limits, request, problem, block)
                     && best.is_none_or(|(best, _)| rank >= best)
                 {
@@ -128,10 +129,10 @@ fn rank(limits: &Limits, request: &Request, problem: [u64; 3], block: Dim3) -> O
     let useful_per_block = volume(problem) / volume(grid(limits, request, problem, block)?);
     let per_sm = limits.blocks(&request.demand, block.count());
     let share = useful_per_block * f64::from(per_sm) / f64::from(limits.warps_per_sm * WARP);
-    let [x, y, z] = block.0;
+    let [x, y, z] = block.extents();
     (per_sm > 0).then(|| Rank {
         useful_share: (share * 20.0).round() as u32,
-        power_of_two_sides: block.0.iter().filter(|side| side.is_power_of_two()).count(),
+        power_of_two_sides: block.extents().iter().filter(|side| side.is_power_of_two()).count(),
         distance_from_256: Reverse(block.count().abs_diff(256)),
         longest_side: Reverse(x.max(y).max(z)),
     })

@@ -20,7 +20,7 @@ use crate::policy::Policy;
 use crate::registry::RuleId;
 use crate::rule::{Level, Severity};
 use crate::unused_settings::{self, Occasion};
-use crate::{gaps, profiled};
+use crate::{profiled, unknown_values};
 
 /// What `cubinspect report` and `cubinspect check` print.
 #[derive(Debug)]
@@ -75,7 +75,7 @@ pub fn assess(survey: Survey, policy: &Policy, reference: Option<&Reference>) ->
     let judge = Judge::new(&survey, policy);
     let Outcome { mut findings, gaps } = judge.judge();
     let mut caveats =
-        own_caveats(&survey, policy, reference.is_some()).with(gaps::unanswered(gaps));
+        own_caveats(&survey, policy, reference.is_some()).with(unknown_values::unanswered(gaps));
     let found = findings.len();
     let comparison = reference.map(|reference| reference.compare(&survey, policy, &mut findings));
     let accepted = found - findings.len();
@@ -108,7 +108,7 @@ pub fn assess(survey: Survey, policy: &Policy, reference: Option<&Reference>) ->
 /// `None` unless the build is whole and succeeded.
 pub fn record(survey: Survey, policy: &Policy, previous: &Baseline) -> (Report, Option<Baseline>) {
     let Outcome { findings, gaps } = Judge::new(&survey, policy).judge();
-    let caveats = own_caveats(&survey, policy, true).with(gaps::unanswered(gaps));
+    let caveats = own_caveats(&survey, policy, true).with(unknown_values::unanswered(gaps));
     let (accepted, refused): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|finding| Scope::of(finding, policy).is_some());
     let report =

@@ -1,6 +1,6 @@
 use cubinspect_model::metric::Metric;
 
-/// Inclusive limits on a kernel's figures.
+/// Inclusive limits on a kernel's values.
 #[derive(Clone, Debug, Default)]
 pub struct Budgets(Vec<(&'static Metric, f64)>);
 

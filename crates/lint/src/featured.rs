@@ -7,7 +7,7 @@ use cubinspect_model::KernelId;
 use foldhash::HashSet;
 
 use crate::assessment::Report;
-use crate::portrait::{Portrait, of_build};
+use crate::kernel_detail::{KernelDetail, of_build};
 use crate::rule::Severity;
 
 /// Following the code of these takes about as long as reading a large library.
@@ -35,6 +35,6 @@ pub fn kernels(report: &Report, comparison: Option<&Comparison>) -> Vec<KernelId
     rows.iter().map(|row| row.id).collect()
 }
 
-pub fn portraits(report: &Report) -> Vec<(KernelId, Portrait<'_>)> {
+pub fn kernel_details(report: &Report) -> Vec<(KernelId, KernelDetail<'_>)> {
     report.featured.iter().map(|&id| (id, of_build(report, report.survey.row(id)))).collect()
 }

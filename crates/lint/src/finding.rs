@@ -11,7 +11,7 @@ use crate::rule::{Problem, Severity};
 pub struct Finding {
     pub rule: RuleId,
     pub severity: Severity,
-    /// The figure and the limit.
+    /// The value and the limit.
     pub message: String,
     /// The way out.
     pub help: String,

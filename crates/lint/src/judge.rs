@@ -8,13 +8,13 @@ use cubinspect_model::{Kernel, KernelId, KernelName, Module};
 use rayon::prelude::*;
 
 use crate::finding::Finding;
-use crate::gaps::Gap;
-use crate::policy::{Policy, Whereabouts};
+use crate::policy::{KernelPlace, Policy};
 use crate::profiled;
 use crate::registry::RuleId;
 use crate::rule::{Check, Level, Problem, Regression, Severity, Verdict};
 use crate::settings::KernelSettings;
 use crate::subject::Subject;
+use crate::unknown_values::Gap;
 
 #[derive(Default)]
 pub(crate) struct Outcome {
@@ -156,7 +156,7 @@ impl<'a> Judge<'a> {
 
     fn module(&self, module: &Module, findings: &mut Vec<Finding>) {
         let is_allowed = |rule, name: &KernelName| {
-            let place = Whereabouts {
+            let place = KernelPlace {
                 name,
                 arch: module.arch,
                 artifact: &module.artifact,
@@ -233,12 +233,13 @@ impl<'a> Judge<'a> {
     fn on_target(&self, placement: &Placement, gpu: &Gpu, outcome: &mut Outcome) {
         let row = self.survey.row(placement.kernel);
         let settings =
-            self.policy.at(Whereabouts { target: Some(gpu.arch()), ..row.kernel.into() });
+            self.policy.at(KernelPlace { target: Some(gpu.arch()), ..row.kernel.into() });
         let launches =
             self.survey.workload().map_or(&[][..], |all| all.launches_of_any_build(row.id));
         let longest = row.launches.and_then(<[_]>::first);
         let at_home = LaunchOccupancy::recorded(row.kernel, settings.launch, None, longest);
-        let at_home = Subject { row: Row { standing: &at_home, ..row }, given: settings.launch };
+        let at_home =
+            Subject { row: Row { launch_occupancy: &at_home, ..row }, given: settings.launch };
 
         // The driver will allocate the registers, but shared memory stays as it is.
         // Nor does a profile say which registers another GPU's image would have.
@@ -250,13 +251,13 @@ impl<'a> Judge<'a> {
             ..row.kernel.clone()
         });
         let kernel = compiled.as_ref().unwrap_or(row.kernel);
-        let standing = &LaunchOccupancy::recorded(
+        let launch_occupancy = &LaunchOccupancy::recorded(
             kernel,
             settings.launch,
             Some(gpu.capability),
             launches.first(),
         );
-        let mut subject = Subject { row: Row { kernel, standing, ..row }, ..at_home };
+        let mut subject = Subject { row: Row { kernel, launch_occupancy, ..row }, ..at_home };
         subject.given.block.take_if(|_| is_compiled);
 
         // What is said of a kernel on its own architecture is not said again.

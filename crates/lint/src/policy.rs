@@ -33,7 +33,7 @@ type Archs = (Option<Arch>, Option<Arch>);
 
 /// A kernel or a module, as far as sections tell them apart.
 #[derive(Clone, Copy)]
-pub(crate) struct Whereabouts<'a> {
+pub(crate) struct KernelPlace<'a> {
     pub(crate) name: &'a KernelName,
     pub(crate) arch: Option<Arch>,
     pub(crate) artifact: &'a str,
@@ -43,9 +43,9 @@ pub(crate) struct Whereabouts<'a> {
     pub(crate) kernel: Option<&'a Kernel>,
 }
 
-impl<'a> From<&'a Kernel> for Whereabouts<'a> {
-    fn from(kernel: &'a Kernel) -> Whereabouts<'a> {
-        Whereabouts {
+impl<'a> From<&'a Kernel> for KernelPlace<'a> {
+    fn from(kernel: &'a Kernel) -> KernelPlace<'a> {
+        KernelPlace {
             name: &kernel.name,
             arch: kernel.arch,
             artifact: &kernel.artifact,
@@ -55,7 +55,7 @@ impl<'a> From<&'a Kernel> for Whereabouts<'a> {
     }
 }
 
-impl Whereabouts<'_> {
+impl KernelPlace<'_> {
     /// Its name aside.
     pub(crate) fn is_within(self, section: &Section) -> bool {
         (section.archs.selects(self.arch)
@@ -104,7 +104,7 @@ impl<'a> Policy<'a> {
             let of_file = self.places.entry(kernel.artifact.clone()).or_default();
             for target in targets.clone() {
                 let kind = of_file.entry((kernel.arch, target)).or_insert_with(|| {
-                    let place = Whereabouts { target, ..kernel.into() };
+                    let place = KernelPlace { target, ..kernel.into() };
                     kinds.insert_full(sections.iter().map(|each| place.is_within(each)).collect()).0
                 });
                 pairs.insert((&kernel.name, *kind));
@@ -133,7 +133,7 @@ impl<'a> Policy<'a> {
         self.at(kernel.into())
     }
 
-    pub(crate) fn at(&self, place: Whereabouts) -> KernelSettings {
+    pub(crate) fn at(&self, place: KernelPlace) -> KernelSettings {
         let kind =
             self.places.get(place.artifact).and_then(|of| of.get(&(place.arch, place.target)));
         match kind.and_then(|&kind| self.merged.get(&(place.name.clone(), kind))) {
@@ -196,7 +196,7 @@ impl Terms for Policy<'_> {
             };
             let covers = move |kernel: &Kernel| {
                 self.sections_naming(&kernel.name).contains(&index)
-                    && Whereabouts::from(kernel).is_within(section)
+                    && KernelPlace::from(kernel).is_within(section)
             };
             limits.push(CodeLimit { subject, growth, covers: Box::new(covers) });
         }

@@ -21,8 +21,9 @@ pub(crate) fn worst(
     }
     let mut worst = check(subject);
     for launch in launches {
-        let standing = &LaunchOccupancy::recorded(subject.kernel, subject.given, gpu, Some(launch));
-        let verdict = check(&Subject { row: Row { standing, ..subject.row }, ..*subject });
+        let launch_occupancy =
+            &LaunchOccupancy::recorded(subject.kernel, subject.given, gpu, Some(launch));
+        let verdict = check(&Subject { row: Row { launch_occupancy, ..subject.row }, ..*subject });
         worst = match (worst, verdict) {
             (Ok(Some(a)), Ok(Some(b))) => Ok(Some(if b.value > a.value { b } else { a })),
             (Ok(Some(problem)), _) | (_, Ok(Some(problem))) => Ok(Some(problem)),

@@ -7,9 +7,9 @@ use std::str::FromStr;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, Serializer};
 
+use crate::did_you_mean::suggestion;
 use crate::rule::Rule;
 use crate::rules;
-use crate::suggestion::suggestion;
 
 macro_rules! registry {
     ($($id:ident => $module:ident,)*) => {

@@ -119,7 +119,7 @@ pub(crate) struct Regression {
     pub(crate) artifact: Option<Artifact>,
 }
 
-/// A problem, none, or the figure that it would take to tell.
+/// A problem, none, or the value that it would take to tell.
 pub(crate) type Verdict = Result<Option<Problem>, Missing>;
 
 #[derive(Debug, Default)]

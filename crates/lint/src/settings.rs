@@ -87,7 +87,7 @@ pub struct KernelSettings {
     pub tolerances: Tolerances,
     /// Rules that do not apply.
     pub allowed: Vec<RuleId>,
-    /// True if a figure that the input does not state is accepted as a gap.
+    /// True if a value that the input does not state is accepted as a gap.
     pub allows_unknown: bool,
 }
 

@@ -5,7 +5,7 @@ use cubinspect_analysis::{Survey, nearest_names};
 use cubinspect_model::{Arch, Caveats, Launch, Pattern, Unanswered};
 use foldhash::{HashMap, HashSet};
 
-use crate::policy::{Policy, Whereabouts};
+use crate::policy::{KernelPlace, Policy};
 use crate::registry::RuleId;
 use crate::rule::Level;
 use crate::settings::{Section, Settings};
@@ -113,11 +113,11 @@ fn stake(
     }
 }
 
-fn is_within(place: Whereabouts, section: &Section, settings: &Settings) -> bool {
+fn is_within(place: KernelPlace, section: &Section, settings: &Settings) -> bool {
     let targets = settings.targets.iter().map(|gpu| Some(gpu.arch()));
     std::iter::once(None)
         .chain(targets)
-        .any(|target| Whereabouts { target, ..place }.is_within(section))
+        .any(|target| KernelPlace { target, ..place }.is_within(section))
 }
 
 fn holds_any(section: &Section, settings: &Settings, surveys: &[&Survey]) -> bool {
@@ -131,14 +131,14 @@ fn used_patterns(policy: &Policy, surveys: &[&Survey]) -> HashSet<(usize, usize)
     if settings.sections.iter().all(|section| section.patterns.is_empty()) {
         return used;
     }
-    let mut builds = HashMap::<_, Vec<Whereabouts>>::default();
+    let mut builds = HashMap::<_, Vec<KernelPlace>>::default();
     for kernel in surveys.iter().flat_map(|survey| &survey.facts().kernels) {
         builds.entry(&kernel.name).or_default().push(kernel.into());
     }
     for (name, places) in builds {
         for pattern @ (section, _) in policy.section_patterns(name) {
             let holds =
-                |&place: &Whereabouts| is_within(place, &settings.sections[section], settings);
+                |&place: &KernelPlace| is_within(place, &settings.sections[section], settings);
             if !used.contains(&pattern) && places.iter().any(holds) {
                 used.insert(pattern);
             }

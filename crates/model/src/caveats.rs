@@ -67,9 +67,9 @@ pub struct Unanswered {
     /// The rule that went without an answer; null for a filter.
     pub rule: Option<&'static str>,
     pub message: String,
-    /// The cure.
+    /// The fix.
     pub help: String,
-    /// The kernels that lack the figure.
+    /// The kernels that lack the value.
     pub kernels: Vec<Name>,
 }
 

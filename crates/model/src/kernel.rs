@@ -6,7 +6,7 @@ use crate::{
     Location, ModuleId, Name, SpillSite, TritonMetadata,
 };
 
-/// One kernel in one module. A figure that the input does not state is `None`.
+/// One kernel in one module. A value that the input does not state is `None`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Kernel {
     pub name: KernelName,
@@ -54,11 +54,11 @@ pub struct Kernel {
     pub cluster_size: Option<Dim3>,
     /// True if a launch's grid counts clusters and not blocks, as with `__block_size__`.
     pub grid_counts_clusters: Option<bool>,
-    /// False for relocatable code, whose figures are not final.
+    /// False for relocatable code, whose values are not final.
     pub linked: Option<bool>,
     /// For a kernel that Triton built.
     pub triton: Option<TritonMetadata>,
-    /// The tool whose log gave the figures.
+    /// The tool whose log gave the values.
     pub reported_by: Option<Reporter>,
     /// With separate compilation, the callee that sets the kernel's registers.
     pub registers_set_by: Option<Name>,
@@ -152,7 +152,7 @@ impl Kernel {
         deepest.map(CodeLocation::own_line).or_else(largest)
     }
 
-    /// True if no figure bounds the stack, whether or not the compiler admits it.
+    /// True if no value bounds the stack, whether or not the compiler admits it.
     pub fn has_open_ended_stack(&self) -> bool {
         self.stack_unbounded || self.stack_understated
     }
@@ -165,7 +165,7 @@ impl Kernel {
         }
     }
 
-    /// Records the architecture of a log's kernel, and with it what its shared figure includes.
+    /// Records the architecture of a log's kernel, and with it what its shared value includes.
     pub fn assume_arch(&mut self, arch: Arch) {
         self.arch = Some(arch);
         // From sm_100 the linker leaves the reserved shared memory out again.
@@ -177,7 +177,7 @@ impl Kernel {
     }
 }
 
-/// The kind of input that a kernel's figures come from. A row merged with a log is `cubin`.
+/// The kind of input that a kernel's values come from. A row merged with a log is `cubin`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum KernelKind {

@@ -8,9 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::Arch;
 use crate::units::{AXIS_MARKS, ValueError};
 
-/// A shape in x, y and z.
+/// A shape in x, y and z. No extent is zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
-pub struct Dim3(pub [u32; 3]);
+pub struct Dim3([u32; 3]);
 
 impl<'de> Deserialize<'de> for Dim3 {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Dim3, D::Error> {
@@ -19,8 +19,22 @@ impl<'de> Deserialize<'de> for Dim3 {
 }
 
 impl Dim3 {
+    pub fn new(extents: [u32; 3]) -> Option<Dim3> {
+        (!extents.contains(&0)).then_some(Dim3(extents))
+    }
+
+    /// An extent that is missing or 0 counts as 1.
+    pub fn padded(extents: impl IntoIterator<Item = u32>) -> Dim3 {
+        let mut extents = extents.into_iter();
+        Dim3([(); 3].map(|()| extents.next().unwrap_or(1).max(1)))
+    }
+
     pub fn linear(count: u32) -> Dim3 {
-        Dim3([count, 1, 1])
+        Dim3::padded([count])
+    }
+
+    pub fn extents(self) -> [u32; 3] {
+        self.0
     }
 
     /// The same as [`Dim3::count`], with room for any grid.

@@ -29,23 +29,20 @@ macro_rules! string_form {
     };
 }
 
-mod access;
 mod arch;
+mod arch_filter;
 mod artifact;
 mod banks;
 mod caveats;
 mod code;
 mod diagnostic;
 mod facts;
-mod filter;
 mod globs;
 pub mod graph;
 mod ids;
-mod inlining;
 mod kernel;
-mod kernels;
+mod kernel_list;
 mod launch;
-mod machine;
 pub mod metric;
 mod missing;
 mod module;
@@ -54,28 +51,28 @@ mod profile;
 mod text;
 pub mod units;
 
-pub use access::{
-    Access, AccessCost, AccessSummary, AccessUnknown, Padding, Space, Unjudged, Waste,
-};
 pub use arch::{Arch, Capability, Variant};
+pub use arch_filter::ArchFilter;
 pub use artifact::Artifact;
 pub use banks::Banks;
 pub use caveats::{Caveats, Unanswered, Unreadable};
-pub use code::{Class, CodeHash, InstructionMix, Location, SOURCE_EXTENSIONS, SpillSite};
-pub use cubinspect_names::{KernelName, Name, Names, Pattern, PatternSet};
-pub use diagnostic::{Diagnostic, DiagnosticKind};
-pub use facts::{Facts, InputCounts};
-pub use filter::ArchFilter;
-pub use globs::{GlobError, PathGlobs};
-pub use ids::{ImageId, KernelId, ModuleId};
-pub use inlining::CodeLocation;
-pub use kernel::{Kernel, KernelKind, Reporter, Spills};
-pub use kernels::Kernels;
-pub use launch::{Dim3, Launch, LaunchSource, Limiter, Occupancy, TritonMetadata};
-pub use machine::{
+pub use code::access::{
+    Access, AccessCost, AccessSummary, AccessUnknown, Padding, Space, Unjudged, Waste,
+};
+pub use code::analysis::{
     Code, CodeAnalysis, CodeDepth, CodeFacts, CodeRequest, CodeSpill, CodeUnknown, Cost, CostCount,
     CostKind, Instruction, LivePoint, Loop, RegisterCap,
 };
+pub use code::inlining::CodeLocation;
+pub use code::mix::{Class, CodeHash, InstructionMix, Location, SOURCE_EXTENSIONS, SpillSite};
+pub use cubinspect_names::{KernelName, Name, Names, Pattern, PatternSet};
+pub use diagnostic::{Diagnostic, DiagnosticKind};
+pub use facts::{Facts, InputCounts};
+pub use globs::{GlobError, PathGlobs};
+pub use ids::{ImageId, KernelId, ModuleId};
+pub use kernel::{Kernel, KernelKind, Reporter, Spills};
+pub use kernel_list::Kernels;
+pub use launch::{Dim3, Launch, LaunchSource, Limiter, Occupancy, TritonMetadata};
 pub use missing::Missing;
 pub use module::{Function, Host, Module, ModuleKind, Unit};
 pub use needs::Needs;

@@ -1,9 +1,9 @@
-//! The one table of figures. Budgets, sorting, tables and exports all read a kernel through it.
+//! The one table of values. Budgets, sorting, tables and exports all read a kernel through it.
 
 use crate::units::{self, ValueError};
 use crate::{Banks, CodeDepth, CodeFacts, Kernel, KernelKind, Missing, Needs, Occupancy};
 
-/// How well an input states a figure.
+/// How well an input states a value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reading {
     Exact(f64),
@@ -14,8 +14,9 @@ pub enum Reading {
 }
 
 impl Reading {
-    fn stated(figure: Option<impl Into<u64>>) -> Reading {
-        figure.map_or(Reading::Unknown, |figure| Reading::Exact(figure.into() as f64))
+    fn stated(metric_value: Option<impl Into<u64>>) -> Reading {
+        metric_value
+            .map_or(Reading::Unknown, |metric_value| Reading::Exact(metric_value.into() as f64))
     }
 
     pub fn exact(self) -> Option<f64> {
@@ -30,7 +31,7 @@ impl Reading {
         self.exact().map(|value| value as u64)
     }
 
-    /// The least that the figure can be.
+    /// The least that the value can be.
     pub fn least(self) -> Option<f64> {
         match self {
             Reading::Exact(value) | Reading::AtLeast(value) => Some(value),
@@ -101,7 +102,7 @@ impl Metric {
         (self.reading)(kernel, launched)
     }
 
-    /// For a figure that no launch changes.
+    /// For a value that no launch changes.
     pub fn of(&self, kernel: &Kernel) -> Reading {
         self.read(kernel, Launched::default())
     }
@@ -277,7 +278,7 @@ mod tests {
     use crate::Spills;
 
     #[test]
-    fn a_part_of_a_figure_is_a_lower_bound() {
+    fn a_part_of_a_value_is_a_lower_bound() {
         let mut kernel = Kernel { kind: KernelKind::Log, ..Kernel::default() };
         assert_eq!(SPILLS.of(&kernel), Reading::Unknown);
         let own = Some(Spills { stores: 8, loads: 16 });

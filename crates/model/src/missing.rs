@@ -1,8 +1,8 @@
-//! The figures that an input may lack, and where to get them.
+//! The values that an input may lack, and where to get them.
 
 use crate::KernelKind;
 
-/// A figure that an input does not state.
+/// A value that an input does not state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Missing {
     Architecture,
@@ -21,7 +21,7 @@ pub enum Missing {
     Instructions,
     LaunchBounds,
     MinBlocks,
-    FinalFigures,
+    FinalValues,
     CompilerMessages,
     Images,
     FilteredImages,
@@ -32,7 +32,7 @@ pub enum Missing {
 
 impl Missing {
     /// What is not known.
-    pub fn figure(self) -> &'static str {
+    pub fn metric_value(self) -> &'static str {
         match self {
             Missing::Architecture => "the architecture",
             Missing::Limits => "the hardware limits",
@@ -50,7 +50,7 @@ impl Missing {
             Missing::Instructions => "the instructions",
             Missing::LaunchBounds => "the declared bounds",
             Missing::MinBlocks => "the minimum block count",
-            Missing::FinalFigures => "the figures after linking",
+            Missing::FinalValues => "the figures after linking",
             Missing::CompilerMessages => "the compiler's messages",
             Missing::Images => "the embedded PTX",
             Missing::FilteredImages => "the images for other GPUs",
@@ -61,7 +61,7 @@ impl Missing {
     }
 
     /// Why this kind of input lacks it, and where to get it.
-    pub fn cure(self, kind: KernelKind) -> &'static str {
+    pub fn fix(self, kind: KernelKind) -> &'static str {
         match (self, kind) {
             (Missing::Launches, _) => "pass a profile that names it beyond doubt, with --profile",
             (Missing::FilteredImages, _) => {
@@ -74,7 +74,7 @@ impl Missing {
             (_, KernelKind::Profile) => "a profile does not state it: pass the binary as well",
             (Missing::Architecture, _) => "the log names none: give it with --assume-arch",
             (Missing::Limits, _) => "this cubinspect does not know the architecture: upgrade it",
-            (Missing::FinalFigures, _) => "read the linked library or executable",
+            (Missing::FinalValues, _) => "read the linked library or executable",
             (Missing::CompilerMessages | Missing::MinBlocks, _) => {
                 "pass the build's log (-Xptxas -v) as well"
             }

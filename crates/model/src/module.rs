@@ -73,9 +73,9 @@ pub enum ModuleKind {
     #[default]
     Cubin,
     Ptx,
-    /// Link-time IR, which has no figures until it is linked.
+    /// Link-time IR, which has no values until it is linked.
     LtoIr,
-    /// The portable form of tile kernels, which has no figures until it is compiled.
+    /// The portable form of tile kernels, which has no values until it is compiled.
     TileIr,
     Log,
     /// The kernels that a profile records on one kind of GPU.

@@ -152,7 +152,7 @@ fn tuning(mut input: &[u8]) -> Step<'_, TuningDirectives> {
         }
         let narrow = integer.map(|value| u32::try_from(value).unwrap_or(u32::MAX));
         let (rest, values) = separated_list0(symbol(','), narrow).parse(rest)?;
-        let shape = Some(Dim3([0, 1, 2].map(|axis| values.get(axis).map_or(1, |&n| n.max(1)))));
+        let shape = Some(Dim3::padded(values.iter().copied()));
         match word {
             b"maxntid" => tuning.max_threads = shape,
             b"reqntid" => tuning.required_threads = shape,
@@ -198,6 +198,6 @@ mod tests {
     #[test]
     fn tuning_directives_follow_the_parameters() {
         let tuning = header(b"k() .maxntid 16, 8 .minnctapersm 2 {", true).unwrap().1.tuning;
-        assert_eq!((tuning.max_threads, tuning.min_blocks), (Some(Dim3([16, 8, 1])), Some(2)));
+        assert_eq!((tuning.max_threads, tuning.min_blocks), (Dim3::new([16, 8, 1]), Some(2)));
     }
 }

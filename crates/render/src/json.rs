@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
+use cubinspect_analysis::bounds::KernelBounds;
 use cubinspect_analysis::diff::Comparison;
-use cubinspect_analysis::ladders::Ladder;
-use cubinspect_analysis::workload::ProfileRecord;
+use cubinspect_analysis::profile::ProfileRecord;
 use cubinspect_lint::{Finding, Improvement, Report, Summary};
 use cubinspect_model::{Caveats, Module, Unanswered, Unreadable};
 use cubinspect_store::report::SCHEMA_VERSION;
@@ -144,10 +144,10 @@ pub fn answer(out: &mut dyn Write, body: &impl Serialize, caveats: &Caveats) -> 
 }
 
 /// The document of `bounds` for kernels.
-pub fn bounds(out: &mut dyn Write, kernels: &[Ladder], caveats: &Caveats) -> io::Result<()> {
+pub fn bounds(out: &mut dyn Write, kernels: &[KernelBounds], caveats: &Caveats) -> io::Result<()> {
     #[derive(Serialize)]
     struct Body<'a, B> {
-        kernels: &'a [Ladder],
+        kernels: &'a [KernelBounds],
         bounds: B,
     }
     let bounds = Streamed(|| kernels.iter().flat_map(|kernel| &kernel.bounds));

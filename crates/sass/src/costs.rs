@@ -160,7 +160,7 @@ impl<'a> Routine<'a> {
             () if !has(&["div", "rem"]) => {
                 return Routine::Internal(CostKind::Call, Detail::Symbol(symbol));
             }
-            () if has(&["s64", "u64"]) => "64-bit integer",
+            () if has(&["s64", "u64"]) => Cost::WIDE_INTEGER,
             () if has(&["s16", "u16"]) => "16-bit integer",
             () if has(&["f64"]) => "double",
             () if has(&["f32"]) => "float",
@@ -260,7 +260,7 @@ impl<'a, 's> Finder<'a, 's> {
         let &[test] = self.program.cfg.predecessors(block) else { return false };
         let &[one, other] = self.program.cfg.successors(test) else { return false };
         let arm = if one == block { other } else { one };
-        matches!(self.call(arm), Some((_, Detail::Operands("64-bit integer"))))
+        matches!(self.call(arm), Some((_, Detail::Operands(Cost::WIDE_INTEGER))))
     }
 }
 

@@ -79,7 +79,7 @@ impl<'a> Source<'a> {
         self.artifact.rsplit_once('.').unwrap_or_default().1.to_ascii_lowercase()
     }
 
-    /// A format that states no figures: an error if it was asked for, and worth a note if not.
+    /// A format that states no values: an error if it was asked for, and worth a note if not.
     pub(crate) fn refuse(&self, reason: &str) -> Found {
         if self.is_named {
             return self.fault(reason);

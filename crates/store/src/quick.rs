@@ -37,7 +37,7 @@ pub(crate) fn any(json: &mut Vec<u8>, value: &impl Serialize) -> Result<()> {
     value.serialize(&mut Serializer::with_formatter(json, Digits))
 }
 
-/// Most figures have one digit, which needs no conversion and no copy.
+/// Most values have one digit, which needs no conversion and no copy.
 struct Digits;
 
 impl Formatter for Digits {

@@ -66,7 +66,7 @@ macro_rules! record {
 }
 
 record! {
-    /// One kernel in one module. A figure that the input does not state is null.
+    /// One kernel in one module. A value that the input does not state is null.
     #[schemars(rename = "Kernel")]
     KernelRecord<'a> for Kernel;
     head {
@@ -127,11 +127,11 @@ record! {
         cluster_size: Option<Dim3>,
         /// True if a launch's grid counts clusters and not blocks, as with `__block_size__`.
         grid_counts_clusters: Option<bool>,
-        /// False for relocatable code, whose figures are not final.
+        /// False for relocatable code, whose values are not final.
         linked: Option<bool>,
         /// The launch that Triton's metadata records.
         launch from triton: Option<TritonMetadata>,
-        /// The tool whose log gave the figures.
+        /// The tool whose log gave the values.
         reported_by: Option<Reporter>,
         /// With separate compilation, the callee that sets the kernel's registers.
         registers_set_by: Option<Name>,

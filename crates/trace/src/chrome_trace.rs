@@ -190,8 +190,8 @@ fn kineto_shape(args: &Arguments) -> Result<Shape, Problem> {
     let extents = |value| Option::<[u32; 3]>::deserialize(value).or(Err(Problem::Lacks("shape")));
     let size = |value| Option::<u32>::deserialize(value).or(Err(Problem::Lacks("size")));
     Ok(Shape {
-        grid: extents(&args.grid)?.map(Dim3),
-        block: extents(&args.block)?.map(Dim3),
+        grid: extents(&args.grid)?.and_then(Dim3::new),
+        block: extents(&args.block)?.and_then(Dim3::new),
         registers: size(&args.registers)?,
         total_shared_bytes: size(&args.shared)?.map(u64::from),
         ..Shape::default()
@@ -202,7 +202,7 @@ fn kineto_shape(args: &Arguments) -> Result<Shape, Problem> {
 fn xla_shape(details: &str) -> Option<Shape> {
     let extents = |text: &str| {
         let extents: Option<Vec<u32>> = text.split(',').map(|each| each.parse().ok()).collect();
-        extents?.try_into().ok().map(Dim3)
+        extents?.try_into().ok().and_then(Dim3::new)
     };
     let mut shape = Shape::default();
     for (key, value) in details.split_whitespace().filter_map(|part| part.split_once(':')) {

@@ -177,14 +177,15 @@ fn device(process: u32, ordinal: u32) -> u64 {
 }
 
 fn launch(row: &Row) -> rusqlite::Result<Launch> {
-    let extents =
-        |at| Ok::<_, rusqlite::Error>(Dim3([row.get(at)?, row.get(at + 1)?, row.get(at + 2)?]));
+    let extents = |at| {
+        Ok::<_, rusqlite::Error>(Dim3::new([row.get(at)?, row.get(at + 1)?, row.get(at + 2)?]))
+    };
     let size = |at| row.get::<_, u32>(at).map(|bytes| Some(Rounded::exact(bytes.into())));
     // A global id holds the process's in bits 24 to 47.
     let process = (row.get::<_, Option<i64>>(2)?.unwrap_or(0) >> 24) as u32 & 0xff_ffff;
     let shape = Shape {
-        grid: Some(extents(3)?),
-        block: Some(extents(6)?),
+        grid: extents(3)?,
+        block: extents(6)?,
         registers: row.get(9)?,
         static_shared: size(10)?,
         dynamic_shared: size(11)?,

@@ -1,7 +1,7 @@
 //! Compiles one kernel as it is, and then under each cap.
 
 use cubinspect_analysis::LaunchOccupancy;
-use cubinspect_analysis::advice::caps::{self, Lever, Rung, USUAL_THREADS};
+use cubinspect_analysis::advice::caps::{self, CapStep, Lever, USUAL_THREADS};
 use cubinspect_analysis::tuning::{Trial, Tuning};
 use cubinspect_gpu::{Demand, Limits};
 use cubinspect_model::{
@@ -50,34 +50,36 @@ pub fn tune(
     let known = Kernel { registers: Some(0), ..job.built.unwrap_or(job.ptx).kernel.clone() };
     let demand = Demand::of(&known, launch.dynamic_shared_bytes()).unwrap_or_default();
     // `setmaxnreg` counts on the registers that the kernel starts with.
-    let rungs = match entry.mentions("setmaxnreg") {
+    let cap_steps = match entry.mentions("setmaxnreg") {
         true => Vec::new(),
-        false => caps::rungs(limits, &demand, threads),
+        false => caps::cap_steps(limits, &demand, threads),
     };
 
     let lever = Lever::of(job.ptx);
     let compiler = Compiler { job, entry, ptxas, lever };
-    let is_declared = |rung: &Rung| compiler.is_declared(*rung);
-    let mut planned: Vec<_> = rungs.iter().copied().map(Some).collect();
-    if !rungs.iter().any(is_declared) {
+    let is_declared = |cap_step: &CapStep| compiler.is_declared(*cap_step);
+    let mut planned: Vec<_> = cap_steps.iter().copied().map(Some).collect();
+    if !cap_steps.iter().any(is_declared) {
         planned.push(None);
     }
     progress.planned(planned.len() as u64);
-    let try_one = |&rung: &Option<Rung>| {
-        let is_current = rung.as_ref().is_none_or(is_declared);
-        let kernel = compiler.compile(rung.filter(|_| !is_current));
+    let try_one = |&cap_step: &Option<CapStep>| {
+        let is_current = cap_step.as_ref().is_none_or(is_declared);
+        let kernel = compiler.compile(cap_step.filter(|_| !is_current));
         progress.compiled();
-        (rung, is_current, kernel)
+        (cap_step, is_current, kernel)
     };
     let mut trials = Vec::new();
     let mut refused = Vec::new();
-    for (rung, is_current, kernel) in
+    for (cap_step, is_current, kernel) in
         planned.par_iter().with_max_len(1).map(try_one).collect::<Vec<_>>()
     {
-        match (kernel, rung) {
-            (Ok((kernel, listing)), _) => trials.push(Trial { rung, is_current, kernel, listing }),
+        match (kernel, cap_step) {
+            (Ok((kernel, listing)), _) => {
+                trials.push(Trial { cap_step, is_current, kernel, listing })
+            }
             // Some instructions need more registers than a low cap leaves.
-            (Err(Error::Refused(_)), Some(rung)) if !is_current => refused.push(rung.cap),
+            (Err(Error::Refused(_)), Some(cap_step)) if !is_current => refused.push(cap_step.cap),
             (Err(error), _) => return Err(failed(error)),
         }
     }
@@ -107,18 +109,20 @@ struct Compiler<'a> {
 
 impl Compiler<'_> {
     /// True if the PTX sets this very cap already.
-    fn is_declared(&self, rung: Rung) -> bool {
+    fn is_declared(&self, cap_step: CapStep) -> bool {
         let kernel = self.job.ptx.kernel;
         let declared = (kernel.max_threads, kernel.min_blocks, kernel.register_cap);
         match self.lever {
-            Lever::LaunchBounds => declared == (Some(rung.threads), Some(rung.min_blocks), None),
-            Lever::Direct | Lever::Triton => (declared.1, declared.2) == (None, Some(rung.cap)),
+            Lever::LaunchBounds => {
+                declared == (Some(cap_step.threads), Some(cap_step.min_blocks), None)
+            }
+            Lever::Direct | Lever::Triton => (declared.1, declared.2) == (None, Some(cap_step.cap)),
         }
     }
 
-    /// Without a rung, the kernel keeps the bounds that it has.
-    fn compile(&self, rung: Option<Rung>) -> Result<(Kernel, Vec<Instruction>), Error> {
-        let directives = rung.map(|rung| self.lever.directives(rung));
+    /// Without a step, the kernel keeps the bounds that it has.
+    fn compile(&self, cap_step: Option<CapStep>) -> Result<(Kernel, Vec<Instruction>), Error> {
+        let directives = cap_step.map(|cap_step| self.lever.directives(cap_step));
         let recorded = self.job.built.unwrap_or(self.job.ptx).module.flags.as_deref();
         let codegen_flags = flags::codegen_flags(recorded.unwrap_or_default());
         let arch = self.job.arch.to_string();

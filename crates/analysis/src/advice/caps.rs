@@ -32,30 +32,30 @@ impl Lever {
     }
 
     /// What to write in the source.
-    pub fn spell(self, rung: Rung) -> String {
+    pub fn spell(self, cap_step: CapStep) -> String {
         match self {
             Lever::LaunchBounds => {
-                format!("__launch_bounds__({}, {})", rung.threads, rung.min_blocks)
+                format!("__launch_bounds__({}, {})", cap_step.threads, cap_step.min_blocks)
             }
-            Lever::Direct => format!("__maxnreg__({})", rung.cap),
-            Lever::Triton => format!("maxnreg={}", rung.cap),
+            Lever::Direct => format!("__maxnreg__({})", cap_step.cap),
+            Lever::Triton => format!("maxnreg={}", cap_step.cap),
         }
     }
 
     /// What that becomes in PTX.
-    pub fn directives(self, rung: Rung) -> String {
+    pub fn directives(self, cap_step: CapStep) -> String {
         match self {
             Lever::LaunchBounds => {
-                format!(".maxntid {}, 1, 1 .minnctapersm {}", rung.threads, rung.min_blocks)
+                format!(".maxntid {}, 1, 1 .minnctapersm {}", cap_step.threads, cap_step.min_blocks)
             }
-            Lever::Direct | Lever::Triton => format!(".maxnreg {}", rung.cap),
+            Lever::Direct | Lever::Triton => format!(".maxnreg {}", cap_step.cap),
         }
     }
 }
 
 /// The highest cap that launch bounds give for some number of resident blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rung {
+pub struct CapStep {
     pub threads: u32,
     pub min_blocks: u32,
     pub cap: u32,
@@ -63,34 +63,34 @@ pub struct Rung {
     pub blocks_per_sm: u32,
 }
 
-impl Rung {
+impl CapStep {
     pub fn warps(self) -> u32 {
         self.blocks_per_sm * self.threads.div_ceil(WARP)
     }
 }
 
 /// From the highest cap to the lowest that still gains a block.
-pub fn rungs(limits: &Limits, demand: &Demand, threads: u32) -> Vec<Rung> {
-    let mut rungs = Vec::<Rung>::new();
+pub fn cap_steps(limits: &Limits, demand: &Demand, threads: u32) -> Vec<CapStep> {
+    let mut cap_steps = Vec::<CapStep>::new();
     for min_blocks in 1..=limits.max_min_blocks(threads) {
         let Some(cap) = limits.register_cap(threads, min_blocks) else { continue };
         let capped = Demand { registers: cap, max_threads: None, ..*demand };
         let blocks_per_sm = limits.blocks(&capped, threads);
-        if blocks_per_sm > rungs.last().map_or(0, |last| last.blocks_per_sm) {
+        if blocks_per_sm > cap_steps.last().map_or(0, |last| last.blocks_per_sm) {
             let same_cap = |&blocks: &u32| limits.register_cap(threads, blocks) == Some(cap);
             let min_blocks = Some(blocks_per_sm).filter(same_cap).unwrap_or(min_blocks);
-            rungs.push(Rung { threads, min_blocks, cap, blocks_per_sm });
+            cap_steps.push(CapStep { threads, min_blocks, cap, blocks_per_sm });
         }
     }
-    rungs
+    cap_steps
 }
 
 /// What raising the cap to `cap` breaks, where the kernel's largest block is not known.
-pub fn launch_warning(row: Row, lever: Lever, rung: Rung) -> Option<String> {
+pub fn launch_warning(row: Row, lever: Lever, cap_step: CapStep) -> Option<String> {
     let largest = match lever {
-        Lever::LaunchBounds => rung.threads,
+        Lever::LaunchBounds => cap_step.threads,
         Lever::Direct if row.kernel.required_block.is_none() => {
-            row.limits().ok()?.max_block_size(rung.cap, None)
+            row.limits().ok()?.max_block_size(cap_step.cap, None)
         }
         Lever::Direct | Lever::Triton => return None,
     };

@@ -6,12 +6,12 @@ use cubinspect_model::{Class, Cost, CostKind, Kernel};
 use super::suggestion::{Suggestion, Topic, place};
 use crate::Row;
 
-pub(super) fn cures(row: Row) -> Vec<Suggestion> {
+pub(super) fn fixes(row: Row) -> Vec<Suggestion> {
     let (kernel, mut all) = (row.kernel, Vec::new());
     for count in row.code().cost_counts.iter().flatten().filter(|count| count.count > 0) {
         let cost = &count.worst;
         let at = place(cost.loop_depth, cost.location.as_ref());
-        let cure = match count.kind {
+        let fix = match count.kind {
             CostKind::Fp64 => fp64(kernel, &at).map(|text| (Topic::Fp64, 0.7, text)),
             CostKind::Division => {
                 division(kernel, cost, &at).map(|text| (Topic::Division, 0.4, text))
@@ -19,7 +19,7 @@ pub(super) fn cures(row: Row) -> Vec<Suggestion> {
             CostKind::LocalArray => Some((Topic::LocalArray, 0.5, local_array(&at))),
             CostKind::Call => None,
         };
-        if let Some((kind, worth, text)) = cure {
+        if let Some((kind, worth, text)) = fix {
             all.push(Suggestion::new(kind, f64::from(cost.loop_depth) + worth, text));
         }
     }
@@ -36,12 +36,12 @@ fn is_meant_double(kernel: &Kernel) -> bool {
 }
 
 fn fp64(kernel: &Kernel, at: &str) -> Option<String> {
-    let cure = match kernel.triton {
+    let fix = match kernel.triton {
         Some(_) => "keep the values in tl.float32",
         None => "write float literals with `f` and call the float functions",
     };
     (!is_meant_double(kernel))
-        .then(|| format!("It does FP64 arithmetic{at}. If that precision is not needed, {cure}."))
+        .then(|| format!("It does FP64 arithmetic{at}. If that precision is not needed, {fix}."))
 }
 
 /// A float's division is exact only as it is, and one that runs once is not worth a change.
@@ -49,11 +49,11 @@ fn division(kernel: &Kernel, cost: &Cost, at: &str) -> Option<String> {
     let operands = cost.detail.as_deref().filter(|operands| operands.ends_with("integer"))?;
     let constant =
         if kernel.triton.is_some() { "a tl.constexpr" } else { "a compile-time constant" };
-    let cure = match operands.starts_with("64") {
+    let fix = match cost.is_wide_division() {
         true => format!("If the values fit, use 32-bit ones; or make the divisor {constant}."),
         false => format!("If the divisor takes few values, make it {constant}."),
     };
-    (cost.loop_depth > 0).then(|| format!("It does {operands} division{at}. {cure}"))
+    (cost.loop_depth > 0).then(|| format!("It does {operands} division{at}. {fix}"))
 }
 
 fn local_array(at: &str) -> String {

@@ -27,7 +27,7 @@ pub fn suggestions(row: Row) -> Vec<Suggestion> {
             the cubin, or run `cubinspect tune`.";
         return vec![Suggestion::new(Topic::Unknown, 0.0, text.to_owned())];
     }
-    let mut all = costs::cures(row);
+    let mut all = costs::fixes(row);
     all.extend([fewer_spills(row), more_blocks(row), better_block(row)].into_iter().flatten());
     all.extend(crate::accesses::suggestions(row));
     all.sort_by(|a, b| b.worth.total_cmp(&a.worth));

@@ -21,7 +21,7 @@ pub fn fits_under(kernel: &Kernel, code: &CodeFacts, cap: u32) -> bool {
 }
 
 pub(super) fn more_blocks(row: Row) -> Option<Suggestion> {
-    // Its spills come first, and a lower cap would undo their cure.
+    // Its spills come first, and a lower cap would undo their fix.
     let is_squeezed = row.kernel.spills() || has_own_caps(row.kernel);
     let occupancy = row.occupancy().ok().filter(|fit| fit.blocks_per_sm > 0 && !is_squeezed)?;
     more_blocks_at(row, occupancy.block_size)
@@ -43,24 +43,28 @@ pub fn more_blocks_at(row: Row, threads: u32) -> Option<Suggestion> {
 
     let only_registers =
         gain.registers.filter(|_| gain.shared_bytes.or(gain.barriers.map(u64::from)).is_none());
-    let rung = only_registers
+    let cap_step = only_registers
         .and_then(|_| {
-            let rungs = caps::rungs(limits, &demand, threads);
-            rungs.into_iter().find(|rung| rung.blocks_per_sm > now.blocks_per_sm)
+            let cap_steps = caps::cap_steps(limits, &demand, threads);
+            cap_steps.into_iter().find(|cap_step| cap_step.blocks_per_sm > now.blocks_per_sm)
         })
-        .filter(|rung| fits_under(row.kernel, row.code(), rung.cap) && !has_own_caps(row.kernel));
-    if let Some(rung) = rung {
+        .filter(|cap_step| {
+            fits_under(row.kernel, row.code(), cap_step.cap) && !has_own_caps(row.kernel)
+        });
+    if let Some(cap_step) = cap_step {
         let lever = Lever::of(row);
         text += &format!(
             ", and only {} are live at once: use {}, for {} occupancy in place of {}.",
             row.code().peak_live_registers?,
-            lever.spell(rung),
+            lever.spell(cap_step),
             percent(gain.fraction),
             percent(now.fraction)
         );
-        text.extend(caps::launch_warning(row, lever, rung).map(|warning| format!(" {warning}")));
+        text.extend(
+            caps::launch_warning(row, lever, cap_step).map(|warning| format!(" {warning}")),
+        );
         let suggestion = Suggestion::new(Topic::Occupancy, 0.6, text);
-        return Some(Suggestion { register_cap: Some(rung.cap), ..suggestion });
+        return Some(Suggestion { register_cap: Some(cap_step.cap), ..suggestion });
     }
 
     text += &obstacle(row, &gain);

@@ -122,9 +122,9 @@ fn relax(row: Row) -> (String, Option<u32>) {
     let (lever, threads) = (Lever::of(row), known.unwrap_or(USUAL_THREADS));
     let cap = row.kernel.register_cap.filter(|&cap| cap < limits.registers_per_thread);
     let held = cap.unwrap_or(0).max(demand.registers);
-    let mut higher = caps::rungs(limits, &demand, threads);
-    higher.retain(|rung| rung.cap > held);
-    let next = higher.iter().rfind(|rung| rung.warps() <= ENOUGH_WARPS).or(higher.first());
+    let mut higher = caps::cap_steps(limits, &demand, threads);
+    higher.retain(|cap_step| cap_step.cap > held);
+    let next = higher.iter().rfind(|cap_step| cap_step.warps() <= ENOUGH_WARPS).or(higher.first());
     let Some(&next) = next else {
         let text = format!(
             "Blocks of {threads} threads can have no more than {held} registers each: {}",

@@ -29,7 +29,7 @@ pub struct Suggestion {
     pub register_cap: Option<u32>,
     /// The block that the text says to launch.
     pub block_size: Option<u32>,
-    /// The loop depth of what it cures, plus a fraction that orders those of one depth. It is
+    /// The loop depth of what it fixes, plus a fraction that orders those of one depth. It is
     /// never shown, since only a profiler can tell what a change is worth.
     #[serde(skip)]
     pub worth: f64,

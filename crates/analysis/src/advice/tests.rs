@@ -36,12 +36,13 @@ fn spilling(cap: u32, threads: Option<u32>, loop_bytes: u64) -> Kernel {
 
 fn best(kernel: &Kernel, threads: Option<u32>) -> Suggestion {
     let given = Launch::new(threads.map(Dim3::linear), None, LaunchSource::Flag);
-    let (standing, module) = (&LaunchOccupancy::new(kernel, given, None), &Module::default());
+    let (launch_occupancy, module) =
+        (&LaunchOccupancy::new(kernel, given, None), &Module::default());
     suggestions(Row {
         id: KernelId::at(0),
         kernel,
         module,
-        standing,
+        launch_occupancy,
         analysis: None,
         launches: None,
     })

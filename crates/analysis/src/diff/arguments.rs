@@ -9,7 +9,7 @@ const MIN_LIKENESS: f64 = 0.75;
 /// With less than this in common, one instance cannot be what became of another.
 const MIN_RESEMBLANCE: f64 = 0.5;
 
-/// The code distance of two builds of much the same source, in thousandths of a figure.
+/// The code distance of two builds of much the same source, in thousandths of a value.
 const NEAR: u64 = 100;
 
 /// A family with more unpaired instances on a side is compared as a whole.
@@ -29,7 +29,7 @@ pub(super) struct Matches {
     pub(super) pairs: Vec<(usize, usize)>,
     /// New instances that resemble none of the old ones left over, in a family that others show
     /// to be legible. They are simply new.
-    pub(super) strangers: Vec<usize>,
+    pub(super) unmatched: Vec<usize>,
     /// New instances that are equally like several old ones, with those.
     pub(super) ties: Vec<(usize, Vec<usize>)>,
 }
@@ -67,18 +67,18 @@ pub(super) fn pair(
     }
     let paired: HashSet<_> = pairs.iter().map(|&(a, _)| a).collect();
     let left: Vec<_> = (0..olds.len()).filter(|a| !paired.contains(a)).map(|a| &olds[a]).collect();
-    let is_stranger = |now: &Features| {
+    let is_unmatched = |now: &Features| {
         !now.words.is_empty()
             && left.iter().all(|was| {
                 !was.words.is_empty() && overlap(&was.words, &now.words) < MIN_RESEMBLANCE
             })
     };
     let is_legible = has_kept_names || !pairs.is_empty();
-    let strangers = (0..news.len()).filter(|&b| is_legible && is_stranger(&news[b])).collect();
+    let unmatched = (0..news.len()).filter(|&b| is_legible && is_unmatched(&news[b])).collect();
     let ties = by_new.into_iter().map(|best| best.candidates).enumerate();
     Matches {
         pairs,
-        strangers,
+        unmatched,
         ties: ties.filter(|(b, olds)| !news[*b].words.is_empty() && !olds.is_empty()).collect(),
     }
 }

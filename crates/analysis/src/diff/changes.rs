@@ -20,7 +20,7 @@ pub enum Status {
     Removed,
     Added,
     Improved,
-    /// Its figures, code or name moved, to no effect that makes a regression.
+    /// Its values, code or name moved, to no effect that makes a regression.
     Changed,
 }
 
@@ -49,7 +49,7 @@ pub enum Basis {
     /// Another name, with equal or near code, or a like name and the same interface.
     Renamed,
     /// One more, or one fewer, of a name that several kernels share.
-    Namesake,
+    SameName,
     /// Its template is compared as a whole.
     Family,
     /// It came or went with its file, and another file has it.
@@ -81,12 +81,12 @@ pub struct Change {
     /// Its machine code is known to differ.
     pub code_changed: bool,
     pub code_bytes_change: Option<i64>,
-    pub old: Option<Figures>,
-    pub new: Option<Figures>,
+    pub old: Option<Metrics>,
+    pub new: Option<Metrics>,
     /// The new kernel, or else another build of it.
     #[serde(skip)]
     pub kernel: Option<KernelId>,
-    /// True if its reasons say more than its figures show.
+    /// True if its reasons say more than its values show.
     #[serde(skip)]
     pub has_news: bool,
     /// What moved most.
@@ -99,7 +99,7 @@ pub struct Change {
 }
 
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
-pub struct Figures {
+pub struct Metrics {
     pub registers: Option<u64>,
     pub shared_bytes: Option<u64>,
     pub stack_bytes: Option<u64>,
@@ -111,9 +111,9 @@ pub struct Figures {
     pub occupancy: Option<f64>,
 }
 
-impl Figures {
-    fn of(row: &SideKernel) -> Figures {
-        Figures {
+impl Metrics {
+    fn of(row: &SideKernel) -> Metrics {
+        Metrics {
             registers: row.read(&metric::REGISTERS).whole(),
             shared_bytes: row.read(&metric::STATIC_SHARED).whole(),
             stack_bytes: row.read(&metric::STACK).whole(),
@@ -184,7 +184,7 @@ impl Draft<'_> {
             (Some((true, _)), ..) if !self.is_exempt => Status::Worse,
             (_, None, Some(_)) => Status::Added,
             (_, _, None) => Status::Removed,
-            _ if matches!(basis, Basis::Namesake | Basis::Family) => Status::Added,
+            _ if matches!(basis, Basis::SameName | Basis::Family) => Status::Added,
             (Some((false, _)), ..) => Status::Improved,
             _ if reasons.is_empty() => return None,
             _ => Status::Changed,
@@ -209,8 +209,8 @@ impl Draft<'_> {
             trade_off: is_trade_off,
             code_changed,
             code_bytes_change: code(new).zip(code(old)).map(|(new, old)| new - old),
-            old: old.map(Figures::of),
-            new: new.map(Figures::of),
+            old: old.map(Metrics::of),
+            new: new.map(Metrics::of),
             kernel: (new.is_some() || basis == Basis::Architecture).then_some(subject.id),
             aspect: first.map(|first| first.1),
             weight,
@@ -231,8 +231,8 @@ fn has_other_code(old: &SideKernel, new: &SideKernel) -> bool {
 fn harmless_moves(old: &SideKernel, new: &SideKernel) -> Vec<String> {
     let mut moves = Vec::new();
     for metric in [&metric::REGISTERS, &metric::SHARED, &metric::STACK, &metric::SPILLS] {
-        let figures = old.read(metric).whole().zip(new.read(metric).whole());
-        if let Some((was, now)) = figures.filter(|(was, now)| was != now) {
+        let metrics = old.read(metric).whole().zip(new.read(metric).whole());
+        if let Some((was, now)) = metrics.filter(|(was, now)| was != now) {
             moves.push(format!("{} {} → {}", metric.name, grouped(was), grouped(now)));
         }
     }
@@ -253,7 +253,7 @@ fn provenance(
             Some(format!("its template arguments changed from {}", was.display_name()))
         }
         Basis::Moved => Some(format!("it was in {}", was.artifact)),
-        Basis::Namesake => Some("against the nearest kernel of this name".to_owned()),
+        Basis::SameName => Some("against the nearest kernel of this name".to_owned()),
         Basis::Family if !is_whole_family => Some(
             "it could not be paired, so it is held to the worst of its family's nearest instances"
                 .to_owned(),

@@ -1,9 +1,9 @@
-//! Bank conflicts that an edit brought or cured.
+//! Bank conflicts that an edit brought or fixed.
 
 use cubinspect_model::{AccessSummary, Space, Waste};
 
 use crate::Row;
-use crate::accesses::{fault, whereabouts};
+use crate::accesses::{describe_place, fault};
 
 /// Of each of the new and the gone, the worst few are named.
 const NAMED: usize = 2;
@@ -13,7 +13,7 @@ pub(super) fn new_and_gone(old: Row, new: Row) -> Vec<String> {
         return Vec::new();
     };
     let describe =
-        |waste: &Waste| format!("{} of the {}", fault(&waste.worst), whereabouts(&waste.worst));
+        |waste: &Waste| format!("{} of the {}", fault(&waste.worst), describe_place(&waste.worst));
     let fresh =
         only_in(now, was).into_iter().take(NAMED).map(|waste| format!("new: {}", describe(waste)));
     let gone =

@@ -36,7 +36,7 @@ impl Aspect {
     }
 }
 
-/// One figure that moved by more than its tolerance.
+/// One value that moved by more than its tolerance.
 #[derive(Clone, Debug)]
 pub(super) struct Delta {
     pub(super) aspect: Aspect,
@@ -74,7 +74,7 @@ pub(super) fn between(
     gpu: Option<Capability>,
 ) -> Deltas {
     let (was, now, mut deltas) = (old.kernel(), new.kernel(), Deltas::default());
-    // The figures of an empty body say nothing of a real one.
+    // The values of an empty body say nothing of a real one.
     if now.empty == Some(true) && had_body(was, now) {
         let message = "its body now does nothing but trap or return".to_owned();
         deltas.moved.push(Delta::grave(Aspect::Body, message));
@@ -90,7 +90,7 @@ pub(super) fn between(
     let launched = if ran_before.is_some() == runs_now.is_some() { old } else { new };
     // Stated even where it is assumed, so that no other source of the old side replaces it.
     let dynamic_shared =
-        launched.standing().launch.dynamic_shared.or(Some((0, LaunchSource::Best)));
+        launched.launch_occupancy().launch.dynamic_shared.or(Some((0, LaunchSource::Best)));
     let given = Launch { dynamic_shared, ..terms.launch };
     // Virtual resources that the old side does not state are taken as unchanged.
     let is_unstated = was.virtual_resources.is_none() && now.virtual_resources > Some(0);
@@ -98,7 +98,7 @@ pub(super) fn between(
         is_unstated.then(|| Kernel { virtual_resources: now.virtual_resources, ..was.clone() });
     let was = filled.as_ref().unwrap_or(was);
     let before = LaunchOccupancy::recorded(was, given, gpu, runs_now.and(ran_before.or(runs_now)));
-    let (before, after) = (before.occupancy(), new.standing().occupancy());
+    let (before, after) = (before.occupancy(), new.launch_occupancy().occupancy());
     deltas.occupancy((was, before), (now, after), tolerances.occupancy.unwrap_or(0.0));
     deltas.spills(was, now, tolerances.spill_bytes.unwrap_or(0));
     deltas.loop_spills(was, (now, after), tolerances.spill_bytes.unwrap_or(0));
@@ -170,11 +170,11 @@ impl Deltas {
             return;
         }
         let is_worse = now > was;
-        let figures = format!("{} → {} bytes", grouped(was), grouped(now));
+        let metrics = format!("{} → {} bytes", grouped(was), grouped(now));
         let same_way =
             |delta: &&mut Delta| delta.aspect == Aspect::Spills && delta.is_worse == is_worse;
         match self.moved.iter_mut().find(same_way) {
-            Some(all) => all.message += &format!(" (in loops {figures})"),
+            Some(all) => all.message += &format!(" (in loops {metrics})"),
             None => self.moved.push(byte_delta("spills in loops", Aspect::Spills, was, now)),
         }
         // A few bytes less are not worth a block.

@@ -30,8 +30,7 @@ pub(super) fn new_costs(was: &CodeFacts, now: &CodeFacts) -> Vec<String> {
 }
 
 fn has_grown(before: &CostCount, after: &CostCount) -> bool {
-    let is_wide =
-        |count: &CostCount| count.worst.detail.as_deref().is_some_and(|d| d.starts_with("64"));
+    let is_wide = |count: &CostCount| count.worst.is_wide_division();
     after.count / 2 >= before.count
         || (before.in_loops == 0 && after.in_loops > 0)
         || (is_wide(after) && !is_wide(before))

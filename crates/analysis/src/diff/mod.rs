@@ -1,4 +1,4 @@
-//! Comparing two builds: their files, then their kernels, then each pair's figures.
+//! Comparing two builds: their files, then their kernels, then each pair's values.
 //!
 //! All kernels are paired before a filter has its say, so that it changes no verdict.
 
@@ -23,12 +23,12 @@ mod verdicts;
 
 pub use arguments::sketch;
 pub use causes::{Cause, CauseKind};
-pub use changes::{Basis, Change, Figures, Status};
+pub use changes::{Basis, Change, Metrics, Status};
 pub use comparison::{Comparison, FileChanges, Overlap, Totals, compare};
 pub use deltas::Aspect;
 pub(crate) use files::without_release;
 pub use files::{pair_files, short_names};
 pub use side::{BaselineKernel, Side};
 pub use terms::{CodeLimit, KernelTerms, Terms, Tolerances};
-pub use third_party::{FamilyFigures, FamilyTotals};
+pub use third_party::{FamilyMetrics, FamilyTotals};
 pub use verdicts::{Former, Gap, Lacking};

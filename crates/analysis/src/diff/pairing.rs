@@ -205,7 +205,7 @@ impl<'b> Matcher<'_, 'b> {
             group.old.retain(|id| self.old.is_free[id.index()]);
             for new in self.join_same_name(group, Basis::Name).new {
                 if let Some(old) = same_name::nearest(self.sides, &olds, new) {
-                    self.join(old, new, Basis::Namesake);
+                    self.join(old, new, Basis::SameName);
                 }
             }
         }
@@ -273,7 +273,7 @@ impl<'b> Matcher<'_, 'b> {
                 .pairs
                 .iter()
                 .for_each(|&(a, b)| self.join_names(&old[a], &new[b], Basis::Arguments));
-            self.unmatched.extend(matches.strangers.iter().flat_map(|&b| &new[b]));
+            self.unmatched.extend(matches.unmatched.iter().flat_map(|&b| &new[b]));
             for (b, candidates) in matches.ties {
                 let olds: Vec<_> = candidates.into_iter().flat_map(|a| &old[a]).copied().collect();
                 self.ties.insert(new[b][0], olds);
@@ -373,7 +373,7 @@ impl<'b> Matcher<'_, 'b> {
 
     /// For each old name in a file that has a pair: how many kernels of it have left every
     /// architecture. Any more that are missing from one have lost that one.
-    fn departed_namesakes(&self) -> HashMap<(FileKey, Stem), usize> {
+    fn departed_same_name(&self) -> HashMap<(FileKey, Stem), usize> {
         let mut most = HashMap::<_, (usize, usize)>::default();
         let olds = Both { old: self.everyone().old, new: Vec::new() };
         for ((home, _), group) in self.grouped(&olds, |entry| (entry.home(), entry.slot)) {
@@ -405,7 +405,7 @@ impl<'b> Matcher<'_, 'b> {
         let built: HashSet<_> = taking_part.iter().map(|entry| (entry.stem, entry.slot)).collect();
         let passed_over: HashSet<_> =
             passed_over.iter().map(|entry| (entry.home(), entry.kernel().arch)).collect();
-        let (departed, mut missing) = (self.departed_namesakes(), HashMap::<_, usize>::default());
+        let (departed, mut missing) = (self.departed_same_name(), HashMap::<_, usize>::default());
         for &old in unpaired {
             let was = self.sides.was(old);
             let is_built = built.contains(&(was.stem, was.slot));
@@ -422,7 +422,7 @@ impl<'b> Matcher<'_, 'b> {
                     Basis::File
                 }
                 Some(_) if count <= departed.get(&was.home()).copied().unwrap_or(0) => {
-                    Basis::Namesake
+                    Basis::SameName
                 }
                 Some(new) => {
                     pairing.lost.push(Pair { old, new, basis: Basis::Architecture });
@@ -444,7 +444,7 @@ impl<'b> Matcher<'_, 'b> {
                 None if in_families.contains(&new) => Basis::Family,
                 None => Basis::Unpaired,
                 Some(_) if neighbourhood(now).is_none() => Basis::File,
-                Some(_) if paired.contains(&(now.home(), now.slot)) => Basis::Namesake,
+                Some(_) if paired.contains(&(now.home(), now.slot)) => Basis::SameName,
                 Some(_) => Basis::Architecture,
             };
             pairing.added.push((new, basis));

@@ -8,9 +8,9 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::keys::Entry;
-use super::same_name::figures;
+use super::same_name::metrics;
 
-/// Many unrelated kernels this small have equal figures.
+/// Many unrelated kernels this small have equal values.
 const MIN_TELLING_CODE_BYTES: u64 = 1024;
 
 /// Past this many with one interface, likeness of names is not looked for.
@@ -21,7 +21,7 @@ pub(super) fn pair(old: &[&Entry], new: &[&Entry]) -> Vec<(usize, usize)> {
     let mut search = Search { old, new, pairs: Vec::new() };
     // The same machine code, or as far as a baseline can tell.
     search.by(|kernel| kernel.code_hash.filter(|_| kernel.empty == Some(false)), |_, _| true);
-    search.by(equal_figures, |was, now| was.code_hash.is_none() || is_near_code(was, now));
+    search.by(equal_metrics, |was, now| was.code_hash.is_none() || is_near_code(was, now));
     search.by(interface, |was, now| is_near_code(was, now) || have_like_names(was, now));
     search.pairs
 }
@@ -67,9 +67,9 @@ impl Search<'_, '_> {
     }
 }
 
-fn equal_figures(kernel: &Kernel) -> Option<[Option<u64>; 8]> {
+fn equal_metrics(kernel: &Kernel) -> Option<[Option<u64>; 8]> {
     let is_telling = kernel.code_bytes? >= MIN_TELLING_CODE_BYTES && kernel.registers.is_some();
-    is_telling.then(|| figures(kernel))
+    is_telling.then(|| metrics(kernel))
 }
 
 /// `None` unless the parameters' size is known: unknown never equals unknown.

@@ -1,4 +1,4 @@
-//! Pairs kernels that are taken to have one name, by their figures.
+//! Pairs kernels that are taken to have one name, by their values.
 
 use std::hash::Hash;
 
@@ -7,10 +7,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::keys::{Both, Entry, Sides};
 
-/// Beyond this many changed namesakes, they are paired by rank and not by likeness.
+/// Beyond this many changed kernels of one name, they are paired by rank and not by likeness.
 const MAX_COMPARED: usize = 256;
 
-/// How much nearer, in thousandths of a figure, a lambda of another number must be to be taken.
+/// How much nearer, in thousandths of a value, a lambda of another number must be to be taken.
 const OTHER_NUMBER: u64 = 150;
 
 /// Returns each old kernel with its new one, and leaves the others in `rest`.
@@ -21,8 +21,8 @@ pub(super) fn pair(sides: &Sides, rest: &mut Both) -> Vec<(KernelId, KernelId)> 
         return vec![(old, new)];
     }
     let hash = |entry: &Entry| entry.kernel().code_hash.filter(|_| !sides.is_recorded);
-    pair_equal(sides, rest, &mut pairs, |e| (e.identity(), e.mark, figures(e.kernel()), hash(e)));
-    pair_equal(sides, rest, &mut pairs, |e| (e.mark, figures(e.kernel()), hash(e)));
+    pair_equal(sides, rest, &mut pairs, |e| (e.identity(), e.mark, metrics(e.kernel()), hash(e)));
+    pair_equal(sides, rest, &mut pairs, |e| (e.mark, metrics(e.kernel()), hash(e)));
 
     let mut candidates = Vec::new();
     if rest.old.len().max(rest.new.len()) <= MAX_COMPARED {
@@ -31,9 +31,9 @@ pub(super) fn pair(sides: &Sides, rest: &mut Both) -> Vec<(KernelId, KernelId)> 
         }
         candidates.sort_by_cached_key(|&(old, new)| distance(sides.was(old), sides.now(new)));
     } else {
-        pair_equal(sides, rest, &mut pairs, |entry| (entry.identity(), figures(entry.kernel())));
-        rest.old.sort_by_key(|&id| figures(sides.was(id).kernel()));
-        rest.new.sort_by_key(|&id| figures(sides.now(id).kernel()));
+        pair_equal(sides, rest, &mut pairs, |entry| (entry.identity(), metrics(entry.kernel())));
+        rest.old.sort_by_key(|&id| metrics(sides.was(id).kernel()));
+        rest.new.sort_by_key(|&id| metrics(sides.now(id).kernel()));
         candidates.extend(rest.old.iter().copied().zip(rest.new.iter().copied()));
     }
     let (mut taken_old, mut taken_new) = (HashSet::default(), HashSet::default());
@@ -81,8 +81,8 @@ pub(super) fn nearest(sides: &Sides, olds: &[KernelId], new: KernelId) -> Option
     alike.min_by_key(|&old| distance(sides.was(old), now))
 }
 
-/// The figures that a baseline keeps, those that make a regression first.
-pub(super) fn figures(kernel: &Kernel) -> [Option<u64>; 8] {
+/// The values that a baseline keeps, those that make a regression first.
+pub(super) fn metrics(kernel: &Kernel) -> [Option<u64>; 8] {
     [
         kernel.stated_spills().map(|spills| spills.total()),
         metric::STACK.of(kernel).whole(),
@@ -95,7 +95,7 @@ pub(super) fn figures(kernel: &Kernel) -> [Option<u64>; 8] {
     ]
 }
 
-/// A kernel has a mark only where it has namesakes, so one side's may have to be worked out.
+/// A kernel has a mark only where it has kernels of one name, so one side's may have to be worked out.
 fn is_other_overload(old: &Entry, new: &Entry) -> bool {
     let has = |entry: &Entry, mark| entry.kernel().symbol().is_some_and(|name| name.has_mark(mark));
     match (old.mark, new.mark) {
@@ -106,7 +106,7 @@ fn is_other_overload(old: &Entry, new: &Entry) -> bool {
     }
 }
 
-/// How unlike two namesakes are: first in what their source declares, then in what they use.
+/// How unlike two kernels of one name are: first in what their source declares, then in what they use.
 fn distance(old: &Entry, new: &Entry) -> (u32, u64) {
     let (was, now) = (old.kernel(), new.kernel());
     let declared = 8 * u32::from(is_other_overload(old, new))
@@ -117,10 +117,10 @@ fn distance(old: &Entry, new: &Entry) -> (u32, u64) {
     (declared, apart(was, now) + renumbered)
 }
 
-/// The sum of the figures' differences, each in thousandths of the larger.
+/// The sum of the values' differences, each in thousandths of the larger.
 pub(super) fn apart(was: &Kernel, now: &Kernel) -> u64 {
     let mut sum = 0;
-    for (was, now) in figures(was).into_iter().zip(figures(now)) {
+    for (was, now) in metrics(was).into_iter().zip(metrics(now)) {
         let (was, now) = (was.unwrap_or(0) as f64, now.unwrap_or(0) as f64);
         sum += (1000.0 * (was - now).abs() / was.max(now).max(1.0)) as u64;
     }

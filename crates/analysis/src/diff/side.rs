@@ -54,7 +54,7 @@ enum Origin<'a> {
 struct Recorded<'a> {
     stated: BaselineKernel<'a>,
     gpu: Option<Capability>,
-    standing: OnceLock<Box<LaunchOccupancy>>,
+    launch_occupancy: OnceLock<Box<LaunchOccupancy>>,
 }
 
 impl<'a> Side<'a> {
@@ -96,7 +96,7 @@ impl<'a> Side<'a> {
                 origin: Origin::Baseline(Box::new(Recorded {
                     stated,
                     gpu,
-                    standing: OnceLock::new(),
+                    launch_occupancy: OnceLock::new(),
                 })),
             }
         };
@@ -189,10 +189,10 @@ impl<'a> SideKernel<'a> {
         }
     }
 
-    pub(super) fn standing(&self) -> &LaunchOccupancy {
+    pub(super) fn launch_occupancy(&self) -> &LaunchOccupancy {
         match &self.origin {
-            Origin::Build(survey) => survey.row(self.id).standing,
-            Origin::Baseline(recorded) => recorded.standing.get_or_init(|| {
+            Origin::Build(survey) => survey.row(self.id).launch_occupancy,
+            Origin::Baseline(recorded) => recorded.launch_occupancy.get_or_init(|| {
                 let given = Launch::new(
                     None,
                     Some(self.dynamic_shared_bytes()),
@@ -206,7 +206,7 @@ impl<'a> SideKernel<'a> {
     pub(super) fn read(&self, metric: &Metric) -> Reading {
         let launched = Launched {
             dynamic_shared_bytes: self.dynamic_shared_bytes(),
-            occupancy: self.standing().occupancy().ok(),
+            occupancy: self.launch_occupancy().occupancy().ok(),
             ..Launched::default()
         };
         metric.read(self.kernel, launched)

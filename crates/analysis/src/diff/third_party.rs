@@ -13,19 +13,19 @@ use super::keys::Entry;
 pub struct FamilyTotals {
     pub family: String,
     /// Null for a baseline, which does not record them.
-    pub old: Option<FamilyFigures>,
-    pub new: FamilyFigures,
+    pub old: Option<FamilyMetrics>,
+    pub new: FamilyMetrics,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
-pub struct FamilyFigures {
+pub struct FamilyMetrics {
     pub kernels: usize,
     pub max_spill_bytes: Option<u64>,
     pub min_occupancy: Option<f64>,
     pub code_bytes: Option<u64>,
 }
 
-impl FamilyFigures {
+impl FamilyMetrics {
     fn count(&mut self, entry: &Entry) {
         self.kernels += 1;
         self.max_spill_bytes = self.max_spill_bytes.max(entry.read(&metric::SPILLS).whole());
@@ -41,7 +41,7 @@ impl FamilyFigures {
 
 /// The families whose spills grew most come first, then those whose code moved most.
 pub(super) fn totals(old: Option<&[&Entry]>, new: &[&Entry]) -> Vec<FamilyTotals> {
-    let mut families = BTreeMap::<&str, [FamilyFigures; 2]>::new();
+    let mut families = BTreeMap::<&str, [FamilyMetrics; 2]>::new();
     for (side, entries) in [old.unwrap_or_default(), new].into_iter().enumerate() {
         for &entry in entries {
             families.entry(entry.kernel().name.family()).or_default()[side].count(entry);
@@ -53,7 +53,7 @@ pub(super) fn totals(old: Option<&[&Entry]>, new: &[&Entry]) -> Vec<FamilyTotals
             now.max_spill_bytes.unwrap_or(0).saturating_sub(was.max_spill_bytes.unwrap_or(0));
         Reverse((spilled, now.code_bytes.unwrap_or(0).abs_diff(was.code_bytes.unwrap_or(0))))
     });
-    let totals = |(family, [was, new]): (&str, [FamilyFigures; 2])| FamilyTotals {
+    let totals = |(family, [was, new]): (&str, [FamilyMetrics; 2])| FamilyTotals {
         family: family.to_owned(),
         old: old.map(|_| was),
         new,

@@ -25,7 +25,7 @@ pub struct Former {
     pub has_grown: bool,
 }
 
-/// A figure that one side states of a kernel and the other does not.
+/// A value that one side states of a kernel and the other does not.
 #[derive(Clone, Copy, Debug)]
 pub struct Gap {
     pub kernel: KernelId,
@@ -265,7 +265,7 @@ impl<'a> Judge<'a> {
         });
     }
 
-    /// Holds each unpaired instance to the worst that its family was in each figure. Returns those
+    /// Holds each unpaired instance to the worst that its family was in each value. Returns those
     /// that are worse.
     fn family(&mut self, family: &Doubt) -> Vec<KernelId> {
         let (sides, formers) = (self.sides, Arc::<[_]>::from(&*family.old));

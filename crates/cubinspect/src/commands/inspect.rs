@@ -1,7 +1,7 @@
 //! `show`, `size`, `coverage`, `trend` and `bounds`.
 
+use cubinspect_analysis::bounds::kernel_bounds;
 use cubinspect_analysis::coverage::{coverage, every_gpu};
-use cubinspect_analysis::ladders::ladders;
 use cubinspect_analysis::size::size;
 use cubinspect_analysis::trend::Tracker;
 use cubinspect_lint::RuleId;
@@ -68,7 +68,8 @@ impl Scanner {
         &self,
         inputs: impl IntoIterator<Item = impl Into<Input>>,
     ) -> Result<Answer, Error> {
-        let answer = ladders(&self.session(Needs::NOTHING)?.survey(&input::collect(inputs)).0);
+        let answer =
+            kernel_bounds(&self.session(Needs::NOTHING)?.survey(&input::collect(inputs)).0);
         self.answer(Body::Bounds(answer.value), answer.caveats)
     }
 

@@ -5,9 +5,9 @@ use cubinspect_analysis::{Answer, Survey};
 use cubinspect_model::Unanswered;
 use cubinspect_model::units::{counted, grouped};
 
-use crate::gaps::{self, Gap};
 use crate::policy::Policy;
 use crate::registry::RuleId;
+use crate::unknown_values::{self, Gap};
 use crate::unused_settings::{self, Occasion};
 
 /// What the old side is, in the words of messages about it.
@@ -59,13 +59,13 @@ pub(crate) fn unanswered(
             lacking.push(match gap.lacking {
                 Lacking::New => Gap::new(RuleId::Regression, gap.missing, kernel),
                 Lacking::Old => {
-                    Gap::with_cure(RuleId::Regression, gap.missing, kernel, old.if_lacking)
+                    Gap::with_fix(RuleId::Regression, gap.missing, kernel, old.if_lacking)
                 }
             });
         }
     }
     let mut all = Vec::from_iter(mismatch(comparison, old));
-    all.extend(gaps::unanswered(lacking));
+    all.extend(unknown_values::unanswered(lacking));
     all
 }
 

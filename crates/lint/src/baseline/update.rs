@@ -94,7 +94,7 @@ impl<'a> Recorder<'a> {
                 ptx: ptx[row.id.index()].take(),
                 accepted: accepted.remove(&row.id).unwrap_or_default(),
             };
-            // Namesakes are told apart by their figures, which must therefore be exact.
+            // Kernels of one name are told apart by their values, which must therefore be exact.
             let former =
                 comparison.formers.get(&row.id).filter(|former| former.basis == Basis::Name);
             if let Some(former) = former.filter(|_| copies[&place(row)] == 1) {
@@ -173,7 +173,7 @@ fn recorded(name: &KernelName) -> KernelName {
     Name::recorded(name.identity()).into()
 }
 
-/// Leaves a recorded figure as it is while no verdict can tell it from the new one.
+/// Leaves a recorded value as it is while no verdict can tell it from the new one.
 fn keep_what_is_as_good(new: &mut Kernel, old: &Kernel, row: Row, is_code_judged: bool) {
     // It only helps to pair a kernel.
     new.param_bytes = new.param_bytes.and(old.param_bytes.or(new.param_bytes));

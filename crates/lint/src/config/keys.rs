@@ -6,9 +6,9 @@ use cubinspect_model::LaunchSource;
 use cubinspect_model::metric::METRICS;
 use cubinspect_model::units::{ValueError, parse_bytes, parse_fraction, parse_growth};
 
+use crate::did_you_mean::suggestion;
 use crate::rule::Level;
 use crate::settings::Section;
-use crate::suggestion::suggestion;
 
 pub(super) type Fault = Box<dyn Error>;
 

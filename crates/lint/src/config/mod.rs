@@ -185,7 +185,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_mistake_is_shown_with_its_line_and_the_likely_cure() {
+    fn a_mistake_is_shown_with_its_line_and_the_likely_fix() {
         for (text, line, hint) in [
             ("[[kernel]]\nmax_registers = 64", 2, "did you mean `max-registers`"),
             ("\nmax-registers = 64", 2, "belongs in a [[kernel]] section"),

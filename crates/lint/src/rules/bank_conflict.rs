@@ -1,7 +1,7 @@
 use cubinspect_model::{CodeDepth, Needs, Space};
 
+use super::access_check;
 use crate::rule::{Check, Level, Rule};
-use crate::waste;
 
 pub(crate) static RULE: Rule = Rule {
     name: "bank-conflict",
@@ -12,7 +12,7 @@ pub(crate) static RULE: Rule = Rule {
         shape. An address that depends on data or on a parameter is not judged: `show` counts those.",
     remedy: "Pad the array's rows or swizzle its columns, so that neighbouring lanes reach \
         different banks.",
-    checks: &[Check::Kernel(|subject| waste::check(subject, Space::Shared))],
+    checks: &[Check::Kernel(|subject| access_check::check(subject, Space::Shared))],
     needs: Needs::code(CodeDepth::Accesses),
     worth: |_| None,
     ..Rule::USUAL

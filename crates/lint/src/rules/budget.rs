@@ -50,7 +50,7 @@ fn at_most(subject: &Subject, metric: &'static Metric, budget: f64) -> Verdict {
     }
 }
 
-/// The figures of which more is better are all measures of occupancy.
+/// The values of which more is better are all measures of occupancy.
 fn at_least(subject: &Subject, metric: &'static Metric, budget: f64) -> Verdict {
     subject.occupancy()?;
     // So that 33.3% accepts a third.

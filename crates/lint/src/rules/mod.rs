@@ -1,5 +1,6 @@
 //! The rules, a file each. `registry.rs` lists them.
 
+mod access_check;
 pub(crate) mod bank_conflict;
 pub(crate) mod block_size_limit;
 pub(crate) mod budget;

@@ -39,7 +39,7 @@ fn check(subject: &Subject) -> Verdict {
     let most = (start + (start - least) * others / WARPGROUP) / GRANULE * GRANULE;
     if request.registers <= most {
         // A block that is only assumed may have more warpgroups than the real one.
-        let block = subject.launch().block.filter(|(block, _)| block.0 == [threads, 1, 1]);
+        let block = subject.launch().block.filter(|(block, _)| block.extents() == [threads, 1, 1]);
         return Ok(block.and_then(|_| excess_in_all(caps, threads, start, least)));
     }
     let message = format!(

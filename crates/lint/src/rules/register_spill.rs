@@ -37,7 +37,7 @@ fn check(subject: &Subject) -> Verdict {
         message += if own.any() { ", callees included" } else { ", all in its callees" };
     }
     message.extend(kernel.registers.map(|registers| format!(", at {registers} registers")));
-    message.extend(whereabouts(kernel));
+    message.extend(describe_place(kernel));
     Ok(Some(Problem {
         help: help(subject),
         location: kernel.worst_spill_site(),
@@ -47,7 +47,7 @@ fn check(subject: &Subject) -> Verdict {
 }
 
 /// Whether it spills in a loop, as far as that is known.
-fn whereabouts(kernel: &Kernel) -> Option<String> {
+fn describe_place(kernel: &Kernel) -> Option<String> {
     let worst = kernel.code.worst_spill.as_ref()?;
     let mut text = match (worst.loop_depth, kernel.loop_spill_bytes()?) {
         (0, _) if !kernel.callee_spills().is_some_and(Spills::any) => {
@@ -70,7 +70,7 @@ pub(super) fn help(subject: &Subject) -> Option<String> {
     advice::fewer_spills(subject.row).map(|advice| advice.text)
 }
 
-/// A warning about a function whose figures the log does not tie to a kernel.
+/// A warning about a function whose values the log does not tie to a kernel.
 fn check_warning(said: &Diagnostic) -> Option<Problem> {
     (said.kind == DiagnosticKind::Spill && !said.is_error).then(|| {
         let amount = said.value.map_or_else(

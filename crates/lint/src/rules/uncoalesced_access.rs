@@ -1,7 +1,7 @@
 use cubinspect_model::{CodeDepth, Needs, Space};
 
+use super::access_check;
 use crate::rule::{Check, Level, Rule};
-use crate::waste;
 
 pub(crate) static RULE: Rule = Rule {
     name: "uncoalesced-access",
@@ -12,7 +12,7 @@ pub(crate) static RULE: Rule = Rule {
         or on a parameter is not judged: `show` counts those.",
     remedy: "Let neighbouring lanes reach neighbouring elements: swap the indexes, keep each field \
         in an array of its own, or pass the tile through shared memory.",
-    checks: &[Check::Kernel(|subject| waste::check(subject, Space::Global))],
+    checks: &[Check::Kernel(|subject| access_check::check(subject, Space::Global))],
     needs: Needs::code(CodeDepth::Accesses),
     worth: |_| None,
     ..Rule::USUAL

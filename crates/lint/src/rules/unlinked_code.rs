@@ -19,7 +19,7 @@ fn check(subject: &Subject) -> Verdict {
         (Some(false), _) => Ok(Some(Problem::new(
             "is not linked yet, so its registers, stack and shared memory may grow",
         ))),
-        (None, KernelKind::Log) => Err(Missing::FinalFigures),
+        (None, KernelKind::Log) => Err(Missing::FinalValues),
         _ => Ok(None),
     }
 }

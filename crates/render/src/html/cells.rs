@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use serde::{Serialize, Serializer};
 
 use crate::page::{self, Cell, Column, Page, Tone};
-use crate::views::sheets::Field;
+use crate::views::tables::Field;
 
 #[derive(Default)]
 pub(super) struct Cells(IndexSet<Entry, RandomState>);

@@ -8,7 +8,7 @@ use cubinspect_analysis::diff::Comparison;
 use cubinspect_analysis::order::{Sort, sorted};
 use cubinspect_analysis::size::Size;
 use cubinspect_gpu::Step;
-use cubinspect_lint::portrait::Portrait;
+use cubinspect_lint::kernel_detail::KernelDetail;
 use cubinspect_model::{KernelId, KernelName, Location, Name, metric};
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use super::cells::{Block, Cells, Head, WebColumn};
 use crate::page::Tone;
-use crate::views::{self, Outcome, opening, sheets, size};
+use crate::views::{self, Outcome, overview, size, tables};
 
 /// All that the page shows.
 pub struct Content<'a> {
@@ -29,7 +29,7 @@ pub struct Content<'a> {
     pub size: &'a Size,
     pub curves: &'a CurveTable,
     /// For some of the kernels, what `show` says of that one build.
-    pub portraits: &'a [(KernelId, Portrait<'a>)],
+    pub kernel_details: &'a [(KernelId, KernelDetail<'a>)],
     /// Gives the text of a source line, if the file that an artifact names is at hand.
     pub sources: &'a dyn Fn(&str, &Location) -> Option<String>,
 }
@@ -39,7 +39,7 @@ pub(super) struct Data<'a> {
     #[serde(flatten)]
     head: Head<'a>,
     verdict: usize,
-    grounds: Vec<Ground>,
+    reasons: Vec<Reason>,
     scope: Vec<Block>,
     /// The key of the column that the kernels come sorted by.
     sort: Option<&'static str>,
@@ -53,7 +53,7 @@ pub(super) struct Data<'a> {
     architectures: Vec<Block>,
     size: Option<Sizes>,
     /// By row of `kernels`.
-    portraits: BTreeMap<usize, Shown>,
+    kernel_details: BTreeMap<usize, Shown>,
     #[serde(flatten)]
     occupancy: Occupancies,
     /// Cells of the forms that `--kernel` matches: display, symbol, readable, id and family.
@@ -62,7 +62,7 @@ pub(super) struct Data<'a> {
 }
 
 #[derive(Serialize)]
-struct Ground {
+struct Reason {
     text: String,
     cause: Option<usize>,
     rule: Option<&'static str>,
@@ -97,7 +97,7 @@ struct SizeList {
 #[derive(Serialize)]
 struct Shown {
     advice: Vec<Block>,
-    figures: Vec<Block>,
+    metrics: Vec<Block>,
     /// Fours: an offset, the live registers, the loop depth, and the spill instructions.
     live: Vec<u32>,
 }
@@ -131,23 +131,23 @@ struct Tables {
 impl<'a> Data<'a> {
     pub(super) fn of(content: &Content<'a>) -> Data<'a> {
         let outcome @ Outcome { report, comparison, .. } = content.outcome;
-        let marks = sheets::marks(report, comparison);
+        let marks = tables::marks(report, comparison);
         let sort = content.sort.or(report.survey.workload().map(|_| Sort::Time));
         let is_failing = |id| marks.get(&id).is_some_and(|mark| mark.tone == Tone::Error);
         let rows = sorted(&report.survey, sort.unwrap_or(Sort::Attention), is_failing);
         let mut tables =
             Tables { rows: rows.iter().map(|row| row.id).zip(0..).collect(), ..Tables::default() };
         let kernels = Sheet {
-            columns: tables.cells.sheet(sheets::kernels(report, &rows, &marks)),
+            columns: tables.cells.sheet(tables::kernels(report, &rows, &marks)),
             name: rows.iter().map(|row| Some(tables.name(&row.kernel.name))).collect(),
             kernel: Vec::new(),
         };
         let (changes, causes) = comparison.map(|comparison| tables.changes(comparison)).unzip();
-        let ground = |opening::Ground { text, cause, rule }| Ground { text, cause, rule };
+        let reason = |overview::Reason { text, cause, rule }| Reason { text, cause, rule };
         Data {
             head: Head::new(content.title.clone(), outcome.caveats),
             verdict: tables.cells.add(outcome.verdict()),
-            grounds: outcome.grounds().into_iter().map(ground).collect(),
+            reasons: outcome.reasons().into_iter().map(reason).collect(),
             scope: tables.cells.blocks(outcome.scope(content.options)),
             sort: Sort::named().find(|(_, named)| Some(*named) == sort).map(|(key, _)| key),
             kernels,
@@ -158,7 +158,7 @@ impl<'a> Data<'a> {
             unmatched: tables.cells.blocks(outcome.unmatched()),
             architectures: tables.cells.blocks(outcome.architectures()),
             size: (content.size.total.stored_bytes > 0).then(|| tables.sizes(content.size)),
-            portraits: tables.portraits(content),
+            kernel_details: tables.kernel_details(content),
             occupancy: occupancies(content, &rows),
             names: tables
                 .names
@@ -188,7 +188,7 @@ impl Tables {
     fn findings(&mut self, content: &Content) -> Sheet {
         let findings: Vec<_> = content.outcome.report.findings.iter().collect();
         Sheet {
-            columns: self.cells.sheet(sheets::findings(&findings)),
+            columns: self.cells.sheet(tables::findings(&findings)),
             name: findings
                 .iter()
                 .map(|each| Some(self.name(&each.kernel.clone()?.into())))
@@ -198,9 +198,9 @@ impl Tables {
     }
 
     fn changes(&mut self, comparison: &Comparison) -> (Sheet, Vec<Option<usize>>) {
-        let changes = sheets::ordered(comparison);
+        let changes = tables::ordered(comparison);
         let sheet = Sheet {
-            columns: self.cells.sheet(sheets::changes(&changes)),
+            columns: self.cells.sheet(tables::changes(&changes)),
             name: changes.iter().map(|each| Some(self.name(&each.name))).collect(),
             kernel: changes
                 .iter()
@@ -227,23 +227,23 @@ impl Tables {
         Sizes {
             headline: size::headline(measured),
             lists,
-            notes: self.cells.blocks(opening::size_notes(measured)),
+            notes: self.cells.blocks(overview::size_notes(measured)),
         }
     }
 
-    fn portraits(&mut self, content: &Content) -> BTreeMap<usize, Shown> {
+    fn kernel_details(&mut self, content: &Content) -> BTreeMap<usize, Shown> {
         let mut all = BTreeMap::new();
-        for (id, portrait) in content.portraits {
-            let [advice, figures] = views::portrait_parts(portrait, content.sources)
+        for (id, kernel_detail) in content.kernel_details {
+            let [advice, metrics] = views::detail_parts(kernel_detail, content.sources)
                 .map(|part| self.cells.blocks(part));
-            let points = portrait
+            let points = kernel_detail
                 .builds
                 .iter()
                 .filter_map(|build| build.code)
                 .flat_map(|code| &code.live_profile);
             let live =
                 points.flat_map(|at| [at.offset, at.live, at.loop_depth, at.spills]).collect();
-            all.insert(self.rows[id], Shown { advice, figures, live });
+            all.insert(self.rows[id], Shown { advice, metrics, live });
         }
         all
     }

@@ -89,24 +89,24 @@ class Dialog {
    * @param {number} row */
   kernel(row) {
     const { kernels } = this.sheets;
-    const portrait = this.data.portraits[row];
-    if (!portrait) {
+    const detail = this.data.kernel_details[row];
+    if (!detail) {
       const command = `cubinspect show PATH --kernel SYMBOL --arch ${kernels.cell("arch", row).text}`;
       const hint = `This page has advice and machine code for the kernels that matter most. For this one, run \`${command}\`.`;
       return [this.builds(row), ...this.said(row, ""), this.facts(kernels, row, () => true), this.curves(row), element("p", { class: "faint" }, ...prose(hint))];
     }
     const registers = kernels.cell("registers", row).rank ?? 0;
-    const live = portrait.live.length ? [pressure(portrait.live, registers, Math.min(1080, innerWidth - 80))] : [];
-    const advice = element("div", {}, ...drawBlocks(portrait.advice));
+    const live = detail.live.length ? [pressure(detail.live, registers, Math.min(1080, innerWidth - 80))] : [];
+    const advice = element("div", {}, ...drawBlocks(detail.advice));
     // What has a heading is about its launches and its code, and goes with the plot.
-    const headed = portrait.figures.findIndex((block) => block.heading !== undefined);
-    const resources = headed < 0 ? portrait.figures : portrait.figures.slice(0, headed);
+    const headed = detail.metrics.findIndex((block) => block.heading !== undefined);
+    const resources = headed < 0 ? detail.metrics : detail.metrics.slice(0, headed);
     return [
       this.builds(row),
       advice,
       ...this.said(row, advice.textContent ?? ""),
       ...live,
-      ...drawBlocks(portrait.figures.slice(resources.length)),
+      ...drawBlocks(detail.metrics.slice(resources.length)),
       element("h3", {}, "Resources"),
       this.facts(kernels, row, () => false),
       element("div", { class: "resources" }, ...drawBlocks(resources)),
@@ -154,6 +154,6 @@ class Dialog {
     const figures = axes.map((axis, at) =>
       curve(`Occupancy by ${axis}`, this.data.curves[launch.curves[at]], launch.max_warps, [launch.values[at], launch.warps / launch.max_warps]),
     );
-    return element("div", { class: "charts" }, ...figures);
+    return element("div", { class: "charts" }, ...metrics);
   }
 }

@@ -1,4 +1,4 @@
-//! Self-contained pages. Their scripts draw, sort and filter; every figure comes from here.
+//! Self-contained pages. Their scripts draw, sort and filter; every value comes from here.
 
 mod cells;
 mod data;

@@ -3,7 +3,7 @@
  * @typedef {{ columns: Column[], name: (number | null)[], kernel: (number | null)[] }} SheetData
  * @typedef {object} ReportData
  * @property {number} verdict
- * @property {{ text: string, cause: number | null, rule: string | null }[]} grounds
+ * @property {{ text: string, cause: number | null, rule: string | null }[]} reasons
  * @property {Block[]} scope
  * @property {string | null} sort
  * @property {SheetData} kernels
@@ -14,7 +14,7 @@
  * @property {Block[]} unmatched
  * @property {Block[]} architectures
  * @property {Sizes | null} size
- * @property {Record<number, { advice: Block[], figures: Block[], live: number[] }>} portraits
+ * @property {Record<number, { advice: Block[], metrics: Block[], live: number[] }>} kernel_details
  * @property {(number | null)[]} launch
  * @property {{ values: number[], curves: number[], warps: number, max_warps: number }[]} launches
  * @property {number[][]} curves
@@ -44,7 +44,7 @@ function drawOpening(data) {
   const { text, tone } = cellAt(data.verdict);
   byId("verdict").textContent = text;
   byId("opening").dataset.tone = tone;
-  const grounds = data.grounds.map(({ text, cause, rule }) => {
+  const grounds = data.reasons.map(({ text, cause, rule }) => {
     if (cause === null && rule === null) return prose(text);
     /** @type {Record<string, string>} */
     const filters = rule ? { rule } : { cause: `${Number(cause) + 1}` };

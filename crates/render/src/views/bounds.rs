@@ -1,11 +1,11 @@
 //! `bounds`: launch bounds and their register caps, in each language's spelling.
 
-use cubinspect_analysis::ladders::Ladder;
+use cubinspect_analysis::bounds::KernelBounds;
 use cubinspect_gpu::bounds::Bounds;
 use cubinspect_model::Arch;
 use cubinspect_model::units::counted;
 
-use super::{figure, more};
+use super::{metric_value, more};
 use crate::Page;
 use crate::page::{Column, Tone};
 
@@ -48,7 +48,7 @@ fn paste(page: &mut Page, bounds: &Bounds) {
     page.code("", lines.collect());
 }
 
-pub fn kernel_bounds(kernels: &[Ladder], top: Option<usize>) -> Page {
+pub fn kernel_bounds(kernels: &[KernelBounds], top: Option<usize>) -> Page {
     let mut page = Page::default();
     let shown = top.unwrap_or(KERNELS_LISTED);
     for kernel in kernels.iter().take(shown) {
@@ -71,7 +71,7 @@ pub fn kernel_bounds(kernels: &[Ladder], top: Option<usize>) -> Page {
                     step.block_size,
                     step.min_blocks.unwrap_or(1)
                 );
-                [figure(step.blocks_per_sm), figure(step.register_cap), code.into()]
+                [metric_value(step.blocks_per_sm), metric_value(step.register_cap), code.into()]
             }),
         );
         match kernel.bounds.first() {

@@ -2,7 +2,7 @@
 //! one row, which has the values of the one that moved most.
 
 use cubinspect_analysis::diff::{
-    Basis, CauseKind, Change, Comparison, FamilyFigures, Figures, Status, short_names,
+    Basis, CauseKind, Change, Comparison, FamilyMetrics, Metrics, Status, short_names,
 };
 use cubinspect_model::units::{counted, grouped, listed, percent, size};
 use cubinspect_model::{Arch, Artifact};
@@ -116,7 +116,7 @@ pub(super) fn causes(page: &mut Page, comparison: &Comparison, top: Option<usize
 /// Those that came or went with a file or a target are said with it.
 pub(super) fn is_listed(change: &Change) -> bool {
     change.old.is_some() && change.new.is_some()
-        || matches!(change.basis, Basis::Unpaired | Basis::Namesake)
+        || matches!(change.basis, Basis::Unpaired | Basis::SameName)
 }
 
 pub(super) fn table_of(
@@ -177,17 +177,17 @@ fn table(page: &mut Page, comparison: &Comparison, groups: &[FamilyGroup]) {
         columns,
         groups.iter().map(|group| {
             let change = group.0[0];
-            let figure = |figure: fn(&Figures) -> Option<String>| {
-                moved(change.old.as_ref().map(figure), change.new.as_ref().map(figure))
+            let metric_value = |metric_value: fn(&Metrics) -> Option<String>| {
+                moved(change.old.as_ref().map(metric_value), change.new.as_ref().map(metric_value))
             };
             let mut cells = vec![
                 group.name().into(),
                 group.architectures().into(),
-                figure(|side| side.registers.map(grouped)),
-                figure(|side| side.shared_bytes.map(grouped)),
-                figure(|side| side.stack_bytes.map(grouped)),
-                figure(|side| side.spill_bytes.map(grouped)),
-                figure(|side| side.occupancy.map(percent)),
+                metric_value(|side| side.registers.map(grouped)),
+                metric_value(|side| side.shared_bytes.map(grouped)),
+                metric_value(|side| side.stack_bytes.map(grouped)),
+                metric_value(|side| side.spill_bytes.map(grouped)),
+                metric_value(|side| side.occupancy.map(percent)),
                 change
                     .code_bytes_change
                     .map_or_else(|| "?".to_owned(), |bytes| format!("{bytes:+}"))
@@ -203,7 +203,9 @@ fn table(page: &mut Page, comparison: &Comparison, groups: &[FamilyGroup]) {
 
 /// `old → new`, or the one value. A side may be absent, or not state it.
 pub(super) fn moved(old: Option<Option<String>>, new: Option<Option<String>>) -> Cell {
-    match [old, new].map(|side| side.map(|figure| figure.unwrap_or_else(|| "?".to_owned()))) {
+    match [old, new]
+        .map(|side| side.map(|metric_value| metric_value.unwrap_or_else(|| "?".to_owned())))
+    {
         [Some(old), Some(new)] if old != new => Tone::Strong.on(format!("{old} → {new}")),
         [old, new] => new.or(old).unwrap_or_default().into(),
     }
@@ -243,7 +245,7 @@ pub(super) fn comings_and_goings(
         add(format!("targets {}:", status.as_str()), listed(archs, most));
 
         let kernels =
-            || with(if names_kernels { &[Basis::Unpaired, Basis::Namesake] } else { &[] });
+            || with(if names_kernels { &[Basis::Unpaired, Basis::SameName] } else { &[] });
         let names = FamilyGroup::all(kernels(), 0).into_iter().map(|group| match group.others() {
             0 => group.name().to_owned(),
             others => format!("{} ({})", group.0[0].family, counted(others + 1, "instance")),
@@ -299,18 +301,18 @@ pub(super) fn third_party(page: &mut Page, comparison: &Comparison, top: Option<
     page.table(
         columns,
         families.iter().take(most).map(|each| {
-            let figure = |figure: fn(&FamilyFigures) -> Option<String>| {
-                let side = |side: &FamilyFigures| {
-                    if side.kernels > 0 { figure(side) } else { Some("-".to_owned()) }
+            let metric_value = |metric_value: fn(&FamilyMetrics) -> Option<String>| {
+                let side = |side: &FamilyMetrics| {
+                    if side.kernels > 0 { metric_value(side) } else { Some("-".to_owned()) }
                 };
                 moved(each.old.as_ref().map(side), Some(side(&each.new)))
             };
             [
                 each.family.as_str().into(),
-                figure(|side| Some(grouped(side.kernels as u64))),
-                figure(|side| side.max_spill_bytes.map(grouped)),
-                figure(|side| side.min_occupancy.map(percent)),
-                figure(|side| side.code_bytes.map(size)),
+                metric_value(|side| Some(grouped(side.kernels as u64))),
+                metric_value(|side| side.max_spill_bytes.map(grouped)),
+                metric_value(|side| side.min_occupancy.map(percent)),
+                metric_value(|side| side.code_bytes.map(size)),
             ]
         }),
     );

@@ -1,7 +1,7 @@
 //! `report` with a profile: kernels by their time.
 
 use cubinspect_analysis::Row;
-use cubinspect_analysis::workload::Workload;
+use cubinspect_analysis::profile::Workload;
 use cubinspect_lint::Report;
 use cubinspect_model::units::counted;
 use cubinspect_model::{Arch, metric};

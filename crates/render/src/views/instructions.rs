@@ -2,8 +2,8 @@
 
 use cubinspect_model::Instruction;
 
-use super::figure;
 use super::machine_code::place;
+use super::metric_value;
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
 
@@ -26,11 +26,11 @@ pub(super) fn listing(page: &mut Page, instructions: &[Instruction]) {
             operation(each).into(),
             registers(&each.writes),
             registers(&each.reads),
-            figure(Some(each.live)),
-            if each.loop_depth > 0 { figure(Some(each.loop_depth)) } else { Cell::default() },
+            metric_value(Some(each.live)),
+            if each.loop_depth > 0 { metric_value(Some(each.loop_depth)) } else { Cell::default() },
             match each.spill {
                 Some(true) => Tone::Warning.on("spill"),
-                None if matches!(each.opcode, "LDL" | "STL") => figure(None::<u64>),
+                None if matches!(each.opcode, "LDL" | "STL") => metric_value(None::<u64>),
                 _ => Cell::default(),
             },
             each.location

@@ -7,7 +7,7 @@ use cubinspect_lint::Report;
 use cubinspect_model::units::{counted, grouped, percent, size};
 use cubinspect_model::{Arch, Limiter, metric};
 
-use super::{check, figure, reading};
+use super::{check, metric_value, reading};
 use crate::page::{Cell, Column, Tone};
 use crate::{Listing, Page};
 
@@ -84,11 +84,11 @@ pub(super) fn architectures(page: &mut Page, report: &Report) {
         };
         [
             Arch::label(arch.arch).into(),
-            figure(Some(arch.sums.kernels as u64)),
+            metric_value(Some(arch.sums.kernels as u64)),
             spilling.into(),
-            figure(arch.max_registers),
-            figure(arch.max_shared_bytes),
-            figure(arch.max_stack_bytes),
+            metric_value(arch.max_registers),
+            metric_value(arch.max_shared_bytes),
+            metric_value(arch.max_stack_bytes),
             arch.sums.min_occupancy.map_or_else(unknown, |fraction| percent(fraction).into()),
             arch.sums.code_bytes.map_or_else(unknown, |bytes| size(bytes).into()),
         ]
@@ -97,7 +97,7 @@ pub(super) fn architectures(page: &mut Page, report: &Report) {
 }
 
 fn unknown() -> Cell {
-    figure(None::<u64>)
+    metric_value(None::<u64>)
 }
 
 /// Stores and loads, callees included.
@@ -133,8 +133,8 @@ pub(super) fn code(row: Row) -> [Cell; 4] {
         texts.join(", ").into()
     });
     [
-        figure(code.peak_live_registers),
-        figure(code.loop_count),
+        metric_value(code.peak_live_registers),
+        metric_value(code.loop_count),
         reading(row, &metric::LOOP_SPILLS),
         costs,
     ]

@@ -4,7 +4,7 @@ use cubinspect_analysis::launches::Proposal;
 use cubinspect_model::units::{counted, grouped, percent};
 use cubinspect_model::{Arch, Limiter};
 
-use super::{figure, more};
+use super::{metric_value, more};
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
 
@@ -43,8 +43,8 @@ pub fn launches(launches: &[Proposal], top: Option<usize>) -> Page {
                     gpu.into(),
                     block.into(),
                     grid.into(),
-                    figure(launch.waves),
-                    figure(Some(launch.min_grid)),
+                    metric_value(launch.waves),
+                    metric_value(Some(launch.min_grid)),
                     percent(launch.fraction).into(),
                 ]
             }),
@@ -139,7 +139,7 @@ fn detail(page: &mut Page, launch: &Proposal) {
 
 fn code(launch: &Proposal) -> String {
     let name = if launch.display_name.contains('…') { "kernel" } else { &launch.display_name };
-    let [x, y, z] = launch.block.0;
+    let [x, y, z] = launch.block.extents();
     let mut lines = vec![match launch.grid_counts_clusters {
         true => "dim3 block(1);  // a placeholder: __block_size__ gives the block".to_owned(),
         false => format!("dim3 block({x}, {y}, {z});"),
@@ -151,13 +151,14 @@ fn code(launch: &Proposal) -> String {
             launch.min_grid
         ),
         (None, None) => {
-            let cluster = launch.cluster.map_or([1; 3], |cluster| cluster.0);
-            let axes =
-                (0..3).rposition(|axis| launch.block.0[axis] > 1 || cluster[axis] > 1).unwrap_or(0)
-                    + 1;
+            let cluster = launch.cluster.map_or([1; 3], |cluster| cluster.extents());
+            let axes = (0..3)
+                .rposition(|axis| launch.block.extents()[axis] > 1 || cluster[axis] > 1)
+                .unwrap_or(0)
+                + 1;
             let along = |axis: usize| {
                 let n = if axes == 1 { "n" } else { ["nx", "ny", "nz"][axis] };
-                let step = u64::from(launch.block.0[axis]) * u64::from(cluster[axis]);
+                let step = u64::from(launch.block.extents()[axis]) * u64::from(cluster[axis]);
                 let blocks = format!("({n} + {}) / {step}", step.saturating_sub(1));
                 let is_scaled = cluster[axis] > 1 && !launch.grid_counts_clusters;
                 if is_scaled { format!("{blocks} * {}", cluster[axis]) } else { blocks }

@@ -9,7 +9,7 @@ use cubinspect_model::{
 };
 use indexmap::IndexMap;
 
-use super::{figure, more};
+use super::{metric_value, more};
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
 
@@ -81,9 +81,9 @@ impl CodeView<'_> {
             let note = if each.slow_path { " (slow path)" } else { "" };
             [
                 (place(each.location.as_ref(), each.header) + note).into(),
-                figure(Some(each.depth)),
-                figure(Some(each.instructions)),
-                figure(Some(each.live_through)),
+                metric_value(Some(each.depth)),
+                metric_value(Some(each.instructions)),
+                metric_value(Some(each.live_through)),
                 spill_pair(each.spill_store_bytes, each.spill_load_bytes),
                 self.source(each.location.as_ref()),
             ]
@@ -132,8 +132,8 @@ impl CodeView<'_> {
             [
                 place(first.location.as_ref(), first.offset).into(),
                 depth(first.loop_depth),
-                figure(Some(stores)),
-                figure(Some(loads)),
+                metric_value(Some(stores)),
+                metric_value(Some(loads)),
                 self.source(first.location.as_ref()),
             ]
         });
@@ -235,12 +235,12 @@ fn describe(cost: &Cost, count: usize) -> String {
 }
 
 pub(super) fn depth(depth: u32) -> Cell {
-    if depth == 0 { Tone::Faint.on("no loop") } else { figure(Some(depth)) }
+    if depth == 0 { Tone::Faint.on("no loop") } else { metric_value(Some(depth)) }
 }
 
 fn spill_pair(stores: Option<u64>, loads: Option<u64>) -> Cell {
     match stores.zip(loads) {
-        None => figure(None::<u64>),
+        None => metric_value(None::<u64>),
         Some((0, 0)) => "0".into(),
         Some((stores, loads)) => Tone::Warning.on(format!("{stores}/{loads}")),
     }

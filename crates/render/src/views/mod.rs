@@ -12,11 +12,11 @@ mod kernels;
 mod launch;
 mod machine_code;
 mod occupancy;
-pub(crate) mod opening;
+pub(crate) mod overview;
 mod reference;
-pub(crate) mod sheets;
 mod show;
 pub(crate) mod size;
+pub(crate) mod tables;
 pub(crate) mod trend;
 mod tune;
 mod workload;
@@ -33,9 +33,9 @@ pub use hotspots::hotspots;
 pub use kernels::kernels;
 pub use launch::launches;
 pub use occupancy::calculation;
-pub use opening::Outcome;
+pub use overview::Outcome;
 pub use reference::{gpus, rules};
-pub(crate) use show::portrait_parts;
+pub(crate) use show::detail_parts;
 pub use show::show;
 pub use size::size;
 pub use trend::trend;
@@ -45,7 +45,7 @@ use crate::Page;
 use crate::page::{Cell, Tone};
 
 /// `?` stands for a value that the input does not state.
-fn figure(value: Option<impl Into<u64>>) -> Cell {
+fn metric_value(value: Option<impl Into<u64>>) -> Cell {
     value.map_or_else(|| Tone::Faint.on("?"), |value| grouped(value.into()).into())
 }
 
@@ -53,7 +53,7 @@ fn figure(value: Option<impl Into<u64>>) -> Cell {
 fn reading(row: Row, metric: &Metric) -> Cell {
     match row.read(metric) {
         Reading::Exact(value) => metric.measure.print(value).into(),
-        Reading::AtLeast(0.0) | Reading::Unknown => figure(None::<u64>),
+        Reading::AtLeast(0.0) | Reading::Unknown => metric_value(None::<u64>),
         Reading::AtLeast(value) => format!("≥ {}", metric.measure.print(value)).into(),
         Reading::Unbounded => Tone::Warning.on("unbounded"),
     }

@@ -3,7 +3,7 @@
 use cubinspect_gpu::Gpu;
 use cubinspect_lint::Rule;
 
-use super::figure;
+use super::metric_value;
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
 
@@ -29,9 +29,9 @@ pub fn rules(rules: &[&Rule], has_table: bool, has_details: bool) -> Page {
 
 pub fn gpus(gpus: &[Gpu]) -> Page {
     let mut page = Page::default();
-    let rows = gpus
-        .iter()
-        .map(|gpu| [gpu.name.as_str().into(), gpu.arch().to_string().into(), figure(gpu.sm_count)]);
+    let rows = gpus.iter().map(|gpu| {
+        [gpu.name.as_str().into(), gpu.arch().to_string().into(), metric_value(gpu.sm_count)]
+    });
     page.table([Column::text("GPU"), Column::text("arch"), Column::number("SMs")], rows);
     page
 }

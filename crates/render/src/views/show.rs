@@ -2,9 +2,9 @@
 
 use cubinspect_analysis::Row;
 use cubinspect_analysis::advice::caps::triton_options;
-use cubinspect_analysis::build::DEFAULT_STACK_BYTES;
+use cubinspect_analysis::detail::DEFAULT_STACK_BYTES;
 use cubinspect_gpu::WARP;
-use cubinspect_lint::portrait::{Build, Portrait, code_unknown};
+use cubinspect_lint::kernel_detail::{Build, KernelDetail, code_unknown};
 use cubinspect_model::units::{grouped, listed, percent, size};
 use cubinspect_model::{Arch, Class, Kernel, KernelKind, Location, Name, metric};
 use indexmap::IndexMap;
@@ -13,7 +13,7 @@ use super::accesses::accesses;
 use super::instructions::listing;
 use super::kernels::{occupancy, spills};
 use super::machine_code::{CodeView, Sources};
-use super::{check, figure, more, reading, workload};
+use super::{check, metric_value, more, reading, workload};
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
 
@@ -21,7 +21,12 @@ const KERNELS_SHOWN: usize = 3;
 const SPILL_LINES_SHOWN: usize = 8;
 
 /// `per_table` builds stand side by side.
-pub fn show(details: &[Portrait], top: Option<usize>, per_table: usize, sources: Sources) -> Page {
+pub fn show(
+    details: &[KernelDetail],
+    top: Option<usize>,
+    per_table: usize,
+    sources: Sources,
+) -> Page {
     let mut page = Page::default();
     let shown = top.unwrap_or(KERNELS_SHOWN);
     for detail in details.iter().take(shown) {
@@ -36,7 +41,7 @@ pub fn show(details: &[Portrait], top: Option<usize>, per_table: usize, sources:
 }
 
 /// The advice, and the rest, for a page that has the symbol and the findings already.
-pub(crate) fn portrait_parts(detail: &Portrait, sources: Sources) -> [Page; 2] {
+pub(crate) fn detail_parts(detail: &KernelDetail, sources: Sources) -> [Page; 2] {
     const ROWS: usize = 16;
     let [mut first, mut rest] = [Page::default(), Page::default()];
     advice(&mut first, detail);
@@ -47,7 +52,7 @@ pub(crate) fn portrait_parts(detail: &Portrait, sources: Sources) -> [Page; 2] {
 
 fn measurements(
     page: &mut Page,
-    detail: &Portrait,
+    detail: &KernelDetail,
     top: Option<usize>,
     per_table: usize,
     sources: Sources,
@@ -68,7 +73,7 @@ fn measurements(
 
 /// Each distinct text once, with the architectures that share it.
 fn per_build(
-    detail: &Portrait,
+    detail: &KernelDetail,
     lead: &str,
     say: impl Fn(&Build) -> Option<String>,
 ) -> Vec<(Cell, String)> {
@@ -88,13 +93,13 @@ fn per_build(
     sayings.into_iter().take(12).map(item).collect()
 }
 
-fn symbol(detail: &Portrait) -> Option<(Cell, String)> {
+fn symbol(detail: &KernelDetail) -> Option<(Cell, String)> {
     let symbol = detail.name.0.as_ref()?.symbol();
     let start = &symbol[..symbol.floor_char_boundary(400)];
     (symbol != detail.name.display()).then(|| (Tone::Faint.on("symbol:"), start.to_owned()))
 }
 
-fn provenance(detail: &Portrait) -> Vec<(Cell, String)> {
+fn provenance(detail: &KernelDetail) -> Vec<(Cell, String)> {
     let callee = |name: &Option<Name>| name.as_ref().map(|name| name.display().to_owned());
     // The architecture heads each column already.
     let without_arch =
@@ -165,14 +170,14 @@ fn resources(build: &Build) -> Vec<(&'static str, Cell)> {
         ("num_warps", stated(kernel.triton.map(|launch| launch.block_size / WARP))),
         ("num_stages", stated(kernel.triton.and_then(|launch| launch.num_stages))),
         ("maxnreg", stated(kernel.triton.and_then(|launch| launch.maxnreg))),
-        ("registers", figure(kernel.registers)),
-        ("static shared bytes", figure(kernel.shared_bytes)),
+        ("registers", metric_value(kernel.registers)),
+        ("static shared bytes", metric_value(kernel.shared_bytes)),
         (
             "dynamic shared bytes",
             stated(fit.map(|fit| fit.dynamic_shared_bytes).filter(|&bytes| bytes > 0).map(grouped)),
         ),
         ("constant bytes", reading(row, &metric::CONSTANT)),
-        ("parameter bytes", figure(kernel.param_bytes)),
+        ("parameter bytes", metric_value(kernel.param_bytes)),
         ("stack bytes", reading(row, &metric::STACK)),
         ("local bytes", stated(kernel.local_bytes.filter(|&bytes| bytes > 0).map(grouped))),
         ("spill stores/loads", spills(row)),
@@ -185,17 +190,17 @@ fn resources(build: &Build) -> Vec<(&'static str, Cell)> {
             stated(kernel.loop_spill_bytes().filter(|_| kernel.spills()).map(grouped)),
         ),
         ("peak live registers", stated(row.code().peak_live_registers)),
-        ("barriers", figure(kernel.barriers)),
-        ("instructions", figure(kernel.instructions)),
-        ("code bytes", figure(kernel.code_bytes)),
+        ("barriers", metric_value(kernel.barriers)),
+        ("instructions", metric_value(kernel.instructions)),
+        ("code bytes", metric_value(kernel.code_bytes)),
         ("launch bounds: threads", stated(kernel.max_threads)),
         ("launch bounds: blocks", stated(kernel.min_blocks)),
         ("required block", stated(kernel.required_block)),
         ("cluster", stated(kernel.cluster_size)),
         ("register cap", stated(kernel.register_cap)),
-        ("largest block", figure(row.max_block_size())),
+        ("largest block", metric_value(row.max_block_size())),
         ("block size", block.text.trim().into()),
-        ("blocks per SM", figure(fit.map(|fit| fit.blocks_per_sm))),
+        ("blocks per SM", metric_value(fit.map(|fit| fit.blocks_per_sm))),
         ("occupancy", share),
         ("limited by", limiter),
         ("headroom: registers", stated(build.detail.headroom.map(|room| room.registers))),
@@ -218,7 +223,7 @@ fn mix(build: &Build) -> Vec<(&'static str, Cell)> {
 }
 
 /// Unless all are asked for, of one build: that which spills most in loops, or else the last.
-fn machine_code(page: &mut Page, detail: &Portrait, top: Option<usize>, sources: Sources) {
+fn machine_code(page: &mut Page, detail: &KernelDetail, top: Option<usize>, sources: Sources) {
     let mut builds: Vec<_> =
         detail.builds.iter().filter_map(|build| Some((build.row, build.code?))).collect();
     let known = builds.len();
@@ -253,7 +258,7 @@ fn has_located_spills(row: Row) -> bool {
 }
 
 /// For the spills that no table of machine code has: those of other sections, or of older targets.
-fn spill_lines(page: &mut Page, detail: &Portrait, most: usize, sources: Sources) {
+fn spill_lines(page: &mut Page, detail: &KernelDetail, most: usize, sources: Sources) {
     let spilling = || detail.builds.iter().map(|build| build.row).filter(|row| row.kernel.spills());
     for Row { kernel, .. } in spilling().filter(|&row| !has_located_spills(row)) {
         page.heading(format!("Spills by source line on {}", Arch::label(kernel.arch)));
@@ -269,8 +274,8 @@ fn spill_lines(page: &mut Page, detail: &Portrait, most: usize, sources: Sources
                 let text = sources(&kernel.artifact, &site.location).unwrap_or_default();
                 [
                     site.location.to_string().into(),
-                    figure(Some(site.store_bytes)),
-                    figure(Some(site.load_bytes)),
+                    metric_value(Some(site.store_bytes)),
+                    metric_value(Some(site.load_bytes)),
                     text.into(),
                 ]
             }),
@@ -285,7 +290,7 @@ fn spill_lines(page: &mut Page, detail: &Portrait, most: usize, sources: Sources
     }
 }
 
-fn advice(page: &mut Page, detail: &Portrait) {
+fn advice(page: &mut Page, detail: &KernelDetail) {
     let is_examined = |build: &Build| build.code.is_some();
     if detail.advice.is_empty() {
         page.paragraph(Tone::Faint.on(match detail.builds.iter().all(is_examined) {

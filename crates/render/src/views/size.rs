@@ -6,7 +6,7 @@ use cubinspect_model::units::{self, counted, listed, percent};
 use cubinspect_model::{Arch, KernelName};
 use foldhash::HashMap;
 
-use super::figure;
+use super::metric_value;
 use super::workload::known;
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
@@ -186,7 +186,7 @@ impl Entry<'_> {
         cells.push(units::size(self.bytes.stored_bytes).into());
         cells.insert(1, share(self.bytes, size).into());
         cells.push(units::size(self.bytes.decoded_bytes).into());
-        cells.push(self.count.map_or_else(Cell::default, |count| figure(Some(count as u64))));
+        cells.push(self.count.map_or_else(Cell::default, |count| metric_value(Some(count as u64))));
         cells.push(self.name.as_str().into());
         cells
     }

@@ -126,10 +126,10 @@ fn movers(page: &mut Page, trend: &Trend, most: usize) {
         if mover.first == mover.last {
             stations = vec![&mover.first, &step.before, &step.after, &mover.last];
         }
-        let change = |figure: fn(&Sums) -> Option<String>| {
+        let change = |metric_value: fn(&Sums) -> Option<String>| {
             let text = |sums: &&Sums| match sums.kernels {
                 0 => "-".to_owned(),
-                _ => figure(sums).unwrap_or_else(|| "?".to_owned()),
+                _ => metric_value(sums).unwrap_or_else(|| "?".to_owned()),
             };
             let mut texts: Vec<_> = stations.iter().map(text).collect();
             texts.dedup();

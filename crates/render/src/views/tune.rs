@@ -3,7 +3,7 @@
 use cubinspect_analysis::tuning::{Tuning, Variant};
 use cubinspect_model::units::{counted, grouped};
 
-use super::figure;
+use super::metric_value;
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
 
@@ -40,11 +40,11 @@ fn row(variant: &Variant) -> [Cell; 7] {
     let spills = match variant.spill_store_bytes.zip(variant.spill_load_bytes) {
         Some((0, 0)) => "0".into(),
         Some((stores, loads)) => format!("{stores}/{loads}").into(),
-        None => figure(None::<u64>),
+        None => metric_value(None::<u64>),
     };
     let in_loops = match variant.loop_spill_bytes {
         Some(bytes @ 1..) => Tone::Warning.on(grouped(bytes)),
-        bytes => figure(bytes),
+        bytes => metric_value(bytes),
     };
     let marks = [
         (variant.current, "current"),
@@ -55,10 +55,10 @@ fn row(variant: &Variant) -> [Cell; 7] {
     [
         variant.setting.as_deref().unwrap_or("as it is").into(),
         variant.register_cap.map_or("none".to_owned(), |cap| cap.to_string()).into(),
-        figure(variant.registers),
+        metric_value(variant.registers),
         spills,
         in_loops,
-        figure(Some(variant.blocks_per_sm)),
+        metric_value(Some(variant.blocks_per_sm)),
         if variant.recommended { Tone::Good } else { Tone::Plain }.on(marks.join(", ")),
     ]
 }

@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 
 use cubinspect_analysis::Row;
-use cubinspect_analysis::workload::unlaunched::{Idle, Unlaunched};
-use cubinspect_analysis::workload::{Cause, Workload};
+use cubinspect_analysis::profile::unlaunched::{Idle, Unlaunched};
+use cubinspect_analysis::profile::{Cause, Workload};
 use cubinspect_lint::{Finding, Report};
 use cubinspect_model::units::{self, counted, duration, grouped, percent};
 use cubinspect_model::{Arch, Dim3, Name, ProfiledLaunch, Totals};
 use foldhash::HashSet;
 
-use super::{figure, more};
+use super::{metric_value, more};
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
 
@@ -19,7 +19,7 @@ const UNMATCHED_LISTED: usize = 5;
 const SHAPES_LISTED: usize = 8;
 
 pub(super) fn known(text: Option<String>) -> Cell {
-    text.map_or_else(|| figure(None::<u64>), Cell::from)
+    text.map_or_else(|| metric_value(None::<u64>), Cell::from)
 }
 
 /// A share that would round to nothing is still some time.
@@ -65,7 +65,7 @@ pub(super) fn time(workload: &Workload, Totals { launches, duration_ns }: Totals
     [
         known(workload.share(duration_ns).map(part)),
         known(duration_ns.map(duration)),
-        figure(Some(launches)),
+        metric_value(Some(launches)),
     ]
 }
 
@@ -165,13 +165,13 @@ pub(super) fn shapes<'a>(page: &mut Page, builds: impl Iterator<Item = Row<'a>> 
             [
                 known(launch.time_share.map(part)),
                 known(launch.duration_ns.map(duration)),
-                figure(Some(launch.count)),
+                metric_value(Some(launch.count)),
                 extents(launch.grid),
                 extents(launch.block),
                 known(
                     launch.dynamic_shared_bytes.map(|bytes| format!("{about}{}", grouped(bytes))),
                 ),
-                figure(launch.blocks_per_sm),
+                metric_value(launch.blocks_per_sm),
                 waves(launch),
                 Arch::label(launch.arch).into(),
             ]
@@ -216,7 +216,7 @@ pub(super) fn unlaunched(page: &mut Page, unlaunched: &Unlaunched, most: usize) 
                     stored.into(),
                     share(idle).into(),
                     decoded.into(),
-                    figure(Some(idle.kernels as u64)),
+                    metric_value(Some(idle.kernels as u64)),
                     name.into(),
                 ]
             }),

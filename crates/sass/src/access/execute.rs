@@ -116,7 +116,7 @@ impl Warp<'_> {
         let name = u64::from(bank) << 16 | u64::from(offset);
         let axis = usize::from(offset.wrapping_sub(self.slice.shape_offset) / 4);
         match self.block {
-            Shape::Known(block) if bank == 0 && axis < 3 => Number::literal(block.0[axis]),
+            Shape::Known(block) if bank == 0 && axis < 3 => Number::literal(block.extents()[axis]),
             _ if bank == 0 && axis < 3 => {
                 let is_whole_warps = axis == 0 && !self.slice.has_rows;
                 Number::of(named(name, if is_whole_warps { 0x7e0 } else { 0x7ff }, Origin::SHAPE))
@@ -132,11 +132,11 @@ impl Warp<'_> {
     /// True for the block's part in `blockIdx * blockDim + threadIdx`. A thread for each element is
     /// how the smallest arrays are launched too, where the last block is much of the grid.
     fn is_thread_index(&self, symbol: Symbol) -> bool {
-        let Shape::Known(Dim3(sizes)) = self.block else {
+        let Shape::Known(block) = self.block else {
             return symbol.origin == Origin::INDEX | Origin::SHAPE;
         };
         let is_along = |(axis, size)| size > 1 && block_index(axis).times(size).id == symbol.id;
-        symbol.origin == Origin::INDEX && (0..).zip(sizes).any(is_along)
+        symbol.origin == Origin::INDEX && (0..).zip(block.extents()).any(is_along)
     }
 
     fn special(&mut self, register: SpecialRegister) -> Number {
@@ -147,10 +147,10 @@ impl Warp<'_> {
         };
         match (register, self.block) {
             (LaneId, _) => each(&|lane| lane),
-            (ThreadIdx { axis }, Shape::Known(Dim3([x, y, _]))) => match axis {
-                0 => each(&|lane| (first + lane) % x),
-                1 => each(&|lane| (first + lane) / x % y),
-                _ => each(&|lane| (first + lane) / x / y),
+            (ThreadIdx { axis }, Shape::Known(block)) => match (axis, block.extents()) {
+                (0, [x, ..]) => each(&|lane| (first + lane) % x),
+                (1, [x, y, _]) => each(&|lane| (first + lane) / x % y),
+                (_, [x, y, _]) => each(&|lane| (first + lane) / x / y),
             },
             (ThreadIdx { axis: 0 }, Shape::FirstRow) => each(&|lane| first + lane),
             (ThreadIdx { axis: 0 }, Shape::Unknown) if !self.slice.has_rows => Number {

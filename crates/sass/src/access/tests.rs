@@ -75,7 +75,7 @@ proptest! {
     #[test]
     fn any_code_is_walked_to_an_end(words in prop::collection::vec(any_instruction(), 32), x in 0..70u32) {
         let code = assemble(&words);
-        let request = CodeRequest { block: Some(Dim3([x, 2, 1])), ..CodeDepth::Detail.into() };
+        let request = CodeRequest { block: Dim3::new([x, 2, 1]), ..CodeDepth::Detail.into() };
         let detail = summarize(&Section::bare(&code, SM_90), request).detail;
         for access in detail.into_iter().flat_map(|code| code.accesses) {
             prop_assert_eq!(access.transactions.is_none(), access.unknown.is_some());

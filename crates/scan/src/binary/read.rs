@@ -208,7 +208,7 @@ fn wanted<'a>(group: &'a [Image], scan: &Scan) -> Vec<Wanted<'a>> {
     let need = |image: &Image| match (image.kind, image.fatbin.as_ref().map(|(_, e)| e.arch)) {
         (_, Some(arch)) if !scan.archs.may_select(arch) => Need::Filtered,
         (ModuleKind::LtoIr | ModuleKind::TileIr, _) => Need::Header,
-        // The linked code has the figures. Names tell which of its kernels the driver can link anew.
+        // The linked code has the values. Names tell which of its kernels the driver can link anew.
         (ModuleKind::Ptx, _) if image.is_link_input => Need::Names,
         _ if image.is_link_input => Need::Header,
         (ModuleKind::Ptx, Some(arch)) if !options.ptx && !compiled.is_empty() => {

@@ -5,7 +5,7 @@ use cubinspect_model::{Facts, Kernel, KernelKind, Kernels, Reporter};
 use foldhash::HashMap;
 
 /// More rows than this with one name and architecture leave too much doubt, and take too long.
-const MAX_NAMESAKES: usize = 64;
+const MAX_SAME_NAME: usize = 64;
 
 pub(crate) fn logs_into_cubins(facts: &mut Facts) {
     let kernels = &facts.kernels;
@@ -15,22 +15,22 @@ pub(crate) fn logs_into_cubins(facts: &mut Facts) {
     {
         return;
     }
-    let mut namesakes = HashMap::<_, (Vec<usize>, Vec<usize>)>::default();
+    let mut same_name = HashMap::<_, (Vec<usize>, Vec<usize>)>::default();
     for (row, kernel) in kernels.iter().enumerate() {
         let Some(key) = kernel.symbol().zip(kernel.arch) else { continue };
         match kernel.kind {
-            KernelKind::Log => namesakes.entry(key).or_default().0.push(row),
-            KernelKind::Cubin => namesakes.entry(key).or_default().1.push(row),
+            KernelKind::Log => same_name.entry(key).or_default().0.push(row),
+            KernelKind::Cubin => same_name.entry(key).or_default().1.push(row),
             KernelKind::Ptx | KernelKind::Profile => {}
         }
     }
     let mut pairs = Vec::new();
     let mut in_doubt = 0;
     for (logs, cubins) in
-        namesakes.values().filter(|(logs, cubins)| !logs.is_empty() && !cubins.is_empty())
+        same_name.values().filter(|(logs, cubins)| !logs.is_empty() && !cubins.is_empty())
     {
         let before = pairs.len();
-        if logs.len() <= MAX_NAMESAKES {
+        if logs.len() <= MAX_SAME_NAME {
             pairs.extend(
                 cubins
                     .iter()
@@ -66,7 +66,7 @@ fn sole_match(kernels: &Kernels, cubin: usize, logs: &[usize], cubins: &[usize])
         agree(&kernels[other], &kernels[log])
             && kernels[other].code_bytes != kernels[cubin].code_bytes
     };
-    (!cubins.iter().take(MAX_NAMESAKES).any(is_rival)).then_some(log)
+    (!cubins.iter().take(MAX_SAME_NAME).any(is_rival)).then_some(log)
 }
 
 fn agree(cubin: &Kernel, log: &Kernel) -> bool {

@@ -57,7 +57,7 @@ fn place(module: &Module) -> impl std::hash::Hash + PartialEq {
     (&module.artifact, module.offset, module.kind, module.arch, module.stored_bytes)
 }
 
-fn figures(kernel: &Kernel) -> u64 {
+fn metrics(kernel: &Kernel) -> u64 {
     let resources =
         (kernel.registers, kernel.shared_bytes, kernel.stack_bytes, kernel.stated_spills());
     foldhash::quality::FixedState::default().hash_one((
@@ -68,8 +68,8 @@ fn figures(kernel: &Kernel) -> u64 {
 }
 
 fn digest(Unit { module, kernels }: &Unit) -> u64 {
-    let figures: Vec<_> = kernels.iter().map(figures).collect();
-    foldhash::quality::FixedState::default().hash_one((place(module), figures, &module.diagnostics))
+    let metrics: Vec<_> = kernels.iter().map(metrics).collect();
+    foldhash::quality::FixedState::default().hash_one((place(module), metrics, &module.diagnostics))
 }
 
 /// Shards that were saved by kernel hold parts of one image.
@@ -77,9 +77,9 @@ fn add(fatbin: &mut Group, unit: Unit) {
     match fatbin.units.iter_mut().find(|other| place(&other.module) == place(&unit.module)) {
         Some(image) => {
             image.module.kernels_left_out &= unit.module.kernels_left_out;
-            let known: HashSet<_> = image.kernels.iter().map(figures).collect();
+            let known: HashSet<_> = image.kernels.iter().map(metrics).collect();
             image.kernels.extend(
-                unit.kernels.into_iter().filter(|kernel| !known.contains(&figures(kernel))),
+                unit.kernels.into_iter().filter(|kernel| !known.contains(&metrics(kernel))),
             );
         }
         None => {

@@ -1,4 +1,4 @@
-//! The figures of a record, each with how it is written and read. A new figure is one entry here.
+//! The values of a record, each with how it is written and read. A new value is one entry here.
 
 use cubinspect_model::{Arch, Spills, TritonMetadata};
 
@@ -6,7 +6,7 @@ use super::{Acceptance, Record};
 
 pub(super) struct Field {
     pub(super) key: &'static str,
-    /// Stands for a figure that one architecture of a line lacks: `?` if that means it is not
+    /// Stands for a value that one architecture of a line lacks: `?` if that means it is not
     /// known, and `-` if it means there is none.
     pub(super) blank: &'static str,
     pub(super) write: fn(&Record) -> Option<String>,
@@ -21,7 +21,7 @@ macro_rules! number {
         Field {
             key: $key,
             blank: $blank,
-            write: |record| record.kernel.$field.map(|figure| figure.to_string()),
+            write: |record| record.kernel.$field.map(|metric_value| metric_value.to_string()),
             read: |record, text| set(&mut record.kernel.$field, text.parse().ok()),
         }
     };

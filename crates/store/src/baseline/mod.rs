@@ -56,7 +56,7 @@ impl File {
 /// One kernel on one architecture.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Record {
-    /// Its name is the identity alone, and it has only the figures that the gate judges.
+    /// Its name is the identity alone, and it has only the values that the gate judges.
     pub kernel: Kernel,
     /// What tells it from other kernels of its name.
     pub mark: Option<String>,
@@ -117,7 +117,7 @@ twin | sm_80 | registers=9
     }
 
     #[test]
-    fn a_figure_of_a_later_release_is_passed_over() {
+    fn a_value_of_a_later_release_is_passed_over() {
         let later = TEXT.replace("registers=9", "registers=9 wings=2");
         assert_eq!(later.parse::<Baseline>().unwrap(), TEXT.parse().unwrap());
     }

@@ -101,7 +101,7 @@ impl Reader {
             self.open_file(Some(name));
             return Ok(());
         }
-        let [figures, archs, name] = line.rsplitn(3, '|').map(str::trim).collect::<Vec<_>>()[..]
+        let [metrics, archs, name] = line.rsplitn(3, '|').map(str::trim).collect::<Vec<_>>()[..]
         else {
             return Err(Fault::Shape);
         };
@@ -115,12 +115,12 @@ impl Reader {
         let recorded = Name::recorded(name);
         let mut records: Vec<_> =
             archs.into_iter().map(|arch| blank(&recorded, arch, &self.artifact)).collect();
-        for field in figures.split_whitespace().filter(|word| !["-", "finding"].contains(word)) {
+        for field in metrics.split_whitespace().filter(|word| !["-", "finding"].contains(word)) {
             self.read_field(field, &mut records).ok_or_else(|| Fault::Field(field.to_owned()))?;
         }
         let last = self.baseline.files.len() - 1;
         let file = &mut self.baseline.files[last];
-        if !figures.starts_with("finding") {
+        if !metrics.starts_with("finding") {
             // Version 1 kept a finding for a target on the line of some build of its kernel.
             for record in &mut records {
                 let for_targets = record.accepted.extract_if(.., |each| each.is_for_target());
@@ -144,7 +144,7 @@ impl Reader {
     fn read_field(&self, text: &str, records: &mut [Record]) -> Option<()> {
         let (key, values) = text.split_once('=')?;
         let Some(field) = FIELDS.iter().find(|field| field.key == key) else {
-            // Later releases add figures. Version 1 wrote `blocks` for the reader alone.
+            // Later releases add values. Version 1 wrote `blocks` for the reader alone.
             return (self.version > 1 || key == "blocks").then_some(());
         };
         let values: Vec<_> = values.split(',').collect();

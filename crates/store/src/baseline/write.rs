@@ -33,16 +33,16 @@ fn write_file(f: &mut fmt::Formatter<'_>, file: &File) -> fmt::Result {
         let heading = format!("[{name}] {}", labels(all.iter().copied()));
         writeln!(f, "\n{}", heading.trim_end())?;
     }
-    let mut namesakes = BTreeMap::<_, Vec<&Record>>::new();
+    let mut same_name = BTreeMap::<_, Vec<&Record>>::new();
     for record in &file.kernels {
-        namesakes.entry((record.kernel.name.identity(), &record.mark)).or_default().push(record);
+        same_name.entry((record.kernel.name.identity(), &record.mark)).or_default().push(record);
     }
-    for ((name, _), records) in namesakes {
+    for ((name, _), records) in same_name {
         for line in lines(&records) {
             let is_all = file.name.is_some() && all.len() > 1 && line.len() == all.len();
             let archs = line.iter().map(|column| column.arch);
             let archs = if is_all { "all".to_owned() } else { labels(archs) };
-            writeln!(f, "{name} | {archs} | {}", figures(&line))?;
+            writeln!(f, "{name} | {archs} | {}", metrics(&line))?;
         }
     }
     for finding in file.loose.iter().collect::<BTreeSet<_>>() {
@@ -74,8 +74,8 @@ fn lines(records: &[&Record]) -> Vec<Vec<Column>> {
     lines
 }
 
-/// A figure that no architecture has is left out, and one that all share stands once.
-fn figures(line: &[Column]) -> String {
+/// A value that no architecture has is left out, and one that all share stands once.
+fn metrics(line: &[Column]) -> String {
     let mut words = Vec::new();
     for (at, field) in FIELDS.iter().enumerate() {
         let mut values: Vec<_> =

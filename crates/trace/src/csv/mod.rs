@@ -188,7 +188,7 @@ mod tests {
     #[test]
     fn copies_are_no_launches() {
         assert_eq!(totals(TRACE), [(2, Some(30)), (1, Some(5))]);
-        assert_eq!(runs(TRACE)[0].shape.block, Some(Dim3([64, 2, 1])));
+        assert_eq!(runs(TRACE)[0].shape.block, Dim3::new([64, 2, 1]));
     }
 
     #[test]
@@ -206,7 +206,7 @@ mod tests {
             "Total Time (us),Instances,GridXYZ,BlockXYZ,Name\n1.5,3, 896    2    1, 128    1    1,f\n",
         )[0];
         assert_eq!((run.count, run.duration_ns), (3, Some(1500)));
-        assert_eq!((run.shape.grid, run.shape.dynamic_shared), (Some(Dim3([896, 2, 1])), None));
+        assert_eq!((run.shape.grid, run.shape.dynamic_shared), (Dim3::new([896, 2, 1]), None));
     }
 
     #[test]

@@ -110,7 +110,7 @@ struct Axes {
 impl Axes {
     fn extents(&self) -> Option<Dim3> {
         match self.each {
-            [Some(x), Some(y), Some(z)] => Some(Dim3([x, y, z])),
+            [Some(x), Some(y), Some(z)] => Dim3::new([x, y, z]),
             _ => self.product.map(Dim3::linear),
         }
     }

@@ -60,7 +60,8 @@ impl Extents {
             Extents::Together(column) => column.cell(row).extents(),
             Extents::Apart(columns) => {
                 let [x, y, z] = columns.each_ref().map(|column| numbers.count(column.cell(row)));
-                Ok(Dim3([x?, y?, z?]))
+                Dim3::new([x?, y?, z?])
+                    .ok_or_else(|| columns[0].cell(row).refuse("in a shape with an extent of 0"))
             }
         }
     }

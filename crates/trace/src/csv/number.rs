@@ -28,7 +28,7 @@ impl<'a> Cell<'a> {
         Cell { column, text, unit: "" }
     }
 
-    fn refuse(&self, why: &'static str) -> Problem {
+    pub(super) fn refuse(&self, why: &'static str) -> Problem {
         let text = self.text[..self.text.floor_char_boundary(40)].to_owned();
         Problem::Number { column: self.column, text, why }
     }
@@ -45,7 +45,7 @@ impl<'a> Cell<'a> {
         let parts = self.text.split(|c| "(), ".contains(c)).filter(|part| !part.is_empty());
         let extents: Option<Vec<u32>> = parts.map(|part| part.parse().ok()).collect();
         let extents = extents.and_then(|extents| extents.try_into().ok());
-        extents.map(Dim3).ok_or_else(|| self.refuse("which is not three numbers"))
+        extents.and_then(Dim3::new).ok_or_else(|| self.refuse("which is not three numbers above 0"))
     }
 }
 

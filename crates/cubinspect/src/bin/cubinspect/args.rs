@@ -145,7 +145,7 @@ impl Apply for OneGpu {
 
 #[derive(Debug, Args)]
 pub(crate) struct AllowUnknown {
-    /// Accept, for these kernels, that the input lacks a figure which a budget or a denied rule needs
+    /// Accept, for these kernels, that the input lacks a value which a budget or a denied rule needs
     #[arg(long, value_name = "PATTERN", help_heading = "Rules")]
     allow_unknown: Vec<String>,
 }

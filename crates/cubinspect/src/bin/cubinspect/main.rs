@@ -52,7 +52,7 @@ enum Command {
     Check(check::CheckArgs),
     /// What changed between two builds or saved reports?
     Diff(diff::Args),
-    /// How did the figures move over many builds?
+    /// How did the values move over many builds?
     Trend(trend::Args),
     /// Which GPUs run this natively, which by JIT, and which not at all?
     Coverage(coverage::Args),

@@ -21,7 +21,7 @@ Examples:
   cubinspect occupancy --arch sm_86 'ptxas info : Used 40 registers, 8192 bytes smem'")]
 pub(crate) struct Args {
     /// The `Used …` line of ptxas, old or new, or - to read it from standard input. Options win
-    /// over its figures
+    /// over its values
     #[arg(value_name = "LINE")]
     line: Vec<String>,
 

@@ -227,7 +227,7 @@ impl<'a> Joiner<'a> {
 }
 
 /// Triton gives one name to every variant of a kernel, and launches each as its metadata says.
-/// A row that a profile made is told by the figures that it was made of.
+/// A row that a profile made is told by the values that it was made of.
 fn may_be(kernel: &Kernel, run: &Run) -> bool {
     let Shape { block, registers, .. } = run.shape;
     if kernel.kind == KernelKind::Profile {

@@ -10,7 +10,7 @@ use crate::{Answer, Row, Survey};
 
 /// A kernel as it stands, and the launch bounds at which it gains blocks.
 #[derive(Debug, Serialize)]
-pub struct Ladder {
+pub struct KernelBounds {
     #[serde(flatten)]
     pub name: KernelName,
     pub arch: Option<Arch>,
@@ -21,8 +21,8 @@ pub struct Ladder {
     pub bounds: Vec<Bounds>,
 }
 
-pub fn ladders(survey: &Survey) -> Answer<Vec<Ladder>> {
-    let value: Vec<_> = survey.rows().filter_map(ladder).collect();
+pub fn kernel_bounds(survey: &Survey) -> Answer<Vec<KernelBounds>> {
+    let value: Vec<_> = survey.rows().filter_map(kernel_bound).collect();
     let unknown = survey.selected().len() - value.len();
     let unanswered = (unknown > 0).then(|| {
         let count = counted(unknown, "kernel");
@@ -32,17 +32,19 @@ pub fn ladders(survey: &Survey) -> Answer<Vec<Ladder>> {
     Answer { value, caveats: survey.caveats().with(unanswered) }
 }
 
-fn ladder(row: Row) -> Option<Ladder> {
+fn kernel_bound(row: Row) -> Option<KernelBounds> {
     let (block_size, limits) = (row.occupancy().ok()?.block_size, row.limits().ok()?);
     // New bounds replace those that it has.
     let demand = Demand { max_threads: None, ..row.demand().ok()? };
-    let rungs = bounds::occupancy_steps(limits, &demand, block_size).into_iter();
-    Some(Ladder {
+    let cap_steps = bounds::occupancy_steps(limits, &demand, block_size).into_iter();
+    Some(KernelBounds {
         name: row.kernel.name.clone(),
         arch: row.kernel.arch,
         registers: demand.registers,
         block_size,
         blocks_per_sm: limits.blocks(&demand, block_size),
-        bounds: rungs.map(|rung| Bounds { kernel: row.kernel.symbol().cloned(), ..rung }).collect(),
+        bounds: cap_steps
+            .map(|cap_step| Bounds { kernel: row.kernel.symbol().cloned(), ..cap_step })
+            .collect(),
     })
 }

@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use cubinspect_analysis::Row;
-use cubinspect_analysis::diff::{Basis, Change, Comparison, Figures, Status, short_names};
+use cubinspect_analysis::diff::{Basis, Change, Comparison, Metrics, Status, short_names};
 use cubinspect_lint::{Finding, Report, Severity};
 use cubinspect_model::metric::{self, Metric};
 use cubinspect_model::units::{grouped, percent};
@@ -226,8 +226,8 @@ pub(crate) fn ordered(comparison: &Comparison) -> Vec<&Change> {
 }
 
 pub(crate) fn changes(changes: &[&Change]) -> Vec<Field> {
-    type Figure = fn(&Figures) -> Option<f64>;
-    const FIGURES: [(&str, &str, u8, Figure); 7] = [
+    type Getter = fn(&Metrics) -> Option<f64>;
+    const COLUMNS: [(&str, &str, u8, Getter); 7] = [
         ("registers", "registers", 0, |side| Some(side.registers? as f64)),
         ("shared", "shared", 4, |side| Some(side.shared_bytes? as f64)),
         ("stack", "stack", 3, |side| Some(side.stack_bytes? as f64)),
@@ -248,10 +248,10 @@ pub(crate) fn changes(changes: &[&Change]) -> Vec<Field> {
     });
     sheet.text("name", Column::name("kernel"), |change| change.name.display());
     sheet.arch(|change| change.arch);
-    for (key, title, dispensable, figure) in FIGURES {
+    for (key, title, dispensable, metric_value) in COLUMNS {
         let print = |value| if key == "occupancy" { percent(value) } else { grouped(value as u64) };
         sheet.ranked(key, Column::number(title).dispensable(dispensable), |change| {
-            let [old, new] = [&change.old, &change.new].map(|side| side.as_ref().map(figure));
+            let [old, new] = [&change.old, &change.new].map(|side| side.as_ref().map(metric_value));
             let cell =
                 comparison::moved(old.map(|old| old.map(print)), new.map(|new| new.map(print)));
             (cell, old.flatten().zip(new.flatten()).map(|(old, new)| new - old))
@@ -281,7 +281,7 @@ fn why(change: &Change) -> String {
     let how = match change.basis {
         Basis::File => "with its file",
         Basis::Architecture => "with its target",
-        Basis::Namesake => "as one of several kernels of this name",
+        Basis::SameName => "as one of several kernels of this name",
         Basis::Family => "in a family that is compared as a whole",
         _ => "with nothing like it in the other build",
     };

@@ -1,6 +1,6 @@
 //! The check that `bank-conflict` and `uncoalesced-access` share.
 
-use cubinspect_analysis::accesses::{cure, fault};
+use cubinspect_analysis::accesses::{fault, fix};
 use cubinspect_model::{AccessUnknown, CodeLocation, Missing, Space};
 
 use crate::rule::{Problem, Verdict};
@@ -24,6 +24,6 @@ pub(crate) fn check(subject: &Subject, space: Space) -> Verdict {
     Ok(Some(Problem {
         location: worst.location.as_ref().map(CodeLocation::own_line),
         is_in_loop: worst.loop_depth > 0,
-        ..Problem::new(message).help(cure(worst)).value(excess.ceil() as u64)
+        ..Problem::new(message).help(fix(worst)).value(excess.ceil() as u64)
     }))
 }

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use super::join::made_out;
 use crate::Filter;
 
-/// Adds a module for each architecture, and a kernel for each name and set of figures.
+/// Adds a module for each architecture, and a kernel for each name and set of values.
 pub fn with_rows(mut facts: Facts, filter: &Filter) -> Facts {
     if !facts.modules.is_empty() || !facts.counts.has_only_profiles {
         return facts;

@@ -80,21 +80,21 @@ proptest! {
     }
 
     #[test]
-    fn a_log_gives_back_its_figures_under_any_prefix(
-        figures in prop::collection::vec((0..256u32, 0..50_000u64, 0..9000u64), 1..8),
+    fn a_log_gives_back_its_values_under_any_prefix(
+        metrics in prop::collection::vec((0..256u32, 0..50_000u64, 0..9000u64), 1..8),
         prefix in r"[-\[\]a-zA-Z0-9:.,|/ ]{0,30} ",
     ) {
         let block = |(at, &(registers, shared, stack)): (usize, &(u32, u64, u64))| {
             log_block(&format!("k{at}"), "sm_80", stack, &format!("{registers} registers, {shared} bytes smem"))
         };
-        let log: String = figures.iter().enumerate().map(block).collect();
+        let log: String = metrics.iter().enumerate().map(block).collect();
         let log: String = log.lines().map(|line| format!("{prefix}{line}\n")).collect();
         let read = |k: &Kernel| Some((k.registers?, k.shared_bytes?, k.stack_bytes?));
-        prop_assert_eq!(log_kernels(&log).iter().map(read).collect::<Option<Vec<_>>>(), Some(figures));
+        prop_assert_eq!(log_kernels(&log).iter().map(read).collect::<Option<Vec<_>>>(), Some(metrics));
     }
 
     #[test]
-    fn no_interleaving_gives_a_kernel_the_figures_of_another(
+    fn no_interleaving_gives_a_kernel_the_values_of_another(
         turns in Just([0usize, 1, 2].repeat(8)).prop_shuffle(),
     ) {
         let block = |id: usize| log_block(&format!("k{id}"), "sm_80", id as u64, &format!("{id} registers"));

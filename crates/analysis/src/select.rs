@@ -149,7 +149,7 @@ pub(crate) fn named_kernels(facts: &Facts, filter: &Filter) -> Vec<KernelId> {
     facts.kernel_ids().filter(|&id| is_selected(&facts[id])).collect()
 }
 
-/// The functions that a log names in its messages, which may have no figures.
+/// The functions that a log names in its messages, which may have no values.
 fn spoken_of(facts: &Facts) -> impl Iterator<Item = KernelName> {
     let diagnostics = facts.modules.iter().flat_map(|module| &module.diagnostics);
     diagnostics.filter_map(|said| Some(said.function.clone()?.into()))

@@ -25,7 +25,7 @@ pub struct Outcome<'a> {
 }
 
 /// One reason for a bad verdict.
-pub(crate) struct Ground {
+pub(crate) struct Reason {
     pub(crate) text: String,
     /// An index into the comparison's causes, if it has changes to show.
     pub(crate) cause: Option<usize>,
@@ -49,10 +49,10 @@ impl Outcome<'_> {
         }
     }
 
-    pub(crate) fn grounds(&self) -> Vec<Ground> {
+    pub(crate) fn reasons(&self) -> Vec<Reason> {
         let causes =
             self.comparison.iter().flat_map(|comparison| comparison.causes.iter().enumerate());
-        let mut grounds = Vec::from_iter(causes.map(|(index, cause)| Ground {
+        let mut reasons = Vec::from_iter(causes.map(|(index, cause)| Reason {
             text: cause.message.clone(),
             cause: (cause.kernels > 0).then_some(index),
             rule: None,
@@ -75,9 +75,9 @@ impl Outcome<'_> {
                 (errors.len() > 1)
                     .then(|| format!("; and {}", counted(errors.len() - 1, "more error"))),
             );
-            grounds.push(Ground { text, cause: None, rule: Some(first.rule.name) });
+            reasons.push(Reason { text, cause: None, rule: Some(first.rule.name) });
         }
-        grounds
+        reasons
     }
 
     /// What follows the verdict.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cubinspect_analysis::advice::{Suggestion, Topic};
-use cubinspect_analysis::build::{Detail, detail};
+use cubinspect_analysis::detail::{Detail, detail};
 use cubinspect_analysis::{Row, advice};
 use cubinspect_model::{Arch, Code, KernelKind, KernelName, Text};
 use cubinspect_store::KernelRecord;
@@ -17,7 +17,7 @@ use crate::rule::Severity;
 
 /// One name, with each of its builds.
 #[derive(Debug, Serialize)]
-pub struct Portrait<'a> {
+pub struct KernelDetail<'a> {
     #[serde(flatten)]
     pub name: &'a KernelName,
     pub builds: Vec<Build<'a>>,
@@ -47,43 +47,44 @@ pub struct Advice {
 }
 
 /// A kernel that a pattern names exactly comes first.
-pub fn portraits(report: &Report) -> Vec<Portrait<'_>> {
+pub fn kernel_details(report: &Report) -> Vec<KernelDetail<'_>> {
     let filter = report.survey.filter();
-    let (mut portraits, mut indexes) = (Vec::<Portrait>::new(), HashMap::default());
+    let (mut kernel_details, mut indexes) = (Vec::<KernelDetail>::new(), HashMap::default());
     for row in report.survey.rows() {
-        let index = *indexes.entry(row.kernel.symbol()).or_insert(portraits.len());
-        if index == portraits.len() {
+        let index = *indexes.entry(row.kernel.symbol()).or_insert(kernel_details.len());
+        if index == kernel_details.len() {
             let (builds, findings, advice) = Default::default();
-            portraits.push(Portrait { name: &row.kernel.name, builds, findings, advice });
+            kernel_details.push(KernelDetail { name: &row.kernel.name, builds, findings, advice });
         }
-        portraits[index].builds.push(build(report, row));
+        kernel_details[index].builds.push(build(report, row));
     }
     for finding in report.findings.iter().filter(|f| f.kernel.is_some() || f.row.is_some()) {
         if let Some(&index) = indexes.get(&finding.kernel.as_ref()) {
-            portraits[index].findings.push(finding);
+            kernel_details[index].findings.push(finding);
         }
     }
-    for portrait in &mut portraits {
-        portrait.builds.sort_by_key(|build| build.row.kernel.arch);
-        portrait.advice = ranked_advice(portrait);
+    for kernel_detail in &mut kernel_details {
+        kernel_detail.builds.sort_by_key(|build| build.row.kernel.arch);
+        kernel_detail.advice = ranked_advice(kernel_detail);
     }
-    portraits.sort_by_cached_key(|each| {
+    kernel_details.sort_by_cached_key(|each| {
         std::cmp::Reverse(each.builds.iter().map(|build| build.row.totals().weight()).max())
     });
-    portraits.sort_by_cached_key(|each| !filter.patterns.iter().any(|p| p.is_exactly(each.name)));
-    portraits
+    kernel_details
+        .sort_by_cached_key(|each| !filter.patterns.iter().any(|p| p.is_exactly(each.name)));
+    kernel_details
 }
 
-/// The portrait of one build alone.
-pub(crate) fn of_build<'a>(report: &'a Report, row: Row<'a>) -> Portrait<'a> {
-    let mut portrait = Portrait {
+/// The detail of one build alone.
+pub(crate) fn of_build<'a>(report: &'a Report, row: Row<'a>) -> KernelDetail<'a> {
+    let mut kernel_detail = KernelDetail {
         name: &row.kernel.name,
         builds: vec![build(report, row)],
         findings: report.findings.iter().filter(|finding| finding.row == Some(row.id)).collect(),
         advice: Vec::new(),
     };
-    portrait.advice = ranked_advice(&portrait);
-    portrait
+    kernel_detail.advice = ranked_advice(&kernel_detail);
+    kernel_detail
 }
 
 fn build<'a>(report: &'a Report, row: Row<'a>) -> Build<'a> {
@@ -102,7 +103,7 @@ pub fn code_unknown(row: Row) -> Option<Text> {
     Some(row.code().code_unknown.clone().unwrap_or_else(|| cause.into()))
 }
 
-fn ranked_advice(portrait: &Portrait) -> Vec<Advice> {
+fn ranked_advice(kernel_detail: &KernelDetail) -> Vec<Advice> {
     /// What breaks the kernel comes before what would speed it up.
     const ERROR_WORTH: f64 = 1e6;
     /// And what is said of a build that never ran comes last.
@@ -122,17 +123,20 @@ fn ranked_advice(portrait: &Portrait) -> Vec<Advice> {
         advice.architectures.push(arch);
         advice.variants.extend(row.and_then(advice::caps::triton_options));
     };
-    for Build { row, .. } in &portrait.builds {
+    for Build { row, .. } in &kernel_detail.builds {
         for suggestion in advice::suggestions(*row) {
             add(suggestion, row.kernel.arch, Some(*row));
         }
     }
-    for finding in &portrait.findings {
+    for finding in &kernel_detail.findings {
         let is_error = finding.severity == Severity::Error;
         let worth = if is_error { Some(ERROR_WORTH) } else { (finding.rule.worth)(finding.value) };
         let Some(worth) = worth else { continue };
-        let row =
-            portrait.builds.iter().map(|build| build.row).find(|row| Some(row.id) == finding.row);
+        let row = kernel_detail
+            .builds
+            .iter()
+            .map(|build| build.row)
+            .find(|row| Some(row.id) == finding.row);
         let mut suggestion = Suggestion::new(Topic::Finding, worth, finding.help.clone());
         if finding.rule == RuleId::RegisterLimit && finding.target.is_none() {
             suggestion.block_size =

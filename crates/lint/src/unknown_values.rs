@@ -1,4 +1,4 @@
-//! Figures that a rule must have and that an input lacks, which must never pass for a clean result.
+//! Values that a rule must have and that an input lacks, which must never pass for a clean result.
 
 use std::collections::BTreeMap;
 
@@ -16,21 +16,21 @@ pub(crate) struct Gap {
 struct Cause {
     rule: RuleId,
     missing: Missing,
-    cure: &'static str,
+    fix: &'static str,
 }
 
 impl Gap {
     pub(crate) fn new(rule: RuleId, missing: Missing, kernel: &Kernel) -> Gap {
-        Gap::with_cure(rule, missing, kernel, missing.cure(kernel.kind))
+        Gap::with_fix(rule, missing, kernel, missing.fix(kernel.kind))
     }
 
-    pub(crate) fn with_cure(
+    pub(crate) fn with_fix(
         rule: RuleId,
         missing: Missing,
         kernel: &Kernel,
-        cure: &'static str,
+        fix: &'static str,
     ) -> Gap {
-        Gap { cause: Cause { rule, missing, cure }, name: kernel.name.clone() }
+        Gap { cause: Cause { rule, missing, fix }, name: kernel.name.clone() }
     }
 }
 
@@ -44,19 +44,22 @@ pub(crate) fn unanswered(gaps: Vec<Gap>) -> Vec<Unanswered> {
     by_cause.into_iter().map(|(cause, names)| explain(cause, names)).collect()
 }
 
-fn explain(Cause { rule, missing, cure }: Cause, names: Vec<KernelName>) -> Unanswered {
+fn explain(Cause { rule, missing, fix }: Cause, names: Vec<KernelName>) -> Unanswered {
     let is_quotable = |symbol: &str| !symbol.contains('\'') && symbol.len() < 200;
     let pattern = match &names[..] {
         [KernelName(Some(only))] if is_quotable(only.symbol()) => only.symbol(),
         _ => "*",
     };
-    let (figure, count) = (missing.figure(), counted(names.len(), "kernel"));
+    let (metric_value, count) = (missing.metric_value(), counted(names.len(), "kernel"));
     let first = listed(names.iter().map(KernelName::display), 5);
     Unanswered {
         rule: Some(rule.rule().name),
-        message: format!("{} cannot be checked without {figure} of {count}: {first}", rule.name),
+        message: format!(
+            "{} cannot be checked without {metric_value} of {count}: {first}",
+            rule.name
+        ),
         help: format!(
-            "{cure}. To accept the gap, add --allow-unknown '{pattern}' (any kernel pattern serves)"
+            "{fix}. To accept the gap, add --allow-unknown '{pattern}' (any kernel pattern serves)"
         ),
         kernels: names.into_iter().filter_map(|name| name.0).collect(),
     }

@@ -139,7 +139,7 @@ impl Code {
     }
 }
 
-/// A natural loop. Its figures include the loops inside it.
+/// A natural loop. Its values include the loops inside it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Loop {
     /// The offset of the instruction that starts each round.
@@ -221,6 +221,13 @@ pub struct CostCount {
 }
 
 impl Cost {
+    /// The `detail` of the slowest kind of division.
+    pub const WIDE_INTEGER: &str = "64-bit integer";
+
+    pub fn is_wide_division(&self) -> bool {
+        self.detail.as_deref() == Some(Cost::WIDE_INTEGER)
+    }
+
     /// Its line as the kernel's author knows it.
     pub fn own_line(&self) -> Option<Location> {
         self.location.as_ref().map(CodeLocation::own_line)

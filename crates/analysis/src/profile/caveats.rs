@@ -29,7 +29,7 @@ pub(super) fn of(workload: &Workload, facts: &Facts, filter: &Filter) -> Caveats
         );
         caveats.unanswered.push(Unanswered::new(None, message, "name the GPU with --gpu"));
     } else if !facts.kernels.is_empty() {
-        caveats.unanswered.extend(strangers(workload));
+        caveats.unanswered.extend(unmatched(workload));
     }
     if workload
         .ran
@@ -59,15 +59,15 @@ pub(super) fn of(workload: &Workload, facts: &Facts, filter: &Filter) -> Caveats
 }
 
 /// A profile that matches nothing is of another program.
-fn strangers(workload: &Workload) -> Option<Unanswered> {
-    let mut strangers = Vec::new();
+fn unmatched(workload: &Workload) -> Option<Unanswered> {
+    let mut unmatched = Vec::new();
     for (profile, kernels) in &workload.profiles {
         let is_matched = kernels.iter().flatten().any(|&id| workload.has_run(id));
         if !is_matched && !profile.runs.iter().any(|run| run.left_out) {
-            strangers.push(profile);
+            unmatched.push(profile);
         }
     }
-    let names: HashSet<_> = strangers.first()?.runs.iter().map(|run| &run.name).collect();
+    let names: HashSet<_> = unmatched.first()?.runs.iter().map(|run| &run.name).collect();
     let is_own = |each: &&Unmatched| names.contains(&each.name);
     let mut causes = workload.unmatched.iter().filter(is_own).map(|each| each.cause);
     let help = match causes.find(|&cause| cause != Cause::Absent) {
@@ -80,7 +80,7 @@ fn strangers(workload: &Workload) -> Option<Unanswered> {
         }
         None => "pass the binaries that the program loaded, or the profile alone",
     };
-    let files = listed(strangers.iter().map(|profile| &*profile.artifact), 3);
+    let files = listed(unmatched.iter().map(|profile| &*profile.artifact), 3);
     Some(Unanswered::new(
         None,
         format!("no launch in {files} matches a kernel of the inputs"),

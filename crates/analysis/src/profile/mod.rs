@@ -1,10 +1,10 @@
 //! What the profiles say of each kernel: whether it ran, in what shapes, and for how long.
 
-mod alone;
 mod caveats;
 mod join;
 mod launched;
 mod names;
+mod standalone;
 pub mod unlaunched;
 
 use cubinspect_model::{Caveats, Facts, KernelId, Name, Profile, ProfiledLaunch, Totals};
@@ -12,7 +12,7 @@ use foldhash::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use self::alone::with_rows;
+pub use self::standalone::with_rows;
 use crate::Filter;
 
 /// The launches of all profiles, joined to the kernels of the inputs.

@@ -1,0 +1,6 @@
+//! What a kernel's instructions say.
+
+pub(crate) mod access;
+pub(crate) mod analysis;
+pub(crate) mod inlining;
+pub(crate) mod mix;
