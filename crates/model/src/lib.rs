@@ -50,6 +50,8 @@ mod needs;
 mod profile;
 mod text;
 pub mod units;
+mod work;
+mod work_change;
 
 pub use arch::{Arch, Capability, Variant};
 pub use arch_filter::ArchFilter;
@@ -80,3 +82,8 @@ pub use profile::{
     Profile, ProfiledLaunch, Profiler, RecordedGpu, Rounded, Run, Shape, Totals, add_durations,
 };
 pub use text::Text;
+pub use work::{
+    Arguments, Assumption, Atomics, CostWork, LoopWork, OpcodeWork, TooManyArguments, UnitWork,
+    Work, WorkSummary, WorkUnit, WorkUnknown,
+};
+pub use work_change::{DEFAULT_WORK_TOLERANCE, WorkChange, WorkRegression};
