@@ -180,7 +180,9 @@ class Learner:
             ours, theirs = self.opcodes[key], relative.opcodes[key]
             for kind in spellings(theirs.mnemonic):
                 ours.bits[kind].update(bits := theirs.selector(kind))
-                words += (word for case in theirs.cases(kind, bits).values() for word in case.values())
+                words += (
+                    word for case in theirs.cases(kind, bits).values() for word in case.values()
+                )
             ours.explored |= theirs.explored
         return words
 

@@ -84,7 +84,7 @@ impl Form {
             opcode: Opcode::of(mnemonic),
             class,
             role: Role::of(key, mnemonic, class),
-            uniformity: Uniformity::of(mnemonic),
+            uniformity: Uniformity::of(key, mnemonic),
             predicates: PredicateFields::parse(predicates),
             register_fields: registers.split(' ').filter_map(RegisterField::parse).collect(),
             modifiers: OnceLock::new(),

@@ -208,6 +208,13 @@ mod tests {
     }
 
     #[test]
+    fn the_uniform_datapath_has_uniform_guards() {
+        let guard = |key: u128| decode(90, 0, key | 9 << 12 | 1 << 91).guard().to_string();
+        // LDS, UIADD3 and SYNCS.EXCH.
+        assert_eq!([0x984, 0x290, 0x5b2].map(guard), ["!P1", "!UP1", "!UP1"]);
+    }
+
+    #[test]
     fn modifiers_that_nvdisasm_refuses_are_unknown() {
         let load = |size: u128| decode(90, 0, 0x7984 | size << 73).modifiers().map(Vec::from_iter);
         assert_eq!([load(4), load(6), load(7)], [Some(vec![]), Some(vec!["128"]), None]);

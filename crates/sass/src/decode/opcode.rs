@@ -96,7 +96,8 @@ pub(super) struct Uniformity {
 }
 
 impl Uniformity {
-    pub(super) fn of(mnemonic: &str) -> Uniformity {
+    pub(super) fn of(key: usize, mnemonic: &str) -> Uniformity {
+        const SYNCS_EXCH: usize = 0x15b2;
         let is_uniform = mnemonic.starts_with('U') || matches!(mnemonic, "S2UR" | "CS2UR" | "LDCU");
         let has_uniform_destination =
             is_uniform || matches!(mnemonic, "R2UR" | "VOTEU" | "REDUX" | "CREDUX" | "MOV64IUR");
@@ -107,6 +108,7 @@ impl Uniformity {
             _ if only_reading.iter().any(|start| mnemonic.starts_with(start)) => 0,
             _ => 2 * u8::from(has_uniform_destination),
         };
+        let is_uniform = is_uniform || key == SYNCS_EXCH;
         Uniformity { is_uniform, has_uniform_destination, written_registers }
     }
 }
