@@ -30,6 +30,6 @@ impl<'a> Row<'a> {
             (None, Some((_, LaunchSource::Declared | LaunchSource::Best)) | None) => (None, false),
             (None, Some((block, _))) => (Some(block), self.launch().is_bare_count),
         };
-        CodeRequest { depth, block, is_bare_count }
+        CodeRequest { block, is_bare_count, ..depth.into() }
     }
 }

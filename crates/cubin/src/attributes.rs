@@ -8,15 +8,18 @@ use crate::bytes::words;
 use crate::error::{CubinDamage, Error};
 
 pub(crate) const MAX_THREADS: u8 = 0x05;
+pub(crate) const PARAM_BANK: u8 = 0x0a;
 pub(crate) const REQUIRED_THREADS: u8 = 0x10;
 pub(crate) const FRAME_SIZE: u8 = 0x11;
 pub(crate) const STACK_SIZE: u8 = 0x12;
+pub(crate) const PARAM_INFO: u8 = 0x17;
 pub(crate) const PARAM_SIZE: u8 = 0x19;
 pub(crate) const REGISTER_CAP: u8 = 0x1b;
 pub(crate) const REGISTERS: u8 = 0x2f;
 pub(crate) const JUMP_TABLES: u8 = 0x34;
 pub(crate) const TOOLKIT: u8 = 0x37;
 pub(crate) const CLUSTER_SIZE: u8 = 0x3d;
+pub(crate) const LARGE_PARAM_INFO: u8 = 0x45;
 pub(crate) const VIRTUAL_RESOURCES: u8 = 0x4a;
 pub(crate) const BARRIERS: u8 = 0x4c;
 pub(crate) const SETS_MAX_REGISTERS: u8 = 0x54;

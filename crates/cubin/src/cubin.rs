@@ -152,6 +152,7 @@ impl<'a> Cubin<'a> {
             spills: self.marks[index].as_deref(),
             lines: self.lines.of(function.section),
             jump_tables: &function.jump_tables,
+            attributes: function.attributes,
         }
     }
 }

@@ -35,6 +35,8 @@ pub(crate) struct Function<'a> {
     /// The contents of its banks other than 0, which holds only parameters.
     pub(crate) constants: Vec<&'a [u8]>,
     pub(crate) has_attributes: bool,
+    /// Its whole section of attributes, for those that few runs read.
+    pub(crate) attributes: &'a [u8],
     pub(crate) max_threads: Option<Dim3>,
     pub(crate) required_threads: Option<Dim3>,
     pub(crate) cluster_size: Option<Dim3>,
@@ -57,7 +59,7 @@ pub struct Inner<'a> {
 
 impl<'a> Function<'a> {
     fn read_attributes(&mut self, section: &'a [u8]) -> Result<(), Error> {
-        self.has_attributes = true;
+        (self.has_attributes, self.attributes) = (true, section);
         for attribute in attributes::parse(section) {
             let attribute = attribute?;
             match attribute.tag {

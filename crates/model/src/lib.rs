@@ -62,11 +62,12 @@ pub use code::access::{
     Access, AccessCost, AccessSummary, AccessUnknown, Padding, Space, Unjudged, Waste,
 };
 pub use code::analysis::{
-    Code, CodeAnalysis, CodeDepth, CodeFacts, CodeRequest, CodeSpill, CodeUnknown, Cost, CostCount,
-    CostKind, Instruction, LivePoint, Loop, RegisterCap,
+    Code, CodeFacts, CodeSpill, CodeUnknown, Cost, CostCount, CostKind, Instruction, LivePoint,
+    Loop, RegisterCap,
 };
 pub use code::inlining::CodeLocation;
 pub use code::mix::{Class, CodeHash, InstructionMix, Location, SOURCE_EXTENSIONS, SpillSite};
+pub use code::request::{CodeAnalysis, CodeDepth, CodeRequest};
 pub use cubinspect_names::{KernelName, Name, Names, Pattern, PatternSet};
 pub use diagnostic::{Diagnostic, DiagnosticKind};
 pub use facts::{Facts, InputCounts};

@@ -1,5 +1,7 @@
 //! What a cubin knows of one kernel's code.
 
+use std::ops::Range;
+
 use cubinspect_model::{Capability, CodeLocation, Text};
 
 use crate::decode::{Instruction, Role, Table, Word};
@@ -19,6 +21,8 @@ pub struct Section<'a> {
     /// The names of what it calls outside the section.
     pub outside_callees: &'a [&'a [u8]],
     pub lines: Option<&'a dyn SourceLines>,
+    /// Each parameter's index and its bytes in constant bank 0, by offset.
+    pub parameters: &'a [(u16, Range<u32>)],
 }
 
 pub struct Subroutine<'a> {
@@ -61,6 +65,7 @@ impl<'a> Section<'a> {
             spills: None,
             outside_callees: &[],
             lines: None,
+            parameters: &[],
         }
     }
 

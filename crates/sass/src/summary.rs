@@ -26,7 +26,7 @@ pub fn summarize(section: &Section, request: CodeRequest) -> CodeAnalysis {
         facts.code_unknown = Some(why.to_string().into());
         None
     });
-    CodeAnalysis { facts, detail }
+    CodeAnalysis { facts, detail, work: None }
 }
 
 fn fill(
@@ -269,7 +269,7 @@ mod tests {
         let code = [stl(1, 2), ldl(2, 1), ldl(3, 1), when(0, bra(2)), when(1, bra(1)), exit()];
         let spills = [(0, 16, 0), (16, 0, 8), (32, 0, 4)]
             .map(|(offset, store_bytes, load_bytes)| Spill { offset, store_bytes, load_bytes });
-        let CodeAnalysis { facts, detail } = summary(&code, Some(&spills));
+        let CodeAnalysis { facts, detail, .. } = summary(&code, Some(&spills));
         assert_eq!(facts.loop_spill_bytes, Some(12));
         assert_eq!(facts.worst_spill.map(|spill| (spill.offset, spill.loop_depth)), Some((32, 2)));
         let figures = |l: &Loop| (l.header, l.depth, l.instructions, l.spill_load_bytes);

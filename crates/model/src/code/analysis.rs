@@ -6,55 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, AccessSummary, Capability, CodeLocation, Dim3, Location, Text};
-
-/// How much to work out from machine code. Each level includes those before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum CodeDepth {
-    /// What the scan works out: where a kernel spills, and under which `setmaxnreg`.
-    #[default]
-    Spills,
-    /// The counts of loops and costs, for every kernel.
-    Costs,
-    /// The peak of live registers.
-    Pressure,
-    /// The bank conflicts and sectors of loads and stores.
-    Accesses,
-    /// All of [`Code`] but its instructions.
-    Detail,
-    /// Each instruction.
-    Listing,
-}
-
-/// What to work out from one kernel's machine code, and for which launch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct CodeRequest {
-    pub depth: CodeDepth,
-    pub block: Option<Dim3>,
-    /// True if `block` is a bare count of threads, which stands for any shape.
-    pub is_bare_count: bool,
-}
-
-impl CodeRequest {
-    /// The block's shape, for a kernel that reads `threadIdx.y` or `threadIdx.z` if `has_rows`.
-    pub fn block_shape(&self, has_rows: bool) -> Option<Dim3> {
-        self.block.filter(|_| !(has_rows && self.is_bare_count))
-    }
-}
-
-impl From<CodeDepth> for CodeRequest {
-    fn from(depth: CodeDepth) -> CodeRequest {
-        CodeRequest { depth, ..CodeRequest::default() }
-    }
-}
-
-/// The answer to a [`CodeRequest`].
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct CodeAnalysis {
-    pub facts: CodeFacts,
-    /// From [`CodeDepth::Detail`].
-    pub detail: Option<Box<Code>>,
-}
+use crate::{Access, AccessSummary, Capability, CodeLocation, Location, Text};
 
 /// The values that a report keeps of a kernel's code. Rules read nothing else of it, so that a
 /// saved report checks like its source. `None` is unknown, or was not asked for.
@@ -73,7 +25,7 @@ pub struct CodeFacts {
     pub own_fp64_instructions: Option<u64>,
     /// Why something that was asked for is missing: a [`CodeUnknown`].
     pub code_unknown: Option<Text>,
-    /// From [`CodeDepth::Accesses`].
+    /// From [`crate::CodeDepth::Accesses`].
     pub access_summary: Option<Box<AccessSummary>>,
 }
 

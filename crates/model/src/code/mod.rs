@@ -4,3 +4,4 @@ pub(crate) mod access;
 pub(crate) mod analysis;
 pub(crate) mod inlining;
 pub(crate) mod mix;
+pub(crate) mod request;

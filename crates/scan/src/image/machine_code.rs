@@ -60,7 +60,7 @@ pub(crate) fn summarize(kernel: &mut Kernel, code: &CodeSection, reads_instructi
         && mix.is_some_and(|mix| spills == 0 || spills != mix[Class::Local]);
     let depth = if has_fp64_line || has_other_stack { CodeDepth::Costs } else { CodeDepth::Spills };
     if depth > CodeDepth::Spills || spills > 0 || code.sets_max_registers {
-        kernel.code = with_section(code, |section| sass::summarize(section, depth.into()).facts);
+        kernel.code = with_section(code, |section| sass::summarize(&section, depth.into()).facts);
     }
     if !code.sets_max_registers {
         kernel.code.register_caps.get_or_insert_default();
@@ -69,7 +69,9 @@ pub(crate) fn summarize(kernel: &mut Kernel, code: &CodeSection, reads_instructi
 }
 
 pub(super) fn analyse(code: &CodeSection, request: CodeRequest) -> CodeAnalysis {
-    let mut analysis = with_section(code, |section| sass::summarize(section, request));
+    let parameters = &code.parameters();
+    let mut analysis =
+        with_section(code, |section| sass::summarize(&Section { parameters, ..section }, request));
     let mix = sass::mix(code.code, code.sm);
     analysis.facts.own_fp64_instructions = mix.and_then(|mix| own_fp64_instructions(code, &mix));
     if !code.sets_max_registers {
@@ -89,7 +91,8 @@ pub(super) fn digest(code: &CodeSection) -> Option<u128> {
         .iter()
         .map(|inner| (inner.range.start, inner.symbol.rsplit(|&byte| byte == b'$').next()));
     let spills = code.spills.map(|marks| Vec::from_iter(marks.iter().map(|mark| mark.offset)));
-    let context = (code.sm, code.registers, code.callees, code.sets_max_registers);
+    let context =
+        (code.sm, code.registers, code.callees, code.sets_max_registers, code.parameters());
     let seed = seed((context, Vec::from_iter(subroutines), spills, code.jump_tables()));
     Some(XxHash3_128::oneshot_with_seed(seed, code.code))
 }
@@ -104,19 +107,19 @@ fn own_fp64_instructions(code: &CodeSection, mix: &InstructionMix) -> Option<u64
         // A slow path is a subroutine, or ends in a conversion.
         (all, 0) if code.subroutines.is_empty() => Some(all),
         (all, conversions) => {
-            let slow = with_section(code, |section| sass::slow_fp64(section, conversions > 0))?;
+            let slow = with_section(code, |section| sass::slow_fp64(&section, conversions > 0))?;
             Some(all.saturating_sub(slow))
         }
     }
 }
 
-fn with_section<T>(code: &CodeSection, work: impl FnOnce(&Section) -> T) -> T {
+fn with_section<T>(code: &CodeSection, work: impl FnOnce(Section) -> T) -> T {
     let subroutines = code.subroutines.iter().filter_map(|inner| {
         Some(Subroutine { offset: inner.range.start.try_into().ok()?, symbol: inner.symbol })
     });
     let tables = code.jump_tables().into_iter();
     let (spills, lines) = (code.spills.map(sorted_spills), code.lines.map(Lines));
-    work(&Section {
+    work(Section {
         code: code.code,
         sm: code.sm,
         registers: code.registers,
@@ -125,6 +128,7 @@ fn with_section<T>(code: &CodeSection, work: impl FnOnce(&Section) -> T) -> T {
         spills: spills.as_deref(),
         outside_callees: code.callees,
         lines: lines.as_ref().map(|lines| lines as &dyn SourceLines),
+        parameters: &[],
     })
 }
 
