@@ -28,6 +28,7 @@ mod pipeline;
 mod pipeline_properties;
 mod printed;
 mod profiles;
+mod requirements;
 mod rules;
 mod show_and_size;
 mod snapshots;

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::sync::{Arc, OnceLock};
 
 use cubinspect_model::{
-    Capability, Caveats, CodeAnalysis, Facts, Kernel, KernelId, Launch, Unanswered, Unreadable,
+    Capability, Caveats, CodeAnalysis, Facts, Kernel, KernelId, Launch, LoopChoice, Unanswered,
+    Unreadable,
 };
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -64,6 +65,12 @@ impl Survey {
     ) {
         self.analyses.extend(analyses);
         self.unreadable.extend(unreadable);
+    }
+
+    /// Limits each listing to one loop. False if no kernel has that loop.
+    pub fn limit_listings(&mut self, choice: &LoopChoice) -> bool {
+        let all = self.analyses.values_mut().filter_map(|each| Arc::make_mut(each).detail.as_mut());
+        all.fold(false, |is_found, code| is_found | code.limit_listing(choice))
     }
 
     pub fn facts(&self) -> &Facts {

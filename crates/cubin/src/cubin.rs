@@ -137,6 +137,34 @@ impl<'a> Cubin<'a> {
         kernels.map(|index| self.section(index))
     }
 
+    /// What `add` makes of the functions of other sections that a wanted kernel calls, each once.
+    /// Kernels that call none are left out.
+    pub fn fold_callees<T: Clone + Default>(
+        &self,
+        is_wanted: impl Fn(&[u8]) -> bool,
+        add: impl Fn(&mut T, &CodeSection),
+    ) -> Result<Vec<FoldedCallees<'a, T>>, Error> {
+        let (mut calls, mut known) = (self.calls.borrow_mut(), foldhash::HashMap::default());
+        let add = |(sum, has_external): &mut (T, bool), callee| match callee {
+            Callee::Function(at) => add(sum, &self.section(at)),
+            Callee::External => *has_external = true,
+        };
+        let callers = self.functions.iter().enumerate().filter(|(_, function)| {
+            function.is_kernel && !function.callees.is_empty() && is_wanted(function.name)
+        });
+        let folded = callers.map(|(index, kernel)| {
+            let (sum, has_external) = calls.fold(index, &mut known, &add)?;
+            let awaits_link = has_external && !self.is_linked(kernel);
+            Ok(FoldedCallees { kernel: kernel.name, sum, awaits_link })
+        });
+        folded.collect()
+    }
+
+    /// cuBLASLt ships finished kernels as relocatable files. Only finished ones have a stack size.
+    fn is_linked(&self, kernel: &Function) -> bool {
+        !self.is_relocatable || kernel.stack_bytes.is_some()
+    }
+
     fn section(&self, index: usize) -> CodeSection<'_> {
         let function = &self.functions[index];
         CodeSection {
@@ -155,6 +183,14 @@ impl<'a> Cubin<'a> {
             attributes: function.attributes,
         }
     }
+}
+
+/// One kernel's result of [`Cubin::fold_callees`].
+pub struct FoldedCallees<'a, T> {
+    pub kernel: &'a [u8],
+    pub sum: T,
+    /// True if another module holds a callee. Once linked, only the driver's are left: `vprintf`.
+    pub awaits_link: bool,
 }
 
 /// What a kernel's metrics take from the functions that it calls. The lists hold their indexes.
@@ -207,8 +243,7 @@ impl Cubin<'_> {
         if function.registers.is_none() || !function.has_attributes || function.code.is_empty() {
             return Err(CubinDamage::IncompleteKernel(name.display().into()).into());
         }
-        // cuBLASLt ships finished kernels as relocatable files. Only finished ones have a stack size.
-        let linked = !self.is_relocatable || function.stack_bytes.is_some();
+        let linked = self.is_linked(function);
         let stack = function.stack_bytes.or(function.frame_bytes.filter(|_| !callees.is_any));
         let code_bytes = function.code.len() as u64;
         let mut kernel = Kernel {

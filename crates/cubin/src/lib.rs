@@ -18,7 +18,7 @@ mod spills;
 
 pub use bytes::slice;
 pub use code::CodeSection;
-pub use cubin::{Cubin, embedded_len, is_cubin};
+pub use cubin::{Cubin, FoldedCallees, embedded_len, is_cubin};
 pub use error::{CubinDamage, Error, FatbinDamage};
 pub use functions::Inner;
 pub use lines::SectionLines;

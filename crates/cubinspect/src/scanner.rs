@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use cubinspect_analysis::order::Sort;
 use cubinspect_gpu::Gpu;
-use cubinspect_lint::{KernelSettings, Level, Section};
+use cubinspect_lint::{InstructionPattern, KernelSettings, Level, Section};
 use cubinspect_model::metric::METRICS;
-use cubinspect_model::{Dim3, LaunchSource, Needs};
+use cubinspect_model::{Dim3, LaunchSource, LoopChoice, Needs};
 use cubinspect_render::openmetrics;
 
 use crate::error::Error;
@@ -31,6 +31,7 @@ pub struct Scanner {
     pub(crate) sort: Option<Sort>,
     pub(crate) code: bool,
     pub(crate) listing: bool,
+    pub(crate) listed_loop: Option<LoopChoice>,
     pub(crate) labels: BTreeMap<String, String>,
     allows_incomplete: bool,
     /// The first option that was wrong.
@@ -201,6 +202,23 @@ impl Scanner {
         self
     }
 
+    /// Adds an instruction that every kernel must have, itself or in a callee: a mnemonic with any
+    /// modifiers, such as `LDG.128`, or a feature, such as `tensor`.
+    #[must_use]
+    pub fn require(mut self, instruction: &str) -> Scanner {
+        let pattern = self.valid(instruction.parse::<InstructionPattern>());
+        self.settings.requirements.required.extend(pattern);
+        self
+    }
+
+    /// Adds an instruction that no kernel may have, named as for [`require`](Scanner::require).
+    #[must_use]
+    pub fn forbid(mut self, instruction: &str) -> Scanner {
+        let pattern = self.valid(instruction.parse::<InstructionPattern>());
+        self.settings.requirements.forbidden.extend(pattern);
+        self
+    }
+
     /// Accepts, for these kernels, that the input lacks a value which a budget or a rule needs.
     #[must_use]
     pub fn allow_unknown(mut self, pattern: &str) -> Scanner {
@@ -259,6 +277,14 @@ impl Scanner {
     #[must_use]
     pub fn listing(mut self, yes: bool) -> Scanner {
         self.listing = yes;
+        self
+    }
+
+    /// Makes [`show`](Scanner::show) list only the instructions of one loop, as `--loop` does:
+    /// `main`, its line (`kernel.cu:49`) or its offset (`0x01a0`).
+    #[must_use]
+    pub fn list_loop(mut self, which: &str) -> Scanner {
+        self.listed_loop = self.valid(which.parse());
         self
     }
 

@@ -134,7 +134,10 @@ impl Session {
         let options = Options {
             archs: if is_whole { ArchFilter::default() } else { self.filter.archs.clone() },
             instructions: needs.instructions,
-            keeps_cubins: analyses_later || self.has_page || needs.code > CodeDepth::Spills,
+            keeps_cubins: analyses_later
+                || self.settings.has_requirements()
+                || self.has_page
+                || needs.code > CodeDepth::Spills,
             keeps_ptx: needs.ptx_text,
             progress: self.progress(),
             ..self.options.clone()
@@ -197,6 +200,22 @@ impl Session {
         self.analyse(surveys, kernels, images, depth);
     }
 
+    /// Counts the opcodes of the kernels that have a requirement, unless an analysis to `depth` has.
+    fn analyse_required(
+        &self,
+        survey: &mut Survey,
+        policy: &Policy,
+        images: &Images,
+        depth: CodeDepth,
+    ) {
+        if depth < CodeDepth::Opcodes && self.settings.has_requirements() {
+            let rows =
+                survey.rows().filter(|row| !policy.for_kernel(row.kernel).requirements.is_empty());
+            let kernels = rows.map(|row| row.id).collect();
+            self.analyse([survey], [kernels], images, CodeDepth::Opcodes);
+        }
+    }
+
     /// For a question that no rule has a part in.
     pub(crate) fn survey(&self, inputs: &[Input]) -> (Survey, Policy<'_>, Images) {
         let ([(survey, policy)], images) = self.read([inputs], self.needs, false);
@@ -207,7 +226,7 @@ impl Session {
     pub(crate) fn check(&self, inputs: &[Input]) -> Result<Report, Fault> {
         let needs = self.settings.needs(self.baseline.is_some()).and(self.needs);
         let needs = if self.baseline.is_some() { needs.and(Needs::COMPARISON) } else { needs };
-        let (survey, policy, reference, images) = match self.open_baseline()? {
+        let (mut survey, policy, reference, images) = match self.open_baseline()? {
             Some(Old::Build(old)) => {
                 let ([(mut old, old_policy), (mut new, policy)], images) =
                     self.read([&[old], inputs], needs, false);
@@ -224,6 +243,7 @@ impl Session {
                 (new, policy, reference, images)
             }
         };
+        self.analyse_required(&mut survey, &policy, &images, needs.code);
         let mut report = cubinspect_lint::assess(survey, &policy, reference.as_ref());
         self.feature(&mut report, None, &images);
         Ok(report)
@@ -286,6 +306,7 @@ impl Session {
         let needs = self.settings.needs(true).and(Needs::COMPARISON).and(self.needs);
         let ([(mut survey, policy)], images) = self.read([inputs], needs, false);
         self.analyse_judged([&mut survey], &images, needs.code);
+        self.analyse_required(&mut survey, &policy, &images, needs.code);
         let (mut report, baseline) = cubinspect_lint::record(survey, &policy, &previous);
         let outcome = match baseline {
             Some(baseline) => {
@@ -327,6 +348,7 @@ impl Session {
         let ([(mut old, _), (mut new, policy)], images) = self.read([old, new], needs, true);
         if self.has_page {
             self.analyse_judged([&mut new], &images, needs.code);
+            self.analyse_required(&mut new, &policy, &images, needs.code);
         }
         // For the costly instructions and the bank conflicts that an edit brought.
         let changed = changed_kernels([&old, &new]);

@@ -2,6 +2,7 @@
 pub(crate) fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let wrong = wrong.to_ascii_lowercase().replace('_', "-");
     let likeness = |name: &str| {
+        let name = &name.to_ascii_lowercase().replace('_', "-");
         strsim::normalized_damerau_levenshtein(&wrong, name)
             + f64::from(name.contains(&wrong)) / 2.0
     };

@@ -142,6 +142,10 @@ impl<'a> Judge<'a> {
                 Check::Kernel(check) | Check::Launch(check) => {
                     active.record(at_each(active.is_limit(), check), &subject, &settings, outcome)
                 }
+                Check::Requirements(check) if !settings.requirements.is_empty() => {
+                    let verdict = check(&subject, &settings.requirements);
+                    active.record(verdict, &subject, &settings, outcome);
+                }
                 Check::Budget(check) => {
                     for (metric, limit) in settings.budgets.iter() {
                         let verdict =

@@ -46,6 +46,7 @@ registry! {
     RegisterPool => register_pool,
     Regression => regression,
     Budget => budget,
+    Instruction => instruction,
     MissingTarget => missing_target,
     LoopSpill => loop_spill,
     RegisterSpill => register_spill,

@@ -8,6 +8,7 @@ use cubinspect_model::{Arch, Artifact, Diagnostic, KernelId, Location, Missing, 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::requirements::Requirements;
 use crate::subject::Subject;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
@@ -104,6 +105,8 @@ pub(crate) enum Check {
     Launch(fn(&Subject) -> Verdict),
     /// Made for each budget of a kernel, with its limit.
     Budget(fn(&Subject, &'static Metric, f64) -> Verdict),
+    /// Made for each kernel of which something is required or forbidden.
+    Requirements(fn(&Subject, &Requirements) -> Verdict),
     /// Made for each kernel on each target.
     Target(fn(&Placement, &Gpu) -> Verdict),
     Module(fn(&Module) -> Option<Problem>),

@@ -8,6 +8,7 @@ use cubinspect_model::{ArchFilter, Launch, Needs, PathGlobs, Pattern};
 
 use crate::budgets::Budgets;
 use crate::registry::RuleId;
+use crate::requirements::Requirements;
 use crate::rule::{Check, Level};
 
 #[derive(Clone, Debug, Default)]
@@ -34,12 +35,21 @@ impl Settings {
         self.levels.get(&rule) == Some(&Level::Deny)
     }
 
+    /// True if some kernel's instructions may have to be counted.
+    pub fn has_requirements(&self) -> bool {
+        self.level(RuleId::Instruction) != Level::Allow
+            && self.sections.iter().any(|section| !section.settings.requirements.is_empty())
+    }
+
     /// What a rule must be given before it has anything to check, if that is lacking.
     pub(crate) fn lacks(&self, rule: RuleId, has_baseline: bool) -> Option<&'static str> {
         let has_budget = self.sections.iter().any(|section| !section.settings.budgets.is_empty());
         rule.checks.iter().find_map(|check| match check {
             Check::Comparison(_) if !has_baseline => Some("a baseline: give one with --baseline"),
             Check::Budget(_) if !has_budget => Some("a budget: give one, such as --max-registers"),
+            Check::Requirements(_) if !self.has_requirements() => {
+                Some("an instruction: give one with --require or --forbid")
+            }
             Check::Target(_) if self.targets.is_empty() => Some("a target: give one with --target"),
             _ => None,
         })
@@ -84,6 +94,7 @@ impl Section {
 pub struct KernelSettings {
     pub launch: Launch,
     pub budgets: Budgets,
+    pub requirements: Requirements,
     pub tolerances: Tolerances,
     /// Rules that do not apply.
     pub allowed: Vec<RuleId>,
@@ -95,6 +106,7 @@ impl KernelSettings {
     pub(crate) fn overlay(&mut self, later: &KernelSettings) {
         self.launch = later.launch.or(self.launch);
         later.budgets.iter().for_each(|(metric, limit)| self.budgets.set(metric, limit));
+        self.requirements.overlay(&later.requirements);
         self.tolerances = later.tolerances.or(self.tolerances);
         for rule in &later.allowed {
             if !self.allowed.contains(rule) {

@@ -103,6 +103,9 @@ fn stake(
     let is_judged = occasion.has_rules || occasion.has_comparison;
     match () {
         () if occasion.has_rules && has_budget => Some((RuleId::Budget, "budget")),
+        () if occasion.has_rules && settings.has_requirements() && !own.requirements.is_empty() => {
+            Some((RuleId::Instruction, "requirement"))
+        }
         () if is_judged && is_choosy && own.launch != Launch::default() => {
             Some((RuleId::RegisterLimit, "launch"))
         }

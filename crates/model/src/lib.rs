@@ -63,10 +63,12 @@ pub use code::access::{
 };
 pub use code::analysis::{
     Code, CodeFacts, CodeSpill, CodeUnknown, Cost, CostCount, CostKind, Instruction, LivePoint,
-    Loop, RegisterCap,
+    Loop, LoopKind, RegisterCap,
 };
 pub use code::inlining::CodeLocation;
+pub use code::loop_choice::LoopChoice;
 pub use code::mix::{Class, CodeHash, InstructionMix, Location, SOURCE_EXTENSIONS, SpillSite};
+pub use code::opcodes::{OpcodeCount, OpcodeSummary, Opcodes, UNKNOWN_MODIFIERS};
 pub use code::request::{CodeAnalysis, CodeDepth, CodeRequest};
 pub use cubinspect_names::{KernelName, Name, Names, Pattern, PatternSet};
 pub use diagnostic::{Diagnostic, DiagnosticKind};

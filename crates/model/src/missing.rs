@@ -14,6 +14,8 @@ pub enum Missing {
     Spills,
     LoopSpills,
     Costs,
+    Callees,
+    Modifiers,
     Accesses,
     BlockShape,
     Parameters,
@@ -43,6 +45,8 @@ impl Missing {
             Missing::Spills => "the spills",
             Missing::LoopSpills => "the spills in loops",
             Missing::Costs => "the machine code",
+            Missing::Callees => "the code of all callees",
+            Missing::Modifiers => "the modifiers of all instructions",
             Missing::Accesses => "the addresses of loads and stores",
             Missing::BlockShape => "the shape of the block",
             Missing::Parameters => "the parameter size",
@@ -93,6 +97,12 @@ impl Missing {
             }
             (Missing::Costs, _) => {
                 "it takes a cubin for sm_70 or later, or a report saved with --code; `cubinspect show` names any other cause"
+            }
+            (Missing::Callees, _) => {
+                "a callee lies in another module, or cannot be decoded: read the linked library or executable"
+            }
+            (Missing::Modifiers, _) => {
+                "`show --listing` marks the unknown ones with `.?`: name the mnemonic alone, or upgrade cubinspect"
             }
             (Missing::Accesses, _) => {
                 "it takes a cubin for sm_70 or later, or a report saved with this rule on and the same block size"

@@ -14,6 +14,8 @@ mod cfg;
 mod costs;
 mod dataflow;
 mod decode;
+mod loop_kinds;
+mod opcodes;
 mod program;
 mod register_caps;
 #[cfg(test)]
@@ -23,8 +25,8 @@ mod slow_paths;
 mod summary;
 
 pub use decode::{
-    Table, Word, instruction_count, is_empty, local_access, mix, mnemonics, modifiers_of,
-    stores_to_local,
+    Table, Word, can_combine, instruction_count, is_empty, local_access, mix, mnemonics,
+    modifiers_of, stores_to_local,
 };
 pub use section::{JumpTable, Section, SourceLines, Spill, Subroutine};
 pub use slow_paths::slow_fp64;

@@ -14,6 +14,7 @@ use crate::program::Program;
 use crate::register_caps::Caps;
 use crate::section::{Section, Spill};
 use crate::slow_paths::SlowPaths;
+use crate::{loop_kinds, opcodes};
 
 const MAX_PROFILE_POINTS: usize = 200;
 
@@ -56,6 +57,12 @@ fn fill(
     let slow_paths = SlowPaths::find(program);
     let costs = Costs::find(program, &slow_paths);
     facts.cost_counts = Some(costs.counts());
+    if depth < CodeDepth::Opcodes {
+        return Ok(None);
+    }
+
+    let opcodes = opcodes::of_section(program);
+    facts.opcode_summary = Some(Box::new(opcodes::summary(program, &opcodes)));
     if depth < CodeDepth::Pressure {
         return Ok(None);
     }
@@ -76,12 +83,15 @@ fn fill(
     let counts = liveness.counts();
     let peak_offset = peak_offset(program, &counts, peak);
     let locate = |site: CodeSpill| CodeSpill { location: section.location(site.offset), ..site };
+    let loops = own_loops(program, &liveness, &slow_paths);
     Ok(Some(Box::new(Code {
         peak_live_registers: peak,
         peak_offset,
         peak_loop_depth: program.block_at(peak_offset).map_or(0, |at| program.loop_depth(at)),
         peak_location: program.location(peak_offset),
-        loops: own_loops(program, &liveness, &slow_paths),
+        main_loop: loop_kinds::main_loop(&loops),
+        loops,
+        opcodes,
         costs: costs.list(),
         spills: spills.map(|sites| sites.into_iter().map(locate).collect()),
         register_caps: caps.all,
@@ -165,12 +175,17 @@ fn own_loops(program: &Program, liveness: &Liveness, slow_paths: &SlowPaths) -> 
     let Program { section, cfg, loops, .. } = program;
     let header_of = |id: u32| cfg.block(loops.all[id as usize].header).offset();
     let no_spills = section.spills.map(|_| 0);
-    let found = loops.all.iter().map(|each| Loop {
+    let bodies = loop_kinds::bodies(program);
+    let contents =
+        opcodes::of_loops(program, &bodies).into_iter().zip(loop_kinds::classify(program, &bodies));
+    let found = loops.all.iter().zip(contents).map(|(each, (opcodes, kind))| Loop {
         header: cfg.block(each.header).offset(),
         depth: each.depth,
         parent: each.parent.map(header_of),
         instructions: 0,
         own_instructions: 0,
+        opcodes,
+        kind,
         spill_store_bytes: no_spills,
         spill_load_bytes: no_spills,
         live_through: liveness.live_in(each.header).len(),
@@ -178,10 +193,8 @@ fn own_loops(program: &Program, liveness: &Liveness, slow_paths: &SlowPaths) -> 
         location: section.location(cfg.block(each.latch).last() * Word::BYTES),
     });
     let mut found: Vec<_> = found.collect();
-    for (id, block) in (0..).zip(&cfg.blocks) {
-        if let Some(innermost) = loops.innermost(id) {
-            found[innermost as usize].own_instructions += block.instructions.len() as u32;
-        }
+    for (each, body) in found.iter_mut().zip(&bodies) {
+        each.own_instructions = body.len() as u32;
     }
     for spill in section.spills.unwrap_or_default() {
         if let Some(innermost) = program.block_at(spill.offset).and_then(|b| loops.innermost(b)) {
@@ -231,7 +244,8 @@ fn profile(program: &Program, counts: &[u8]) -> Vec<LivePoint> {
 }
 
 fn listing(program: &Program, counts: &[u8]) -> Vec<Instruction> {
-    let Program { section, cfg, .. } = program;
+    let Program { section, cfg, loops, .. } = program;
+    let header_of = |id: u32| cfg.block(loops.all[id as usize].header).offset();
     let instructions = (0..).zip(counts).map(|(index, &live)| {
         let instruction = program.instruction(index);
         let (offset, registers) = (instruction.offset, instruction.registers().unwrap_or_default());
@@ -245,6 +259,7 @@ fn listing(program: &Program, counts: &[u8]) -> Vec<Instruction> {
             writes: registers.writes.iter().collect(),
             live: live.into(),
             loop_depth: program.loop_depth(cfg.block_of(index)),
+            loop_header: loops.innermost(cfg.block_of(index)).map(header_of),
             spill: section.is_spill(offset),
             location: section.location(offset),
         }

@@ -6,8 +6,8 @@ use std::borrow::Cow;
 use cubinspect_model::{
     AccessSummary, Arch, Artifact, Banks, CodeFacts, CodeHash, CodeSpill, CostCount, Diagnostic,
     Dim3, Function, Host, InstructionMix, Kernel, KernelKind, KernelName, Location, Module,
-    ModuleId, ModuleKind, Name, Occupancy, ProfiledLaunch, RegisterCap, Reporter, SpillSite, Text,
-    TritonMetadata,
+    ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary, ProfiledLaunch, RegisterCap, Reporter,
+    SpillSite, Text, TritonMetadata,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -163,6 +163,8 @@ record! {
         loop_count: Option<u32>,
         /// With `--code`: its costly instructions, for each kind that it has.
         cost_counts: Option<Vec<CostCount>>,
+        /// With `--code`: what `--require` and `--forbid` read.
+        opcode_summary: Option<Box<OpcodeSummary>>,
         /// With a rule on accesses, or in `show`: its bank conflicts and uncoalesced accesses.
         access_summary: Option<Box<AccessSummary>>,
         /// Why its machine code could not be followed.
@@ -211,6 +213,7 @@ impl<'a> KernelRecord<'a> {
             peak_live_registers: worked.code.peak_live_registers,
             loop_count: worked.code.loop_count,
             cost_counts: worked.code.cost_counts.clone(),
+            opcode_summary: worked.code.opcode_summary.clone(),
             code_unknown: worked.code.code_unknown.clone(),
             access_summary: worked.access_summary.cloned().map(Box::new),
             launches: worked.launches,
@@ -233,6 +236,7 @@ impl<'a> KernelRecord<'a> {
             peak_live_registers: self.peak_live_registers,
             loop_count: self.loop_count,
             cost_counts: self.cost_counts.take(),
+            opcode_summary: self.opcode_summary.take(),
             code_unknown: self.code_unknown.take(),
             access_summary: self.access_summary.take(),
         };

@@ -19,11 +19,18 @@ impl Scanner {
         &self,
         inputs: impl IntoIterator<Item = impl Into<Input>>,
     ) -> Result<Answer, Error> {
-        let depth = if self.listing { CodeDepth::Listing } else { CodeDepth::Detail };
+        let is_listed = self.listing || self.listed_loop.is_some();
+        let depth = if is_listed { CodeDepth::Listing } else { CodeDepth::Detail };
         let mut session = self.session(Needs::INSTRUCTIONS.and(Needs::code(depth)))?;
         // No baseline is read here.
         session.settings.levels.remove(&RuleId::Regression);
-        let report = session.show(&input::collect(inputs)).map_err(Error::new)?;
+        let mut report = session.show(&input::collect(inputs)).map_err(Error::new)?;
+        if let Some(choice) = &self.listed_loop
+            && !report.survey.limit_listings(choice)
+            && report.caveats.is_complete()
+        {
+            return Err(Error::new("--loop matches no loop; `show` without it lists them"));
+        }
         let caveats = report.caveats.clone();
         self.answer(Body::Show(Box::new(report)), caveats)
     }

@@ -73,6 +73,12 @@ pub(super) const KERNEL: &[Key] = &[
         .set_block(text, LaunchSource::Configuration)?),
     key!("dynamic-shared", false, |draft, text| draft.section.settings.launch.dynamic_shared =
         Some((parse_bytes(text)?, LaunchSource::Configuration))),
+    key!("require", true, |draft, text| {
+        draft.section.settings.requirements.required.push(text.parse()?);
+    }),
+    key!("forbid", true, |draft, text| {
+        draft.section.settings.requirements.forbidden.push(text.parse()?);
+    }),
     key!("allow", true, |draft, text| draft.section.settings.allowed.push(text.parse()?)),
     key!("allow-unknown", false, |draft, text| {
         draft.section.settings.allows_unknown =

@@ -10,6 +10,7 @@ pub(crate) mod compiler_error;
 pub(crate) mod constant_limit;
 pub(crate) mod double_precision;
 pub(crate) mod empty_kernel;
+pub(crate) mod instruction;
 pub(crate) mod instruction_limit;
 pub(crate) mod invalid_ptx;
 pub(crate) mod jit_only;

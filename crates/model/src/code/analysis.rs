@@ -6,7 +6,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, AccessSummary, Capability, CodeLocation, Location, Text};
+use crate::{
+    Access, AccessSummary, Capability, CodeLocation, Location, OpcodeSummary, Opcodes, Text,
+};
 
 /// The values that a report keeps of a kernel's code. Rules read nothing else of it, so that a
 /// saved report checks like its source. `None` is unknown, or was not asked for.
@@ -27,6 +29,8 @@ pub struct CodeFacts {
     pub code_unknown: Option<Text>,
     /// From [`crate::CodeDepth::Accesses`].
     pub access_summary: Option<Box<AccessSummary>>,
+    /// From [`crate::CodeDepth::Opcodes`].
+    pub opcode_summary: Option<Box<OpcodeSummary>>,
 }
 
 impl CodeFacts {
@@ -67,6 +71,10 @@ pub struct Code {
     pub peak_location: Option<CodeLocation>,
     /// The natural loops of the kernel's own function, by offset.
     pub loops: Vec<Loop>,
+    /// The header of the loop that likely takes most time.
+    pub main_loop: Option<u32>,
+    /// Of the whole section: subroutines and padding count too.
+    pub opcodes: Opcodes,
     /// By line and loop: the deepest first, and slow paths last.
     pub costs: Vec<Cost>,
     /// By line and loop depth: the deepest first, then the largest. Null if the toolkit marked none.
@@ -82,12 +90,8 @@ pub struct Code {
 }
 
 impl Code {
-    /// The loop that likely takes most time: the longest of the deepest. Loops of a few
-    /// instructions, which wait or copy, only count if there are no others.
-    pub fn hottest_loop(&self) -> Option<&Loop> {
-        let longest = self.loops.iter().map(|each| each.own_instructions).max()?;
-        let large = self.loops.iter().filter(|each| each.own_instructions >= longest / 8);
-        large.max_by_key(|each| (!each.slow_path, each.depth, each.own_instructions))
+    pub fn main_loop(&self) -> Option<&Loop> {
+        self.loops.iter().find(|each| Some(each.header) == self.main_loop)
     }
 }
 
@@ -103,6 +107,8 @@ pub struct Loop {
     pub instructions: u32,
     /// Those that lie in no inner loop.
     pub own_instructions: u32,
+    pub opcodes: Opcodes,
+    pub kind: LoopKind,
     /// Null if the toolkit did not mark spills.
     pub spill_store_bytes: Option<u64>,
     pub spill_load_bytes: Option<u64>,
@@ -112,6 +118,16 @@ pub struct Loop {
     pub slow_path: bool,
     /// The line of the branch that closes it.
     pub location: Option<CodeLocation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum LoopKind {
+    Plain,
+    /// It only polls a barrier or a flag.
+    SpinWait,
+    /// It retries an atomic compare-and-swap.
+    CompareAndSwap,
 }
 
 #[derive(
@@ -242,6 +258,8 @@ pub struct Instruction {
     /// Registers that are live before or after it, or that it writes. 0 where no path leads.
     pub live: u32,
     pub loop_depth: u32,
+    /// The header of the innermost loop that holds it.
+    pub loop_header: Option<u32>,
     /// Null if the toolkit did not mark spills.
     pub spill: Option<bool>,
     pub location: Option<CodeLocation>,

@@ -3,5 +3,7 @@
 pub(crate) mod access;
 pub(crate) mod analysis;
 pub(crate) mod inlining;
+pub(crate) mod loop_choice;
 pub(crate) mod mix;
+pub(crate) mod opcodes;
 pub(crate) mod request;

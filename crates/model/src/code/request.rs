@@ -10,6 +10,8 @@ pub enum CodeDepth {
     Spills,
     /// The counts of loops and costs, for every kernel.
     Costs,
+    /// The counts of opcodes, callees included.
+    Opcodes,
     /// The peak of live registers.
     Pressure,
     /// The bank conflicts and sectors of loads and stores.

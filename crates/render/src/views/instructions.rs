@@ -1,6 +1,6 @@
 //! `show --listing`: each instruction with its registers.
 
-use cubinspect_model::Instruction;
+use cubinspect_model::{Instruction, UNKNOWN_MODIFIERS};
 
 use super::machine_code::place;
 use super::metric_value;
@@ -46,7 +46,7 @@ pub(super) fn listing(page: &mut Page, instructions: &[Instruction]) {
 /// `LDG.128.CONSTANT`, `BRA 01a0` or `DEPBAR.LE SB0 0x1`. Unknown modifiers are `.?`.
 fn operation(instruction: &Instruction) -> String {
     let mut text = instruction.opcode.to_owned();
-    for modifier in instruction.modifiers.as_deref().unwrap_or(&["?"]) {
+    for modifier in instruction.modifiers.as_deref().unwrap_or(&[UNKNOWN_MODIFIERS]) {
         // nvdisasm prints scoreboards and wait depths as operands.
         let is_operand = ["SB", "gsb", "0x"].iter().any(|start| modifier.starts_with(start));
         text.extend([if is_operand { " " } else { "." }, modifier]);

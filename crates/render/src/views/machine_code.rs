@@ -5,10 +5,11 @@ use std::hash::Hash;
 
 use cubinspect_model::units::counted;
 use cubinspect_model::{
-    Arch, Code, CodeLocation, CodeSpill, Cost, CostKind, Kernel, Location, Loop,
+    Arch, Code, CodeLocation, CodeSpill, Cost, CostKind, Kernel, Location, Loop, LoopKind,
 };
 use indexmap::IndexMap;
 
+use super::main_loop::operations;
 use super::{metric_value, more};
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
@@ -32,6 +33,7 @@ pub(super) struct CodeView<'a> {
 impl CodeView<'_> {
     pub(super) fn write(&self, page: &mut Page) {
         page.heading(format!("Machine code on {}", Arch::label(self.kernel.arch)));
+        page.paragraph(self.main_loop());
         page.paragraph(self.pressure());
         self.loops(page);
         self.caps(page);
@@ -43,29 +45,39 @@ impl CodeView<'_> {
         self.top.map_or(ROWS_SHOWN, |top| top.max(ROWS_SHOWN))
     }
 
+    fn main_loop(&self) -> String {
+        match self.code.main_loop() {
+            Some(main) => {
+                let at = place(main.location.as_ref(), main.header);
+                format!("The main loop, at {at}, has {}.", operations(main))
+            }
+            None if self.code.loops.is_empty() => "It has no loop.".to_owned(),
+            None => "It has no main loop: its loops wait, retry or lie in slow paths.".to_owned(),
+        }
+    }
+
     fn pressure(&self) -> String {
         let code = self.code;
         let peak = place(code.peak_location.as_ref(), code.peak_offset);
-        let mut text =
-            format!("At most {} registers are live, at {peak}", code.peak_live_registers);
-        match code.hottest_loop() {
-            Some(hottest) => {
-                let at = place(hottest.location.as_ref(), hottest.header);
-                text +=
-                    &format!("; {} live through the hottest loop, at {at}.", hottest.live_through);
-            }
-            None => text += ". It has no loop.",
-        }
-        text
+        let through = code
+            .main_loop()
+            .map(|main| format!("; {} live through the main loop", main.live_through));
+        let through = through.unwrap_or_default();
+        format!("At most {} registers are live, at {peak}{through}.", code.peak_live_registers)
     }
 
-    /// Of too many loops, those that spill and the longest are shown.
+    /// Of too many loops, those that spill, retry or are longest are shown. Spin-waits share a row.
     fn loops(&self, page: &mut Page) {
-        let hottest = self.code.hottest_loop();
-        let spilled = |each: &Loop| each.spill_store_bytes.zip(each.spill_load_bytes);
-        let mut shown: Vec<_> = self.code.loops.iter().collect();
-        shown.sort_by_key(|&each| {
-            Reverse((Some(each) == hottest, spilled(each) > Some((0, 0)), each.instructions))
+        let spills = |each: &Loop| each.spill_store_bytes.zip(each.spill_load_bytes) > Some((0, 0));
+        let (waits, mut shown): (Vec<_>, Vec<_>) = self
+            .code
+            .loops
+            .iter()
+            .partition(|each| each.kind == LoopKind::SpinWait && !spills(each));
+        shown.sort_by_key(|each| {
+            let is_main = Some(each.header) == self.code.main_loop;
+            let retries = each.kind == LoopKind::CompareAndSwap;
+            Reverse((is_main, spills(each), retries, each.instructions))
         });
         shown.truncate(self.rows());
         shown.sort_by_key(|each| each.header);
@@ -78,7 +90,12 @@ impl CodeView<'_> {
             Column::name("source").dispensable(1),
         ];
         let rows = shown.iter().map(|each| {
-            let note = if each.slow_path { " (slow path)" } else { "" };
+            let note = match each.kind {
+                LoopKind::CompareAndSwap => " (compare-and-swap)",
+                LoopKind::SpinWait => " (spin-wait)",
+                LoopKind::Plain if each.slow_path => " (slow path)",
+                LoopKind::Plain => "",
+            };
             [
                 (place(each.location.as_ref(), each.header) + note).into(),
                 metric_value(Some(each.depth)),
@@ -88,8 +105,14 @@ impl CodeView<'_> {
                 self.source(each.location.as_ref()),
             ]
         });
-        page.table(columns, rows);
-        more(page, self.code.loops.len(), shown.len(), "loop");
+        let folded = (!waits.is_empty()).then(|| {
+            let mut row: [Cell; 6] = Default::default();
+            row[0] = Tone::Faint.on(counted(waits.len(), "spin-wait"));
+            row[2] = metric_value(Some(waits.iter().map(|each| each.instructions).sum::<u32>()));
+            row
+        });
+        page.table(columns, rows.chain(folded));
+        more(page, self.code.loops.len() - waits.len(), shown.len(), "loop");
     }
 
     fn caps(&self, page: &mut Page) {

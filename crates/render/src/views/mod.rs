@@ -11,6 +11,7 @@ mod instructions;
 mod kernels;
 mod launch;
 mod machine_code;
+mod main_loop;
 mod occupancy;
 pub(crate) mod overview;
 mod reference;

@@ -25,7 +25,7 @@ pub(crate) use flags::Flag;
 pub(crate) use form::Registers;
 pub(crate) use instruction::Instruction;
 pub use local::{instruction_count, local_access, stores_to_local};
-pub use modifiers::modifiers_of;
+pub use modifiers::{can_combine, modifiers_of};
 pub(crate) use opcode::{Opcode, Role};
 pub(crate) use operand::{Address, BranchTest, Operand, Predicate, SpecialRegister};
 pub(crate) use registers::{RegisterSet, Run, Runs};

@@ -1,6 +1,6 @@
 //! The modifiers that bear on cost, as nvdisasm spells them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::target::Target;
 use super::word::{Selector, Word, rows};
@@ -15,9 +15,30 @@ pub fn modifiers_of(mnemonic: &str) -> BTreeSet<&'static str> {
     spellings.flatten().flat_map(split).collect()
 }
 
+/// False if no instruction of this mnemonic has all these modifiers, as with two widths.
+pub fn can_combine(mnemonic: &str, modifiers: &[&str]) -> bool {
+    let mut by_kind = BTreeMap::<_, Vec<_>>::new();
+    for [_, kind, _, _, field] in rows(LEARNT).filter(|row| row[0] == mnemonic) {
+        let spellings = parse(field).values.into_iter().flatten();
+        by_kind.entry(kind).or_default().extend(spellings.map(|each| Vec::from_iter(split(each))));
+    }
+    let count = |all: &[&str], one: &str| all.iter().filter(|&&each| each == one).count();
+    by_kind.values().all(|spellings| {
+        let own = modifiers.iter().filter(|one| spellings.iter().any(|each| count(each, one) > 0));
+        let holds_all = |spelling: &Vec<&str>| {
+            own.clone().all(|one| count(spelling, one) >= count(modifiers, one))
+        };
+        spellings.is_empty() || spellings.iter().any(holds_all)
+    })
+}
+
 /// One opcode's fields of modifiers. A field can spell several, as in `STRONG.GPU`.
 #[derive(Debug)]
-pub(super) struct Modifiers(Vec<Selector<&'static str>>);
+pub(super) struct Modifiers {
+    fields: Vec<Selector<&'static str>>,
+    /// The bits that the fields read.
+    pub(super) mask: u128,
+}
 
 impl Modifiers {
     pub(super) fn load(target: Target, key: u16) -> Modifiers {
@@ -25,11 +46,13 @@ impl Modifiers {
         let own = rows(LEARNT).filter(|&[_, _, keys, targets, _]| {
             keys.split(',').any(|each| each == key) && target.is_in(targets)
         });
-        Modifiers(own.map(|[_, _, _, _, field]| parse(field)).collect())
+        let fields: Vec<_> = own.map(|[_, _, _, _, field]| parse(field)).collect();
+        let mask = fields.iter().flat_map(|field| &field.bits).fold(0, |mask, bit| mask | 1 << bit);
+        Modifiers { fields, mask }
     }
 
     pub(super) fn of(&self, word: Word) -> Option<impl Iterator<Item = &'static str> + use<'_>> {
-        let spellings = self.0.iter().map(move |field| field.get(word));
+        let spellings = self.fields.iter().map(move |field| field.get(word));
         let is_known = spellings.clone().all(|spelling| spelling.is_some());
         is_known.then(|| spellings.flatten().flat_map(split))
     }

@@ -7,6 +7,7 @@ use cubinspect_model::{Capability, CodeUnknown};
 
 use super::form::Form;
 use super::instruction::Instruction;
+use super::modifiers::Modifiers;
 use super::opcode::Role;
 use super::shortcuts::Shortcuts;
 use super::target::Target;
@@ -66,6 +67,12 @@ impl Table {
     #[inline]
     pub fn decode(&'static self, word: Word, offset: u32) -> Instruction {
         Instruction { word, offset, form: self.form(word.key().into()) }
+    }
+
+    /// Words that agree in these have the same mnemonic and modifiers.
+    pub(crate) fn opcode_bits(&self, word: Word) -> (u16, u128) {
+        let load = || Modifiers::load(self.target, word.key());
+        (word.key(), word.0 & self.form(word.key().into()).modifiers.get_or_init(load).mask)
     }
 
     /// The role of [`Table::decode`]'s instruction, for scans of whole sections.

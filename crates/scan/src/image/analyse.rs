@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use cubinspect_cubin::{CodeSection, Cubin};
-use cubinspect_model::{CodeAnalysis, CodeRequest, Module, Name, Unreadable};
-use foldhash::HashMap;
+use cubinspect_model::{CodeAnalysis, CodeDepth, CodeRequest, Module, Name, Unreadable};
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use super::callees;
 use super::machine_code::{self, Sass};
 use super::payload::Decoders;
 use super::store::{Handle, Images, unreadable};
@@ -88,8 +89,17 @@ impl Analyser {
         let by_symbol =
             cubin.kernel_sections().map(|code| (String::from_utf8_lossy(code.symbol), code));
         let sections: HashMap<_, _> = by_symbol.collect();
+        let counted = tasks.iter().filter(|task| task.job.request.depth >= CodeDepth::Opcodes);
+        let counted: HashSet<_> = counted.map(|task| task.job.name.symbol()).collect();
+        let callees = callees::opcodes(&cubin, |symbol| counted.contains(symbol))?;
         let run = |Task { index, job, .. }: &Task| {
-            Some((*index, self.kernel(sections.get(job.name.symbol())?, job.request)))
+            let mut analysis = self.kernel(sections.get(job.name.symbol())?, job.request);
+            if let Some(callees) = callees.get(job.name.symbol())
+                && let Some(summary) = &mut Arc::make_mut(&mut analysis).facts.opcode_summary
+            {
+                summary.add_callee(callees);
+            }
+            Some((*index, analysis))
         };
         Ok(match self.splits_images {
             true => tasks.par_iter().with_max_len(1).filter_map(run).collect(),

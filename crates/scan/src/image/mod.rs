@@ -2,6 +2,7 @@
 
 mod analyse;
 mod cache;
+mod callees;
 pub(crate) mod machine_code;
 mod payload;
 mod store;

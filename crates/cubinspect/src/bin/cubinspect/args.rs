@@ -6,7 +6,7 @@ use std::str::FromStr;
 use clap::Args;
 use cubinspect::Scanner;
 use cubinspect_gpu::Gpu;
-use cubinspect_lint::RuleId;
+use cubinspect_lint::{InstructionPattern, RuleId};
 use cubinspect_model::units::parse_bytes;
 use cubinspect_model::{Arch, Dim3};
 
@@ -175,6 +175,15 @@ pub(crate) struct Rules {
     #[arg(long, value_name = "GPU", value_delimiter = ',', value_parser = valid::<Gpu>)]
     target: Vec<String>,
 
+    /// An instruction that every kernel must have, callees included: a mnemonic with any modifiers
+    /// (LDG.128), or tensor, tma, async-copy, fp64, local, call or cas-loop
+    #[arg(long, value_name = "INSTRUCTION", value_delimiter = ',', value_parser = valid::<InstructionPattern>)]
+    require: Vec<String>,
+
+    /// An instruction that no kernel may have, named as for --require
+    #[arg(long, value_name = "INSTRUCTION", value_delimiter = ',', value_parser = valid::<InstructionPattern>)]
+    forbid: Vec<String>,
+
     #[command(flatten)]
     allow_unknown: AllowUnknown,
 
@@ -188,6 +197,8 @@ impl Apply for Rules {
         scanner = each(scanner, &self.warn, Scanner::warn);
         scanner = each(scanner, &self.deny, Scanner::deny);
         scanner = each(scanner, &self.target, Scanner::target);
+        scanner = each(scanner, &self.require, Scanner::require);
+        scanner = each(scanner, &self.forbid, Scanner::forbid);
         for (name, limit) in &self.budgets.0 {
             scanner = scanner.budget(name, limit);
         }

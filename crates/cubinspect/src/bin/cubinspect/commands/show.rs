@@ -1,8 +1,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use cubinspect::Scanner;
+use cubinspect_model::LoopChoice;
 
-use crate::args::{Input, Launch, Length, OneGpu, Paths, Rules};
+use crate::args::{Input, Launch, Length, OneGpu, Paths, Rules, each, valid};
 use crate::messages::Exit;
 use crate::output::Output;
 use crate::progress::ask;
@@ -19,6 +21,10 @@ pub(crate) struct Args {
     /// List each instruction, with its registers and how many are live
     #[arg(long)]
     listing: bool,
+
+    /// List only one loop: main, its line (kernel.cu:49) or its offset (0x01a0)
+    #[arg(long = "loop", value_name = "LOOP", value_parser = valid::<LoopChoice>)]
+    listed_loop: Option<String>,
 
     #[command(flatten)]
     output: Output,
@@ -41,6 +47,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<Exit> {
     let scanner = args.input.scanner(&args.output, &[&args.launch, &args.rules, &args.gpu]);
+    let scanner = each(scanner, &args.listed_loop, Scanner::list_loop);
     let answer = ask(scanner.listing(args.listing), |scanner| scanner.show(&args.paths.paths))?;
     let mut options = args.output.options(args.length.top());
     options.source_root.clone_from(&args.source_root);
