@@ -124,8 +124,8 @@ fn sections_add_up_and_only_their_kernels_are_analysed() {
 fn callees_of_other_sections_count() {
     assert_eq!(having("@features/rdc.fatbin", "fp64"), "calls");
     // Only its callee, from another object, has a barrier.
-    run("check @bin/rdc.cu13.sm_90.cubin -k linked --require BAR.SYNC --forbid tensor").exits(0);
-    let unlinked = |options: &str| run(&format!("check @bin/rdc.caller.o -k linked {options}"));
+    run("check @bin/rdc.cu13.sm_90.cubin -k linked* --require BAR.SYNC --forbid tensor").exits(0);
+    let unlinked = |options: &str| run(&format!("check @bin/rdc.caller.o -k linked* {options}"));
     unlinked("--forbid BAR").exits(2).stderr_has("callees");
     unlinked("--require BAR").exits(2);
     unlinked("--require STG").exits(0);
