@@ -43,13 +43,15 @@ fn counts_are_cuobjdumps() {
 fn each_feature_is_found_on_every_target() {
     for file in TARGETS {
         let (tma, copies) = if file == "sm_80" { ("", "staged") } else { ("bulk", "bulk staged") };
+        // There a bulk copy to a cluster calls a routine of the driver.
+        let callers = if file == "sm_120" { "bulk calls" } else { "calls" };
         for (pattern, kernels) in [
             ("tensor", "matmul"),
             ("tma", tma),
             ("async-copy", copies),
             ("fp64", "calls"),
             ("local", "indexed"),
-            ("call", "calls"),
+            ("call", callers),
             ("cas-loop", "buckets product"),
             ("ldg.e.constant.128", "copy4"),
         ] {
@@ -67,8 +69,12 @@ fn the_main_loop_multiplies_and_other_loops_are_named() {
             let kinds = items(&code["loops"]).iter().map(|each| each["kind"].as_str().unwrap());
             kinds.collect::<Vec<_>>().join(" ")
         };
-        let found = ["buckets", "claims", "polls"].map(kinds);
-        assert_eq!(found, ["plain compare-and-swap", "plain", "spin-wait"], "{file}");
+        let found = ["buckets", "claims", "polls", "tests", "chases"].map(kinds);
+        assert_eq!(
+            found,
+            ["plain compare-and-swap", "plain", "spin-wait", "spin-wait", "plain"],
+            "{file}"
+        );
         run(&format!("show @features/{file}.fatbin -k matmul")).stdout_has("has 2 HMMA.16816.F32,");
     }
     let buckets = code("sm_90", "-k buckets");

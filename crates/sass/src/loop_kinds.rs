@@ -86,12 +86,22 @@ impl Body<'_> {
             && (has("SYNCS", "PHASECHK")
                 || self.instructions().any(|each| each.mnemonic() == "NANOSLEEP")
                 || polls_for_block()
-                || self.exit_depends_on(is_volatile_load))
+                || self.exit_depends_on(|each| is_volatile_load(each) || self.reloads_shared(each)))
+    }
+
+    /// True for a load of the same shared address in every iteration, as sm_80 tests an mbarrier.
+    fn reloads_shared(&self, load: Instruction) -> bool {
+        let address = load.registers().unwrap_or_default().reads;
+        let may_move_address = |other: Instruction| {
+            other.registers().unwrap_or_default().writes.iter().any(|at| address.contains(at))
+                || !other.written_uniform_registers().is_empty()
+        };
+        load.opcode() == Opcode::LDS && !self.instructions().any(may_move_address)
     }
 
     /// True if what a source returns decides whether the loop goes on. This follows values through
     /// the body in the order of its offsets, twice, since a test may precede its source.
-    fn exit_depends_on(&self, is_source: fn(Instruction) -> bool) -> bool {
+    fn exit_depends_on(&self, is_source: impl Fn(Instruction) -> bool) -> bool {
         let mut taint = Taint::default();
         let twice = self.instructions().chain(self.instructions());
         let from_source = twice.skip_while(|&each| !is_source(each));
