@@ -26,6 +26,7 @@ mod names;
 mod parser_properties;
 mod pipeline;
 mod pipeline_properties;
+mod pitfalls;
 mod printed;
 mod profiles;
 mod requirements;

@@ -12,6 +12,7 @@ use goblin::elf::section_header::SHT_PROGBITS;
 
 use crate::calls::{Callee, Calls};
 use crate::code::CodeSection;
+use crate::debug;
 use crate::elf::{self, Sections};
 use crate::error::{CubinDamage, Error};
 use crate::functions::{Contents, Function};
@@ -60,6 +61,8 @@ pub struct Cubin<'a> {
     marks: Vec<Option<Vec<Mark>>>,
     totals: Vec<Option<Spills>>,
     lines: Lines,
+    /// The symbols of the functions that were compiled with `-G`.
+    unoptimized: foldhash::HashSet<&'a [u8]>,
     isa: &'a dyn InstructionSet,
 }
 
@@ -98,6 +101,7 @@ impl<'a> Cubin<'a> {
             totals: marks.iter().map(|marks| Some(spills::sum(marks.as_ref()?.iter()))).collect(),
             marks,
             lines: Lines::read(&elf, &contents)?,
+            unoptimized: debug::unoptimized_functions(contents.register_types),
             functions: contents.functions,
             calls,
             isa,
@@ -271,6 +275,7 @@ impl Cubin<'_> {
             cluster_size: function.cluster_size,
             grid_counts_clusters: Some(function.grid_counts_clusters),
             linked: Some(linked),
+            debug: Some(self.unoptimized.contains(function.name)),
             location: self.lines.of(function.section).and_then(|lines| lines.start()).cloned(),
             ..Kernel::default()
         };

@@ -105,6 +105,7 @@ pub(crate) struct Contents<'a> {
     pub(crate) debug_bytes: u64,
     pub(crate) compat: &'a [u8],
     pub(crate) tool_notes: &'a [u8],
+    pub(crate) register_types: &'a [u8],
     pub(crate) call_graph: &'a [u8],
     pub(crate) line_table: &'a [u8],
     pub(crate) line_relocations: Vec<SectionHeader>,
@@ -221,6 +222,7 @@ impl<'a> Contents<'a> {
             (b".nv.compat", _) => self.compat = elf.data(section)?,
             (b".nv.callgraph", _) => self.call_graph = elf.data(section)?,
             (b".note.nv.tkinfo", _) => self.tool_notes = elf.data(section)?,
+            (b".nv_debug_info_reg_type", _) => self.register_types = elf.data(section)?,
             (b".debug_line", _) => self.line_table = elf.data(section)?,
             (b".rela.debug_line" | b".rel.debug_line", _) => {
                 room.take(elf.data(section)?)?;

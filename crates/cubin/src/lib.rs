@@ -8,6 +8,7 @@ mod calls;
 mod code;
 mod compression;
 mod cubin;
+mod debug;
 pub mod elf;
 mod error;
 pub mod fatbin;

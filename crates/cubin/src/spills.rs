@@ -20,7 +20,8 @@ pub trait InstructionSet {
     /// The bytes that the instruction at `offset` moves, if it reaches local memory.
     fn local_access(&self, code: &[u8], offset: u32, sm: Capability) -> Option<Spills>;
 
-    fn stores_to_local(&self, code: &[u8], sm: Capability) -> bool;
+    /// True if a subroutine that can be called does. `entries` are their offsets, in order.
+    fn callee_stores_to_local(&self, code: &[u8], entries: &[u32], sm: Capability) -> bool;
 }
 
 /// One marked instruction that goes to local memory.
@@ -75,9 +76,9 @@ pub(crate) fn callee_uses_stack(
     isa: &dyn InstructionSet,
 ) -> bool {
     // ptxas's own routines, which most kernels end in, need no stack.
-    let first = function.inner.iter().find(|inner| !inner.symbol.starts_with(b"$__internal_"));
-    let start = first.map_or(usize::MAX, |inner| inner.range.start as usize);
-    isa.stores_to_local(function.code.get(start..).unwrap_or_default(), sm)
+    let entries = || Vec::from_iter(function.inner.iter().map(|inner| inner.range.start as u32));
+    function.inner.iter().any(|inner| !inner.symbol.starts_with(b"$__internal_"))
+        && isa.callee_stores_to_local(function.code, &entries(), sm)
 }
 
 #[cfg(test)]
@@ -98,7 +99,7 @@ mod tests {
             Some(Spills { stores, loads })
         }
 
-        fn stores_to_local(&self, _: &[u8], _: Capability) -> bool {
+        fn callee_stores_to_local(&self, _: &[u8], _: &[u32], _: Capability) -> bool {
             true
         }
     }

@@ -14,6 +14,7 @@ use serde::Serialize;
 
 use crate::baseline::gate::{self, OldSide};
 use crate::baseline::{Reference, Scope, update};
+use crate::explained;
 use crate::finding::Finding;
 use crate::judge::{Judge, Outcome};
 use crate::policy::Policy;
@@ -81,6 +82,7 @@ pub fn assess(survey: Survey, policy: &Policy, reference: Option<&Reference>) ->
     let accepted = found - findings.len();
     if let Some((reference, comparison)) = reference.zip(comparison.as_ref()) {
         findings.extend(judge.compared(comparison));
+        explained::drop_repeated(&mut findings, comparison);
         let of_reference = reference.caveats(survey.facts());
         let is_read = of_reference.is_complete() && survey.facts().caveats.is_complete();
         caveats = caveats.and(&of_reference);
@@ -134,6 +136,7 @@ impl Report {
         profiled::weigh(&mut findings, &survey);
         findings.sort_by_key(|f| {
             (
+                f.rule != RuleId::DebugBuild,
                 f.severity,
                 f.rule,
                 f.aspect.filter(|_| f.rule != RuleId::Regression),

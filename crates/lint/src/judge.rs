@@ -7,6 +7,7 @@ use cubinspect_gpu::Gpu;
 use cubinspect_model::{Kernel, KernelId, KernelName, Module};
 use rayon::prelude::*;
 
+use crate::explained;
 use crate::finding::Finding;
 use crate::policy::{KernelPlace, Policy};
 use crate::profiled;
@@ -127,6 +128,8 @@ impl<'a> Judge<'a> {
                 self.module(module, &mut outcome.findings);
             }
         }
+        explained::fold_debug_builds(&mut outcome.findings);
+        explained::merge_wgmma(&mut outcome.findings);
         outcome
     }
 

@@ -7,6 +7,7 @@ mod baseline;
 mod budgets;
 mod config;
 mod did_you_mean;
+mod explained;
 pub mod featured;
 mod finding;
 mod instruction_pattern;

@@ -32,6 +32,7 @@ macro_rules! registry {
 }
 
 registry! {
+    DebugBuild => debug_build,
     CompilerError => compiler_error,
     InvalidPtx => invalid_ptx,
     InstructionLimit => instruction_limit,
@@ -48,6 +49,8 @@ registry! {
     Budget => budget,
     Instruction => instruction,
     MissingTarget => missing_target,
+    EarlyLoad => early_load,
+    SerializedWgmma => serialized_wgmma,
     LoopSpill => loop_spill,
     RegisterSpill => register_spill,
     UnboundedStack => unbounded_stack,

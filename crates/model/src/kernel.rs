@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Arch, Artifact, Banks, CodeFacts, CodeHash, CodeLocation, Dim3, InstructionMix, KernelName,
-    Location, ModuleId, Name, SpillSite, TritonMetadata,
+    Location, ModuleId, Name, SpillSite, TritonMetadata, Variant, WgmmaSerialization,
 };
 
 /// One kernel in one module. A value that the input does not state is `None`.
@@ -66,8 +66,18 @@ pub struct Kernel {
     pub stack_set_by: Option<Name>,
     /// `None` before sm_70 and for logs.
     pub instruction_mix: Option<Box<InstructionMix>>,
-    /// True if the body only traps or returns.
+    /// True if the body only prints a message, traps or returns.
     pub empty: Option<bool>,
+    /// True for an `empty` body that prints.
+    pub only_prints: bool,
+    /// True if it was compiled with `-G`.
+    pub debug: Option<bool>,
+    /// True if it has a `griddepcontrol.wait`. Known where `empty` is, from sm_90 on.
+    pub waits_for_grid: Option<bool>,
+    /// True if ptxas made it wait after every wgmma. Only stated for sm_90a.
+    pub serialized_wgmma: Option<bool>,
+    /// How that came about.
+    pub wgmma_serialization: Option<Box<WgmmaSerialization>>,
     /// Equal for kernels with the same machine code and constants.
     pub code_hash: Option<CodeHash>,
     /// Where the kernel starts, for a build with line tables.
@@ -150,6 +160,15 @@ impl Kernel {
         let deepest = self.code.worst_spill.as_ref().and_then(|worst| worst.location.as_ref());
         let largest = || self.spill_sites.first().map(|site| site.location.clone());
         deepest.map(CodeLocation::own_line).or_else(largest)
+    }
+
+    /// Only sm_90a has wgmma.
+    pub fn may_have_wgmma(&self) -> bool {
+        self.arch.is_none_or(|arch| arch.capability.0 == 90 && arch.variant == Variant::Specific)
+    }
+
+    pub fn serializes_wgmma(&self) -> Option<bool> {
+        if self.may_have_wgmma() { self.serialized_wgmma } else { Some(false) }
     }
 
     /// True if no value bounds the stack, whether or not the compiler admits it.

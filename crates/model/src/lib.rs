@@ -65,6 +65,7 @@ pub use code::analysis::{
     Code, CodeFacts, CodeSpill, CodeUnknown, Cost, CostCount, CostKind, Instruction, LivePoint,
     Loop, LoopKind, RegisterCap,
 };
+pub use code::asynchrony::{EarlyLoad, SerializationCause, WgmmaSerialization};
 pub use code::inlining::CodeLocation;
 pub use code::loop_choice::LoopChoice;
 pub use code::mix::{Class, CodeHash, InstructionMix, Location, SOURCE_EXTENSIONS, SpillSite};

@@ -21,6 +21,8 @@ pub enum Missing {
     Parameters,
     Code,
     Instructions,
+    BuildType,
+    Wgmma,
     LaunchBounds,
     MinBlocks,
     FinalValues,
@@ -52,6 +54,8 @@ impl Missing {
             Missing::Parameters => "the parameter size",
             Missing::Code => "the code size",
             Missing::Instructions => "the instructions",
+            Missing::BuildType => "the build type",
+            Missing::Wgmma => "the waits for wgmma",
             Missing::LaunchBounds => "the declared bounds",
             Missing::MinBlocks => "the minimum block count",
             Missing::FinalValues => "the figures after linking",
@@ -78,6 +82,10 @@ impl Missing {
             (_, KernelKind::Profile) => "a profile does not state it: pass the binary as well",
             (Missing::Architecture, _) => "the log names none: give it with --assume-arch",
             (Missing::Limits, _) => "this cubinspect does not know the architecture: upgrade it",
+            (Missing::BuildType | Missing::Wgmma, KernelKind::Cubin) => {
+                "the report is from an earlier release: read the binary"
+            }
+            (Missing::Wgmma, KernelKind::Ptx) => "ptxas decides them: read the cubin",
             (Missing::FinalValues, _) => "read the linked library or executable",
             (Missing::CompilerMessages | Missing::MinBlocks, _) => {
                 "pass the build's log (-Xptxas -v) as well"

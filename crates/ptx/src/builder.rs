@@ -34,7 +34,7 @@ struct Body {
     tuning: TuningDirectives,
     instructions: u64,
     mix: InstructionMix,
-    does_work: bool,
+    effects: classify::Effects,
     /// The file's index and the line of its first `.loc`.
     start: Option<(u64, u64)>,
 }
@@ -44,6 +44,7 @@ struct Body {
 struct Scope {
     version: Option<Text>,
     arch: Option<Arch>,
+    is_debug: bool,
     address_bits: Option<u8>,
     files: HashMap<u64, Text>,
     nodes: Vec<Node>,
@@ -98,8 +99,9 @@ impl<'a> Builder<'a> {
             (Statement::Instruction { opcode, operands }, Some(body)) => {
                 body.instructions += 1;
                 if self.options.classify {
-                    body.mix[classify::of(opcode)] += 1;
-                    body.does_work = body.does_work || classify::does_work(opcode);
+                    let class = classify::of(opcode);
+                    body.mix[class] += 1;
+                    body.effects.add(opcode, class, operands);
                 }
                 self.scope.note_references(body.node, opcode, operands);
             }
@@ -126,6 +128,7 @@ impl<'a> Builder<'a> {
             (Statement::Target(words), _) => {
                 let arch = words.iter().find_map(|word| str::from_utf8(word).ok()?.parse().ok());
                 self.scope.arch = arch.map(Arch::to_virtual).or(self.scope.arch);
+                self.scope.is_debug |= words.contains(&&b"debug"[..]);
             }
             (Statement::AddressSize(bits), _) => self.scope.address_bits = bits.try_into().ok(),
             (Statement::File { index, path }, _) => {
@@ -147,7 +150,7 @@ impl<'a> Builder<'a> {
             tuning: header.tuning,
             instructions: 0,
             mix: InstructionMix::default(),
-            does_work: false,
+            effects: classify::Effects::default(),
             start: None,
         });
     }
@@ -319,6 +322,7 @@ impl Scope {
             min_blocks,
             register_cap,
         } = body.tuning;
+        let effects = body.effects;
         let locate = |(file, line)| Some(Location { file: self.files.get(&file)?.clone(), line });
         Kernel {
             name: body.name.into(),
@@ -337,7 +341,12 @@ impl Scope {
             cluster_size,
             grid_counts_clusters: Some(grid_counts_clusters),
             instruction_mix: classify.then(|| Box::new(body.mix)),
-            empty: classify.then_some(!body.does_work),
+            empty: classify.then_some(effects.is_empty()),
+            only_prints: effects.only_prints(),
+            debug: Some(self.is_debug),
+            // A function that it calls may do the waiting.
+            waits_for_grid: (classify && (effects.waits_for_grid || !effects.calls_function))
+                .then_some(effects.waits_for_grid),
             location: body.start.and_then(locate),
             ..Kernel::default()
         }

@@ -1,4 +1,4 @@
-//! The class of a PTX instruction, from its opcode and modifiers.
+//! The class of a PTX instruction, from its opcode and modifiers, and what a body does.
 
 use cubinspect_model::Class;
 
@@ -52,9 +52,45 @@ fn float(modifier: &[u8]) -> Option<Class> {
     }
 }
 
-/// False for the instructions that a kernel with no work still has.
-pub(crate) fn does_work(opcode: &[u8]) -> bool {
-    !(matches!(opcode, b"ret" | b"ret.uni" | b"exit" | b"trap") || opcode.starts_with(b"ld.param"))
+/// What the instructions of a body add up to.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Effects {
+    /// More than to trap or return.
+    does_anything: bool,
+    /// More than it takes to print a message.
+    does_work: bool,
+    reads_parameter: bool,
+    prints: bool,
+    pub(crate) waits_for_grid: bool,
+    /// It calls more than `printf` and `assert` do.
+    pub(crate) calls_function: bool,
+}
+
+impl Effects {
+    pub(crate) fn add(&mut self, opcode: &[u8], class: Class, operands: &[u8]) {
+        let names = |text: &[u8]| memchr::memmem::find(operands, text).is_some();
+        if opcode.starts_with(b"ld.param") {
+            self.reads_parameter = self.reads_parameter || !names(b"retval");
+            return;
+        }
+        self.does_anything |= !matches!(opcode, b"ret" | b"ret.uni" | b"exit" | b"trap");
+        self.waits_for_grid |= opcode == b"griddepcontrol.wait";
+        if opcode.starts_with(b"call") {
+            let prints = names(b"vprintf") || names(b"__assertfail");
+            self.prints |= prints;
+            self.calls_function |= !prints;
+        }
+        self.does_work |=
+            !matches!(class, Class::Move | Class::Integer | Class::Branch | Class::Local);
+    }
+
+    pub(crate) fn only_prints(self) -> bool {
+        self.prints && !(self.does_work || self.calls_function || self.reads_parameter)
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        !self.does_anything || self.only_prints()
+    }
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 //! This crate is internal to cubinspect and has no stable API.
 
 mod build_failures;
+mod commands;
 mod cuobjdump;
 mod diagnostics;
 mod error;

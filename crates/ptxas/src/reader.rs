@@ -4,6 +4,7 @@ use cubinspect_model::{Diagnostic, Names, Unit};
 use foldhash::HashSet;
 
 use crate::build_failures::{self, Failure};
+use crate::commands::Commands;
 use crate::cuobjdump::Dump;
 use crate::error::{Cause, Fault};
 use crate::jobs::Job;
@@ -43,6 +44,7 @@ pub(crate) struct Reader<'a> {
     /// A line without a job's number goes with the last line that had one.
     current_job: usize,
     dump: Dump,
+    commands: Commands,
     faults: Distinct<Cause, u64>,
     /// The first line on which a tool gives up, which is a fault unless an error explains it.
     closing_line: Option<Fault>,
@@ -60,6 +62,7 @@ impl<'a> Reader<'a> {
             jobs: Vec::new(),
             current_job: 0,
             dump: Dump::default(),
+            commands: Commands::default(),
             faults: Distinct::default(),
             closing_line: None,
             has_build_failure: false,
@@ -90,6 +93,8 @@ impl<'a> Reader<'a> {
             self.failure(line, failure);
         } else if !line.is_ended && self.has_tool_output && self.opens_a_tools_line(line.text) {
             self.fault(line.number, Cause::CutLastLine);
+        } else {
+            self.commands.note(line.text);
         }
     }
 
@@ -215,12 +220,12 @@ impl<'a> Reader<'a> {
             let cut = cut_at.map(|line| Fault { line, cause: Cause::CutBlock });
             faults.extend(self.closing_line.or(cut));
         }
-        Log {
-            interleaved_kernels: self.records.interleaved_kernels,
-            units: modules::units(self.records),
-            faults,
-            has_tool_output: self.has_tool_output,
+        let interleaved_kernels = self.records.interleaved_kernels;
+        let mut units = modules::units(self.records);
+        for kernel in units.iter_mut().flat_map(|unit| &mut unit.kernels) {
+            kernel.debug = self.commands.is_debug();
         }
+        Log { units, faults, interleaved_kernels, has_tool_output: self.has_tool_output }
     }
 }
 

@@ -14,6 +14,7 @@ mod cfg;
 mod costs;
 mod dataflow;
 mod decode;
+mod grid_wait;
 mod loop_kinds;
 mod opcodes;
 mod program;
@@ -22,12 +23,18 @@ mod register_caps;
 mod scale_tests;
 mod section;
 mod slow_paths;
+mod stack;
+mod stubs;
 mod summary;
+mod wgmma;
 
 pub use decode::{
-    Table, Word, can_combine, instruction_count, is_empty, local_access, mix, mnemonics,
-    modifiers_of, stores_to_local,
+    Table, Word, can_combine, instruction_count, local_access, mix, mnemonics, modifiers_of,
 };
+pub use grid_wait::waits_for_grid;
 pub use section::{JumpTable, Section, SourceLines, Spill, Subroutine};
 pub use slow_paths::slow_fp64;
+pub use stack::callee_stores_to_local;
+pub use stubs::{is_empty, only_prints};
 pub use summary::summarize;
+pub use wgmma::{commits_every_wgmma, serialized_wgmma};

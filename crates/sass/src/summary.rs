@@ -57,6 +57,7 @@ fn fill(
     let slow_paths = SlowPaths::find(program);
     let costs = Costs::find(program, &slow_paths);
     facts.cost_counts = Some(costs.counts());
+    facts.early_loads = Some(crate::grid_wait::early_loads(program));
     if depth < CodeDepth::Opcodes {
         return Ok(None);
     }

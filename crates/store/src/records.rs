@@ -5,9 +5,9 @@ use std::borrow::Cow;
 
 use cubinspect_model::{
     AccessSummary, Arch, Artifact, Banks, CodeFacts, CodeHash, CodeSpill, CostCount, Diagnostic,
-    Dim3, Function, Host, InstructionMix, Kernel, KernelKind, KernelName, Location, Module,
-    ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary, ProfiledLaunch, RegisterCap, Reporter,
-    SpillSite, Text, TritonMetadata,
+    Dim3, EarlyLoad, Function, Host, InstructionMix, Kernel, KernelKind, KernelName, Location,
+    Module, ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary, ProfiledLaunch, RegisterCap,
+    Reporter, SpillSite, Text, TritonMetadata, WgmmaSerialization,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -139,8 +139,19 @@ record! {
         stack_set_by: Option<Name>,
         /// Null before sm_70 and for logs.
         instruction_mix: Option<Box<InstructionMix>> => quick::mix,
-        /// True if the body only traps or returns.
+        /// True if the body only prints a message, traps or returns.
         empty: Option<bool>,
+        /// True for an `empty` body that prints.
+        #[serde(default)]
+        only_prints: bool,
+        /// True if it was compiled with `-G`.
+        debug: Option<bool>,
+        /// True if it has a `griddepcontrol.wait`. Known where `empty` is, from sm_90 on.
+        waits_for_grid: Option<bool>,
+        /// True if ptxas made it wait after every wgmma. Only stated for sm_90a.
+        serialized_wgmma: Option<bool>,
+        /// How that came about.
+        wgmma_serialization: Option<Box<WgmmaSerialization>>,
         /// Equal for kernels with the same machine code and constants.
         code_hash: Option<CodeHash>,
         /// Where the kernel starts, for a build with line tables.
@@ -163,6 +174,8 @@ record! {
         loop_count: Option<u32>,
         /// With `--code`: its costly instructions, for each kind that it has.
         cost_counts: Option<Vec<CostCount>>,
+        /// With `--code`: the global loads that can run before its `griddepcontrol.wait`.
+        early_loads: Option<Vec<EarlyLoad>>,
         /// With `--code`: what `--require` and `--forbid` read.
         opcode_summary: Option<Box<OpcodeSummary>>,
         /// With a rule on accesses, or in `show`: its bank conflicts and uncoalesced accesses.
@@ -213,6 +226,7 @@ impl<'a> KernelRecord<'a> {
             peak_live_registers: worked.code.peak_live_registers,
             loop_count: worked.code.loop_count,
             cost_counts: worked.code.cost_counts.clone(),
+            early_loads: worked.code.early_loads.clone(),
             opcode_summary: worked.code.opcode_summary.clone(),
             code_unknown: worked.code.code_unknown.clone(),
             access_summary: worked.access_summary.cloned().map(Box::new),
@@ -236,6 +250,7 @@ impl<'a> KernelRecord<'a> {
             peak_live_registers: self.peak_live_registers,
             loop_count: self.loop_count,
             cost_counts: self.cost_counts.take(),
+            early_loads: self.early_loads.take(),
             opcode_summary: self.opcode_summary.take(),
             code_unknown: self.code_unknown.take(),
             access_summary: self.access_summary.take(),

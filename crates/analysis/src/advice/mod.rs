@@ -20,8 +20,16 @@ use crate::Row;
 use block::better_block;
 use occupancy::more_blocks;
 
+pub const DEBUG_BUILD_FIX: &str = "Build without -G (in CMake, as Release or RelWithDebInfo). For \
+    source lines in a profiler, use -lineinfo.";
+
 /// All the advice for one build of a kernel, the best first.
 pub fn suggestions(row: Row) -> Vec<Suggestion> {
+    // It comes even before the fix for an error, which it may have caused.
+    if row.kernel.debug == Some(true) {
+        let text = format!("This is a debug build, which is not optimized. {DEBUG_BUILD_FIX}");
+        return vec![Suggestion::new(Topic::DebugBuild, f64::MAX, text)];
+    }
     if row.kernel.kind == KernelKind::Ptx {
         let text = "The registers of PTX are not known until it is compiled: compile it and read \
             the cubin, or run `cubinspect tune`.";

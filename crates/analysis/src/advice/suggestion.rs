@@ -9,6 +9,7 @@ use serde::Serialize;
 pub enum Topic {
     /// The help of a finding.
     Finding,
+    DebugBuild,
     Spills,
     Occupancy,
     BlockSize,

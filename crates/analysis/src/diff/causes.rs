@@ -7,13 +7,15 @@ use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::aspect::Aspect;
 use super::changes::{Change, Status};
-use super::deltas::Aspect;
 use super::targets::TargetLoss;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum CauseKind {
+    /// Kernels that are now compiled with `-G`.
+    DebugBuild,
     /// An architecture or PTX that is no longer built.
     Target,
     /// A file that went with kernels which nothing else builds.
@@ -57,6 +59,7 @@ impl Cause {
 /// What the changes of one cause have in common.
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
+    DebugBuild,
     Target(TargetLoss),
     File(Artifact),
     Family(String, Option<Aspect>),
@@ -68,11 +71,13 @@ pub(super) fn fold(changes: &mut [Change]) -> Vec<Cause> {
     for (index, change) in changes.iter().enumerate().filter(|(_, c)| c.status == Status::Worse) {
         let key = match (change.aspect, &change.target_loss) {
             (Some(Aspect::Architecture), Some(loss)) => Key::Target(loss.clone()),
+            (Some(Aspect::DebugBuild), _) => Key::DebugBuild,
             (Some(Aspect::File), _) => Key::File(change.artifact.clone()),
             (aspect, _) => Key::Family(change.family.clone(), aspect),
         };
         groups.entry(key).or_default().push(index);
     }
+    groups.sort_by_key(|key, _| *key != Key::DebugBuild);
     let mut causes = Vec::new();
     for (key, members) in groups {
         members.iter().for_each(|&at| changes[at].cause = Some(causes.len()));
@@ -89,6 +94,10 @@ fn cause(key: Key, members: Vec<usize>, changes: &[Change]) -> Cause {
     architectures.dedup();
     let artifacts: IndexSet<_> = each().map(|change| change.artifact.clone()).collect();
     let (kind, subject, message) = match key {
+        Key::DebugBuild => {
+            let message = format!("now a debug build (-G), which is not optimized ({count})");
+            (CauseKind::DebugBuild, "-G".to_owned(), message)
+        }
         Key::Target(loss) => {
             let target = Arch::label(worst.arch);
             let message = match loss.narrowed_to {

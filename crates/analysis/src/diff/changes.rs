@@ -8,7 +8,8 @@ use cubinspect_model::{Arch, Artifact, KernelId, KernelName, Name};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::deltas::{Aspect, Deltas};
+use super::aspect::Aspect;
+use super::deltas::Deltas;
 use super::side::SideKernel;
 use super::targets::TargetLoss;
 use super::{conflicts, edits};

@@ -91,11 +91,14 @@ pub fn compare(old: &Side, new: &Side, terms: &dyn Terms) -> Comparison {
     let pairing = pair(&mut sides, old, new);
     let mut verdicts = Judge::new(new, &sides, terms).judge(&pairing);
     let (old_foreign, new_foreign) = (foreign(&sides.old), foreign(&sides.new));
-    let limits = code_limits(&sides, terms, &mut verdicts);
+    let mut limits = code_limits(&sides, terms, &mut verdicts);
 
     let Verdicts { mut changes, unchanged, formers, gaps, kept_old } = verdicts;
     changes.sort_by_key(|c| (c.status, Reverse((c.weight, c.code_bytes_change.map(i64::abs)))));
     let mut causes = causes::fold(&mut changes);
+    // A debug build explains any growth.
+    limits
+        .retain(|_| causes.first().is_none_or(|first| first.kind != causes::CauseKind::DebugBuild));
     let code_regression = limits.first().map(|cause| cause.message.clone());
     causes.extend(limits);
 

@@ -4,37 +4,12 @@ use cubinspect_model::metric::{self, Reading};
 use cubinspect_model::units::{counted, grouped, percent};
 use cubinspect_model::{Capability, Kernel, Launch, LaunchSource, Limiter, Missing, Occupancy};
 
+use super::aspect::Aspect;
+use super::body;
 use super::side::SideKernel;
 use super::targets::TargetLoss;
 use super::terms::KernelTerms;
 use crate::LaunchOccupancy;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Aspect {
-    Architecture,
-    File,
-    Body,
-    Spills,
-    Occupancy,
-    Stack,
-    Code,
-    TotalCode,
-}
-
-impl Aspect {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Aspect::Architecture => "architecture",
-            Aspect::File => "file",
-            Aspect::Body => "body",
-            Aspect::Spills => "spills",
-            Aspect::Occupancy => "occupancy",
-            Aspect::Stack => "stack",
-            Aspect::Code => "code",
-            Aspect::TotalCode => "total-code",
-        }
-    }
-}
 
 /// One value that moved by more than its tolerance.
 #[derive(Clone, Debug)]
@@ -47,7 +22,7 @@ pub(super) struct Delta {
 }
 
 impl Delta {
-    /// A kernel that some GPU can no longer run, or that does nothing.
+    /// A kernel that some GPU can no longer run, or that no longer runs as it was written.
     pub(super) fn grave(aspect: Aspect, message: String) -> Delta {
         Delta { aspect, message, is_worse: true, weight: 3000 }
     }
@@ -74,11 +49,21 @@ pub(super) fn between(
     gpu: Option<Capability>,
 ) -> Deltas {
     let (was, now, mut deltas) = (old.kernel(), new.kernel(), Deltas::default());
-    // The values of an empty body say nothing of a real one.
-    if now.empty == Some(true) && had_body(was, now) {
-        let message = "its body now does nothing but trap or return".to_owned();
-        deltas.moved.push(Delta::grave(Aspect::Body, message));
+    // The values of an empty or unoptimized body say nothing of a real one.
+    if let Some((aspect, message)) = body::sole_regression(was, now) {
+        deltas.moved.push(Delta::grave(aspect, message.to_owned()));
         return deltas;
+    }
+    let waits = body::waits(was, now).into_iter();
+    deltas.moved.extend(waits.map(|(aspect, message)| Delta::grave(aspect, message)));
+    if (was.debug, now.debug) == (Some(true), Some(false)) {
+        let gone = Delta::grave(Aspect::DebugBuild, "it is no longer a debug build".to_owned());
+        deltas.moved.push(Delta { is_worse: false, ..gone });
+        return deltas;
+    }
+    if (was.serialized_wgmma, now.serialized_wgmma) == (Some(true), Some(false)) {
+        let gone = Delta::grave(Aspect::Wgmma, "its wgmma are no longer serialized".to_owned());
+        deltas.moved.push(Delta { is_worse: false, ..gone });
     }
     if (was.empty, now.empty) == (Some(true), Some(false)) {
         deltas.remarks.push("it has a body now, where it did nothing".to_owned());
@@ -112,20 +97,6 @@ pub(super) fn between(
         (_, None, _) => deltas.old_lacks.push(Missing::Code),
     }
     deltas
-}
-
-/// A side may not say, but an empty body cannot have shrunk by much.
-fn had_body(was: &Kernel, now: &Kernel) -> bool {
-    let more = |was: Option<u64>, now: Option<u64>, slack| {
-        was.zip(now).is_some_and(|(a, b)| a > b.saturating_add(slack))
-    };
-    match was.empty {
-        Some(was_empty) => !was_empty,
-        None => {
-            more(was.code_bytes, now.code_bytes, 128)
-                || more(was.registers.map(u64::from), now.registers.map(u64::from), 2)
-        }
-    }
 }
 
 /// A kernel with its occupancy.

@@ -3,6 +3,8 @@
 //! All kernels are paired before a filter has its say, so that it changes no verdict.
 
 mod arguments;
+mod aspect;
+mod body;
 mod causes;
 mod changes;
 mod comparison;
@@ -22,10 +24,10 @@ mod unchanged;
 mod verdicts;
 
 pub use arguments::sketch;
+pub use aspect::Aspect;
 pub use causes::{Cause, CauseKind};
 pub use changes::{Basis, Change, Metrics, Status};
 pub use comparison::{Comparison, FileChanges, Overlap, Totals, compare};
-pub use deltas::Aspect;
 pub(crate) use files::without_release;
 pub use files::{pair_files, short_names};
 pub use side::{BaselineKernel, Side};

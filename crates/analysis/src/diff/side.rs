@@ -230,6 +230,9 @@ impl<'a> SideKernel<'a> {
         let (was, now) = (self.kernel, new.kernel);
         was.code_bytes.is_some()
             && agree(was.code_hash, now.code_hash)
+            && agree(was.debug, now.debug)
+            && agree(was.serialized_wgmma, now.serialized_wgmma)
+            && agree(was.waits_for_grid, now.waits_for_grid)
             && agree(was.virtual_resources, now.virtual_resources)
             && self.longest_launch().or(new.longest_launch()).is_none()
             && judged(self) == judged(new)

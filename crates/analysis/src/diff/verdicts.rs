@@ -7,8 +7,10 @@ use cubinspect_model::metric::{self, Metric};
 use cubinspect_model::{Arch, Capability, Kernel, KernelId, Missing, Variant};
 use foldhash::{HashMap, HashSet};
 
+use super::aspect::Aspect;
+use super::body;
 use super::changes::{Basis, Change, Draft};
-use super::deltas::{self, Aspect, Delta, Deltas};
+use super::deltas::{self, Delta, Deltas};
 use super::keys::{Entry, FileKey, Sides, Stem};
 use super::pairing::{Doubt, Pair, Pairing};
 use super::side::{Side, SideKernel};
@@ -282,7 +284,6 @@ impl<'a> Judge<'a> {
             (Aspect::Stack, worst(&metric::STACK)),
             (Aspect::Code, worst(&metric::CODE)),
         ];
-        let had_empty_body = olds().any(|old| old.kernel().empty != Some(false));
         let mut worse = Vec::new();
         for now in family.new.iter().map(|&id| self.sides.now(id)) {
             let (mut all, mut standard) = (Deltas::default(), None);
@@ -290,11 +291,14 @@ impl<'a> Judge<'a> {
                 standards.iter().filter_map(|(aspect, old)| Some((*aspect, (*old)?)))
             {
                 let mut deltas = self.between(old, now);
-                let is_hollowed = |delta: &Delta| {
-                    delta.aspect == Aspect::Body && aspect == Aspect::Code && !had_empty_body
+                let is_new_to_family = |delta: &Delta| {
+                    let is_new = |old: &SideKernel| {
+                        body::has_regressed(delta.aspect, old.kernel(), now.kernel())
+                    };
+                    aspect == Aspect::Code && olds().all(is_new)
                 };
                 deltas.moved.retain(|delta| {
-                    delta.is_worse && (delta.aspect == aspect || is_hollowed(delta))
+                    delta.is_worse && (delta.aspect == aspect || is_new_to_family(delta))
                 });
                 standard = standard.or((!deltas.moved.is_empty()).then_some(old));
                 all.moved.append(&mut deltas.moved);

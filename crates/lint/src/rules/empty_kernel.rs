@@ -6,7 +6,7 @@ use crate::subject::Subject;
 pub(crate) static RULE: Rule = Rule {
     name: "empty-kernel",
     default: Level::Allow,
-    summary: "A kernel's body only traps or returns.",
+    summary: "A kernel's body only prints a message, traps or returns.",
     why: "An `#if` on `__CUDA_ARCH__` may have compiled the real body away for this \
         architecture. The kernel then launches, and does nothing or stops the program. This \
         needs PTX, or a cubin for sm_70 or later.",
@@ -18,5 +18,6 @@ pub(crate) static RULE: Rule = Rule {
 
 fn check(subject: &Subject) -> Verdict {
     let is_empty = subject.kernel.empty.ok_or(Missing::Instructions)?;
-    Ok(is_empty.then(|| Problem::new("does nothing but trap or return")))
+    let deed = if subject.kernel.only_prints { "print a message" } else { "trap or return" };
+    Ok(is_empty.then(|| Problem::new(format!("does nothing but {deed}"))))
 }

@@ -8,7 +8,9 @@ pub(crate) static RULE: Rule = Rule {
     default: Level::Deny,
     summary: "A kernel is worse than in the baseline.",
     why: "It fires when fewer of a kernel's blocks fit on an SM, when spills or stack appear \
-        or grow, when its body becomes a trap, or when a GPU loses its code. Registers that \
+        or grow, when its body becomes a trap or a message, when it becomes a debug build, when \
+        its wgmma become serialized, when it loses its griddepcontrol.wait, or when a GPU loses \
+        its code. Registers that \
         move without moving occupancy do not fire it. cubinspect.toml sets tolerances, and \
         limits on the growth of code.",
     remedy: "Undo the change that caused it or, if it is intended, run the same command with \

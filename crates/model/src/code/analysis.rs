@@ -20,6 +20,8 @@ pub struct CodeFacts {
     pub loop_count: Option<u32>,
     /// One for each kind of cost that the kernel has.
     pub cost_counts: Option<Vec<CostCount>>,
+    /// From [`CodeDepth::Costs`]: the global loads that can run before its `griddepcontrol.wait`.
+    pub early_loads: Option<Vec<crate::EarlyLoad>>,
     /// The line that spills most at the greatest loop depth.
     pub worst_spill: Option<Box<CodeSpill>>,
     pub register_caps: Option<Vec<RegisterCap>>,

@@ -30,7 +30,11 @@ pub fn check(
     }
     let names_files = report.survey.facts().has_several_files();
     let regression = report.findings.iter().find(|finding| finding.rule == RuleId::Regression);
-    let others = report.findings.iter().filter(|finding| finding.rule != RuleId::Regression);
+    // A debug build may explain all that follows.
+    let (debug, rest) =
+        report.findings.split_at(report.findings.partition_point(|f| f.rule == RuleId::DebugBuild));
+    findings(&mut page, debug, top, names_files);
+    let others = rest.iter().filter(|finding| finding.rule != RuleId::Regression);
     let (errors, warnings): (Vec<_>, Vec<_>) = others
         .filter(|finding| !workload::is_folded(finding, top))
         .partition(|f| f.severity == Severity::Error);

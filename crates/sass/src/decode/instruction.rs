@@ -143,6 +143,11 @@ impl Instruction {
         }
     }
 
+    /// True for `CALL.REL` with a register, which stays within the section.
+    pub(crate) fn calls_subroutine_by_pointer(&self) -> bool {
+        self.role() == Role::OutsideCall && self.word.bits(0, 8) == 0x44
+    }
+
     /// What an indirect branch goes by.
     pub(crate) fn branch_register(&self) -> Operand {
         if self.mnemonic().ends_with('U') { self.uniform(24) } else { self.general(24) }

@@ -32,12 +32,6 @@ pub fn local_access(code: &[u8], offset: u32, sm: Capability) -> Option<Spills> 
     Some(Spills { stores, loads })
 }
 
-/// True if the code has an `STL`. Always false before sm_70.
-pub fn stores_to_local(code: &[u8], sm: Capability) -> bool {
-    let is_store = |word: &[u8; 16]| matches!(volta(word.into()), Some((true, _)));
-    sm.0 >= 70 && code.as_chunks().0.iter().any(is_store)
-}
-
 /// Whether it stores, and its size field.
 fn volta(word: Word) -> Option<(bool, u32)> {
     match word.bits(0, 12) {

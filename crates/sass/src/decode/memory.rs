@@ -12,6 +12,24 @@ impl Instruction {
         matches!(self.opcode(), Opcode::ST | Opcode::STG | Opcode::STS | Opcode::STSM | Opcode::STL)
     }
 
+    /// True for a load, atomic, copy or texture fetch whose address is global or generic.
+    pub(crate) fn reads_global(&self) -> bool {
+        match self.mnemonic() {
+            "LD" | "LDG" | "LDGSTS" | "ATOM" | "ATOMG" | "TEX" | "TLD" | "UTMALDG" => true,
+            // With bit 74, its source is shared memory.
+            "UBLKCP" => !self.word.bit(74),
+            _ => false,
+        }
+    }
+
+    /// For arithmetic, a move or a load of a constant: true if it reads a kernel's parameter.
+    pub(crate) fn reads_parameter(&self) -> bool {
+        let first = self.form.target.encoding.parameters_offset;
+        let mut operands = self.loaded_constant().into_iter().chain(self.sources());
+        operands
+            .any(|each| matches!(each, Operand::Constant { bank: 0, offset } if offset >= first))
+    }
+
     /// What each thread moves; for `LDSM` and `STSM`, a row of a matrix.
     pub(crate) fn access_bytes(&self) -> u8 {
         match self.opcode() {

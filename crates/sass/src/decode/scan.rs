@@ -4,8 +4,7 @@ use std::sync::OnceLock;
 
 use cubinspect_model::{Capability, Class, InstructionMix};
 
-use super::opcode::{Opcode, Role};
-use super::operand::Operand;
+use super::opcode::Role;
 use super::table::Table;
 use super::target::Target;
 use super::word::Word;
@@ -74,17 +73,6 @@ pub fn mix(code: &[u8], sm: Capability) -> Option<InstructionMix> {
     Some(mix)
 }
 
-/// True if the code only sets its stack pointer, then traps or returns.
-pub fn is_empty(code: &[u8], sm: Capability) -> Option<bool> {
-    use Opcode::{BPT, BRA, EXIT, NOP};
-    let table = Table::of(sm).ok()?;
-    Some(code.as_chunks().0.iter().map(|word| table.decode(word.into(), 0)).all(|instruction| {
-        let sets_stack_pointer = instruction.destination() == Operand::STACK_POINTER
-            && matches!(instruction.class(), Class::Move | Class::Integer);
-        sets_stack_pointer || matches!(instruction.opcode(), NOP | EXIT | BRA | BPT)
-    }))
-}
-
 /// True if some instruction may have this 32-bit immediate.
 pub(crate) fn has_immediate(code: &[u8], value: u32) -> bool {
     const IMMEDIATE_BYTE: usize = 4;
@@ -95,7 +83,7 @@ pub(crate) fn has_immediate(code: &[u8], value: u32) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::assemble::{SM_90, assemble, exit, mov};
+    use crate::assemble::{SM_90, assemble};
 
     #[test]
     fn a_half_precision_constant_is_a_move() {
@@ -108,15 +96,9 @@ mod tests {
     }
 
     #[test]
-    fn only_the_stack_pointer_may_be_set_in_an_empty_kernel() {
-        assert_eq!(is_empty(&assemble(&[mov(1, 255), exit()]), SM_90), Some(true));
-        assert_eq!(is_empty(&assemble(&[mov(2, 255), exit()]), SM_90), Some(false));
-    }
-
-    #[test]
     fn an_unlisted_target_borrows_no_table() {
         for sm in [61, 91, 130].map(Capability) {
-            assert_eq!((is_empty(&[], sm), mix(&[], sm)), (None, None));
+            assert_eq!(mix(&[], sm), None);
         }
     }
 }

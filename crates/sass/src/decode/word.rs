@@ -41,6 +41,12 @@ impl Word {
         (self.bits(0, 12) | self.bits(91, 1) << 12) as u16
     }
 
+    /// From sm_90 on: true for `ACQBULK`.
+    #[inline]
+    pub(crate) fn is_grid_wait(self) -> bool {
+        self.bits(0, 12) == 0x82e
+    }
+
     pub(super) fn has_uniform_operand(self) -> bool {
         self.bit(91)
     }

@@ -10,6 +10,8 @@ use cubinspect_model::{
 use cubinspect_sass::{self as sass, JumpTable, Section, SourceLines, Spill, Subroutine};
 use twox_hash::{XxHash3_64, XxHash3_128};
 
+use super::asynchrony;
+
 /// A larger kernel gets no instruction mix or digest: reading it would page in gigabytes.
 const MAX_DECODED_CODE_BYTES: usize = 256 << 20;
 
@@ -24,8 +26,8 @@ impl InstructionSet for Sass {
         sass::local_access(code, offset, sm)
     }
 
-    fn stores_to_local(&self, code: &[u8], sm: Capability) -> bool {
-        sass::stores_to_local(code, sm)
+    fn callee_stores_to_local(&self, code: &[u8], entries: &[u32], sm: Capability) -> bool {
+        sass::callee_stores_to_local(code, entries, sm)
     }
 }
 
@@ -48,8 +50,17 @@ pub(crate) fn summarize(kernel: &mut Kernel, code: &CodeSection, reads_instructi
         let digest = parts.fold(0, |seed, part| XxHash3_64::oneshot_with_seed(seed, part));
         kernel.code_hash = Some(CodeHash(digest));
         kernel.instruction_mix = sass::mix(code.code, code.sm).map(Box::new);
-        kernel.empty = sass::is_empty(code.code, code.sm);
+        kernel.only_prints = sass::only_prints(code.code, code.sm, code.callees);
+        kernel.empty = sass::is_empty(code.code, code.sm).map(|is| is || kernel.only_prints);
+        kernel.waits_for_grid = asynchrony::waits_for_grid(code);
     }
+    if asynchrony::may_serialize_wgmma(kernel, code) {
+        let is_short = asynchrony::is_short_of_registers(kernel);
+        kernel.wgmma_serialization =
+            with_section(code, |section| sass::serialized_wgmma(&section, is_short)).map(Box::new);
+    }
+    kernel.serialized_wgmma =
+        kernel.may_have_wgmma().then_some(kernel.wgmma_serialization.is_some());
     let mix = kernel.instruction_mix.as_deref();
     let own_fp64 = mix.and_then(|mix| own_fp64_instructions(code, mix));
     let spills = code.spills.map_or(0, <[_]>::len) as u64;

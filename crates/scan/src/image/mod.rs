@@ -1,6 +1,7 @@
 //! Images, each decoded once however often it occurs, and kept within reach of later stages.
 
 mod analyse;
+mod asynchrony;
 mod cache;
 mod callees;
 pub(crate) mod machine_code;

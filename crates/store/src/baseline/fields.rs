@@ -27,6 +27,19 @@ macro_rules! number {
     };
 }
 
+macro_rules! flag {
+    ($key:literal, $blank:literal, $field:ident) => {
+        Field {
+            key: $key,
+            blank: $blank,
+            write: |record| record.kernel.$field.map(|is| if is { "yes" } else { "no" }.to_owned()),
+            read: |record, text| {
+                set(&mut record.kernel.$field, matches!(text, "yes" | "no").then(|| text == "yes"))
+            },
+        }
+    };
+}
+
 pub(super) static FIELDS: &[Field] = &[
     number!("registers", "?", registers),
     number!("shared", "?", shared_bytes),
@@ -111,15 +124,13 @@ pub(super) static FIELDS: &[Field] = &[
     },
     number!("params", "?", param_bytes),
     number!("code", "?", code_bytes),
+    flag!("empty", "?", empty),
+    flag!("debug", "?", debug),
+    flag!("serialized-wgmma", "-", serialized_wgmma),
     Field {
-        key: "empty",
-        blank: "?",
-        write: |record| {
-            record.kernel.empty.map(|empty| if empty { "yes" } else { "no" }.to_owned())
-        },
-        read: |record, text| {
-            set(&mut record.kernel.empty, matches!(text, "yes" | "no").then(|| text == "yes"))
-        },
+        // Only its loss matters.
+        write: |record| (record.kernel.waits_for_grid == Some(true)).then(|| "yes".to_owned()),
+        ..flag!("grid-wait", "-", waits_for_grid)
     },
     Field {
         key: "ptx",

@@ -1,0 +1,52 @@
+//! Whether the subroutines that a kernel calls use the stack.
+
+use cubinspect_model::Capability;
+
+use crate::decode::{Role, Table, Word};
+
+/// True if a subroutine that the kernel can call has an `STL`. One whose address is only taken, as
+/// by a constructor, is in the section too. `entries` are the subroutines' offsets, in order.
+pub fn callee_stores_to_local(code: &[u8], entries: &[u32], sm: Capability) -> bool {
+    let Ok(table) = Table::of(sm) else { return false };
+    // Function 0 is the kernel's own, and function `n` starts at `entries[n - 1]`.
+    let (mut is_reached, mut pending) = (vec![false; entries.len() + 1], vec![0]);
+    let mut calls_pointer = false;
+    while let Some(function) = pending.pop() {
+        if std::mem::replace(&mut is_reached[function], true) {
+            continue;
+        }
+        let start = function.checked_sub(1).map_or(0, |at| entries[at]);
+        let end = entries.get(function).map_or(code.len(), |&end| end as usize);
+        let words = code.get(start as usize..end).unwrap_or_default().as_chunks().0;
+        for (word, offset) in words.iter().zip((start..=u32::MAX).step_by(Word::BYTES as usize)) {
+            let instruction = table.decode(word.into(), offset);
+            match (instruction.role(), instruction.branch_target()) {
+                (Role::LocalStore, _) if function > 0 => return true,
+                (Role::Call, Some(to)) => pending.push(entries.partition_point(|&at| at <= to)),
+                _ if instruction.calls_subroutine_by_pointer() && !calls_pointer => {
+                    calls_pointer = true;
+                    pending.extend(1..=entries.len());
+                }
+                _ => {}
+            }
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::assemble::{SM_90, assemble, call, call_outside, exit, ret, stl};
+
+    #[test]
+    fn only_a_subroutine_that_can_be_called_counts() {
+        let stores = |first| {
+            let code = assemble(&[first, exit(), ret(4), stl(1, 2), ret(4)]);
+            callee_stores_to_local(&code, &[32, 48], SM_90)
+        };
+        let through_pointer = Word(0x007fea0003c3ffff_fffffffc0ec47344);
+        assert!(stores(call(3)) && stores(through_pointer));
+        assert!(!stores(call(2)) && !stores(call_outside()) && !stores(stl(1, 2)));
+    }
+}

@@ -1,0 +1,31 @@
+//! What the scan notes of a kernel's `wgmma` and its `griddepcontrol.wait`.
+
+use cubinspect_cubin::CodeSection;
+use cubinspect_model::Kernel;
+use cubinspect_sass as sass;
+
+/// ptxas puts accumulators from R24 up, and the smallest takes two registers.
+const LEAST_WGMMA_REGISTERS: u32 = 26;
+
+/// The driver's functions, none of which waits for another grid.
+const SYSTEM_CALLS: [&[u8]; 4] = [b"vprintf", b"__assertfail", b"malloc", b"free"];
+
+/// Reads the code of sm_90a alone, and most often only up to its first wgmma.
+pub(super) fn may_serialize_wgmma(kernel: &Kernel, code: &CodeSection) -> bool {
+    kernel.may_have_wgmma()
+        && kernel.registers >= Some(LEAST_WGMMA_REGISTERS)
+        && sass::commits_every_wgmma(code.code, code.sm)
+}
+
+pub(super) fn is_short_of_registers(kernel: &Kernel) -> bool {
+    /// Registers are allocated in steps of this many.
+    const STEP: u32 = 8;
+    let at_cap = |(used, cap): (u32, u32)| used.saturating_add(STEP) > cap;
+    kernel.spills() || kernel.registers.zip(kernel.register_cap).is_some_and(at_cap)
+}
+
+/// `None` where a function of another section may do the waiting.
+pub(super) fn waits_for_grid(code: &CodeSection) -> Option<bool> {
+    let is_whole = || code.callees.iter().all(|callee| SYSTEM_CALLS.contains(callee));
+    sass::waits_for_grid(code.code, code.sm).filter(|&waits| waits || is_whole())
+}
