@@ -1,7 +1,7 @@
 //! One cause is one finding: drops the findings that another explains.
 
 use cubinspect_analysis::diff::{Aspect, Comparison};
-use cubinspect_model::units::{counted, listed};
+use cubinspect_model::units::counted;
 use foldhash::HashSet;
 
 use crate::finding::Finding;
@@ -35,9 +35,9 @@ pub(crate) fn fold_debug_builds(findings: &mut Vec<Finding>) {
             rows.contains(&each.row) || each.row.is_none() && modules.contains(&each.module);
         !(is_debug && each.severity == Severity::Warning && EXPLAINED_BY_DEBUG.contains(&each.rule))
     });
-    let files: std::collections::BTreeSet<_> = debug.iter().map(|each| &*each.artifact).collect();
+    let files: HashSet<_> = debug.iter().map(|each| &*each.artifact).collect();
     let mut message = format!("a debug build, not optimized: {}", counted(debug.len(), "kernel"));
-    message.extend((files.len() > 1).then(|| format!(" in {}", listed(files.iter(), 3))));
+    message.extend((files.len() > 1).then(|| format!(" in {}", counted(files.len(), "file"))));
     let (kernel, arch, row, location) = Default::default();
     findings.push(Finding { message, kernel, arch, row, location, ..first.clone() });
 }

@@ -16,10 +16,10 @@ pub fn commits_every_wgmma(code: &[u8], sm: Capability) -> bool {
     sm.0 == 90 && all.next().is_some_and(Word::commits_group) && all.all(Word::commits_group)
 }
 
-/// For code that [`commits_every_wgmma`].
+/// For code that [`commits_every_wgmma`], and was compiled under `register_cap`.
 pub fn serialized_wgmma(
     section: &Section,
-    is_short_of_registers: bool,
+    register_cap: Option<u32>,
 ) -> Option<WgmmaSerialization> {
     let program = &Program::new(section).ok()?;
     // A commit that a branch parts from its wgmma becomes a wgmma that writes nothing.
@@ -38,7 +38,7 @@ pub fn serialized_wgmma(
     {
         callees.push(readable(callee.name()));
         (SerializationCause::Call, callee.offset)
-    } else if is_short_of_registers {
+    } else if is_short_of_registers(program, register_cap) {
         (SerializationCause::Registers, wgmmas[0].offset)
     } else if let Some(commit) = commits.first() {
         (SerializationCause::Branch, commit.offset)
@@ -73,6 +73,19 @@ fn could_overlap(program: &Program, first: &Instruction, second: &Instruction) -
     };
     program.cfg.block_of(start) == program.cfg.block_of(end)
         && !(start + 1..end).map(|at| program.instruction(at)).any(needs_wait)
+}
+
+/// With `setmaxnreg`, every kernel starts at its cap: the limit is then the highest that it sets.
+fn is_short_of_registers(program: &Program, register_cap: Option<u32>) -> bool {
+    /// Registers are allocated in steps of this many.
+    const STEP: u32 = 8;
+    let raised =
+        program.with_role(Role::SetMaxRegisters).map(|at| program.instruction(at).register_cap());
+    let instructions = program.section.decode_from(program.table, 0);
+    let written = instructions.filter_map(|each| each.registers()?.writes.iter().last());
+    let used = written.max().map_or(0, |highest| u32::from(highest) + 1);
+    program.section.spills.is_some_and(|spills| !spills.is_empty())
+        || raised.max().or(register_cap).is_some_and(|cap| used + STEP > cap)
 }
 
 /// Another instruction that uses an accumulator: in a wgmma's loop, or between two outside loops.

@@ -17,13 +17,6 @@ pub(super) fn may_serialize_wgmma(kernel: &Kernel, code: &CodeSection) -> bool {
         && sass::commits_every_wgmma(code.code, code.sm)
 }
 
-pub(super) fn is_short_of_registers(kernel: &Kernel) -> bool {
-    /// Registers are allocated in steps of this many.
-    const STEP: u32 = 8;
-    let at_cap = |(used, cap): (u32, u32)| used.saturating_add(STEP) > cap;
-    kernel.spills() || kernel.registers.zip(kernel.register_cap).is_some_and(at_cap)
-}
-
 /// `None` where a function of another section may do the waiting.
 pub(super) fn waits_for_grid(code: &CodeSection) -> Option<bool> {
     let is_whole = || code.callees.iter().all(|callee| SYSTEM_CALLS.contains(callee));

@@ -55,9 +55,9 @@ pub(crate) fn summarize(kernel: &mut Kernel, code: &CodeSection, reads_instructi
         kernel.waits_for_grid = asynchrony::waits_for_grid(code);
     }
     if asynchrony::may_serialize_wgmma(kernel, code) {
-        let is_short = asynchrony::is_short_of_registers(kernel);
+        let cap = kernel.register_cap;
         kernel.wgmma_serialization =
-            with_section(code, |section| sass::serialized_wgmma(&section, is_short)).map(Box::new);
+            with_section(code, |section| sass::serialized_wgmma(&section, cap)).map(Box::new);
     }
     kernel.serialized_wgmma =
         kernel.may_have_wgmma().then_some(kernel.wgmma_serialization.is_some());
