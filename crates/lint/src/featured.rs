@@ -10,8 +10,9 @@ use crate::assessment::Report;
 use crate::kernel_detail::{KernelDetail, of_build};
 use crate::rule::Severity;
 
-/// Following the code of these takes about as long as reading a large library.
+/// Analysing this many kernels, or this much code, takes about half as long as reading a large library.
 const MOST: usize = 1000;
+const MOST_CODE_BYTES: u64 = 8 << 20;
 const LEAST: usize = 200;
 
 /// All of a small build. Of a large one, those that fail, ran or have findings, in this order.
@@ -31,6 +32,11 @@ pub fn kernels(report: &Report, comparison: Option<&Comparison>) -> Vec<KernelId
     });
     if rows.len() > MOST {
         rows.truncate(rows.partition_point(|row| claims(row).contains(&true)).clamp(LEAST, MOST));
+        let mut code_bytes = 0;
+        rows.retain(|row| {
+            code_bytes += row.kernel.code_bytes.unwrap_or(0);
+            code_bytes <= MOST_CODE_BYTES || claims(row)[..2].contains(&true)
+        });
     }
     rows.iter().map(|row| row.id).collect()
 }

@@ -18,6 +18,8 @@ use commands::{
 use messages::Exit;
 
 /// It takes memory in huge pages. glibc's grows a page at a time, with a system call for each.
+/// The tests start thousands of small runs, for which clearing those pages is half the work.
+#[cfg(not(debug_assertions))]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
