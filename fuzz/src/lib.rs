@@ -43,5 +43,7 @@ pub fn read_and_judge(bytes: &[u8]) {
 pub fn gate(facts: Facts, settings: &Settings, baseline: &Baseline) -> Report {
     let policy = Policy::new(settings, &facts);
     let reference = Reference::of_baseline(baseline.clone());
-    assess(policy.survey(facts, Filter::default()), &policy, Some(&reference))
+    let survey = policy.survey(facts, Filter::default());
+    let comparison = reference.compare(&survey, &policy);
+    assess(survey, &policy, Some((&reference, comparison)))
 }

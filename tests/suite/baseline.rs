@@ -17,7 +17,7 @@ fn check(folder: &Folder, change: &str) -> Outcome {
 #[test]
 fn a_baseline_is_sorted_text_without_folders_or_hashes() {
     let text = adopted("cases/gate.base.fatbin").read("base");
-    assert!(text.starts_with("cubinspect-baseline 2\n"));
+    assert!(text.starts_with("cubinspect-baseline 3\n"));
     let lines: Vec<_> = text.lines().skip(3).collect();
     assert_eq!(lines[0], "[gate.base.fatbin] sm_80,sm_90");
     assert!(lines.len() == 6 && lines[1..].is_sorted(), "{text}");
@@ -162,7 +162,8 @@ fn files_of_version_1_still_open() {
     // A long name stands in a baseline shortened, with a digest: neither may ever change.
     run("check @stored/1/long-names.log --baseline @stored/1/long-names.baseline")
         .exits(0)
-        .neither_stream_has("baseline");
+        .stdout_has("0 changed, 2 unchanged")
+        .stderr_has("of format 1");
 }
 
 #[test]

@@ -164,12 +164,13 @@ fn a_long_name_with_new_arguments_is_held_to_what_it_was() {
 }
 
 #[test]
-fn a_harmless_change_leaves_the_baseline_as_it_is() {
+fn a_harmless_change_rewrites_one_line_of_the_baseline() {
     let folder = builds(&[("a.so", "base")], &[("a.so", "noise")]);
     assert_eq!(gates(&folder, "", 0)["summary"]["changed"], 2);
     let before = folder.read("base");
     folder.run("check new --baseline base --update-baseline").exits(0);
-    assert_eq!(folder.read("base"), before);
+    let after = folder.read("base");
+    assert_eq!(after.lines().zip(before.lines()).filter(|(now, was)| now != was).count(), 1);
 }
 
 #[test]
@@ -184,13 +185,13 @@ fn an_update_for_one_gpu_keeps_what_the_others_had_accepted() {
 
 /// The file of version 2 stands for what users have stored, and is never written again.
 #[test]
-fn version_1_migrates_to_version_2_which_gates_alike() {
+fn version_1_migrates_and_gates_as_version_2_does() {
     let folder = Folder::new();
     for name in ["cubinspect.toml", "cubinspect.baseline"] {
         folder.write(name, fixture_text(&format!("stored/1/{name}")));
     }
     folder.run("check @cases/gate.base.fatbin --arch 90 --update-baseline").exits(0);
-    assert!(folder.read("cubinspect.baseline").starts_with("cubinspect-baseline 2\n"));
+    assert!(folder.read("cubinspect.baseline").starts_with("cubinspect-baseline 3\n"));
     for baseline in ["cubinspect.baseline", "@stored/2/cubinspect.baseline"] {
         folder
             .run(&format!("check @cases/gate.base.fatbin --baseline {baseline}"))

@@ -7,6 +7,7 @@ mod baseline;
 mod calculators;
 mod ci_output;
 mod cli;
+mod code_change;
 mod config;
 mod conformance;
 mod containers;

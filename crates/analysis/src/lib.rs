@@ -7,7 +7,7 @@ pub mod advice;
 pub mod bounds;
 mod bytes;
 pub mod calculator;
-mod changed;
+
 mod code;
 pub mod coverage;
 pub mod curves;
@@ -29,7 +29,6 @@ pub mod trend;
 pub mod tuning;
 pub mod unversioned;
 
-pub use changed::changed_kernels;
 pub use occupancy::{LaunchOccupancy, Row};
 pub use select::{Filter, nearest_names};
 pub use survey::{Answer, Survey};

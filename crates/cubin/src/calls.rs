@@ -10,11 +10,11 @@ use crate::error::Error;
 use crate::functions::Contents;
 
 /// The section is four lists of pairs, each opened by `(0, marker)`.
-const DIRECT_CALLS: u32 = 0xffff_ffff;
+pub(crate) const DIRECT_CALLS: u32 = 0xffff_ffff;
 /// `(function, prototype)` for each function whose address is taken.
-const ADDRESS_TAKEN: u32 = 0xffff_fffe;
+pub(crate) const ADDRESS_TAKEN: u32 = 0xffff_fffe;
 /// `(caller, prototype)` for each call through a pointer.
-const INDIRECT_CALLS: u32 = 0xffff_fffd;
+pub(crate) const INDIRECT_CALLS: u32 = 0xffff_fffd;
 
 /// One more than a message names.
 const MAX_NAMED_CALLEES: usize = 3;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cubinspect_model::Capability;
+use cubinspect_model::{BankSet, Capability};
 
 use crate::attributes;
 use crate::bytes::words;
@@ -11,10 +11,15 @@ use crate::lines::SectionLines;
 use crate::spills::Mark;
 
 pub struct CodeSection<'a> {
+    /// Its index among the functions of its cubin.
+    pub function: usize,
+    pub is_kernel: bool,
     pub symbol: &'a [u8],
     pub code: &'a [u8],
     /// The contents of its banks other than 0, which holds only parameters.
     pub constants: &'a [&'a [u8]],
+    /// The constant banks that it shares with the other functions of its module.
+    pub module_banks: BankSet,
     pub sm: Capability,
     pub registers: Option<u32>,
     pub stack_bytes: Option<u32>,

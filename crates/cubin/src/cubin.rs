@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use cubinspect_model as model;
-use cubinspect_model::{Arch, Capability, Dim3, Kernel, Module, Names, SpillSite, Spills, Unit};
+use cubinspect_model::{
+    Arch, BankSet, Capability, Dim3, Kernel, Module, Names, SpillSite, Spills, Unit,
+};
 use goblin::elf::Elf;
 use goblin::elf::header::ET_REL;
 use goblin::elf::section_header::SHT_PROGBITS;
@@ -18,6 +20,7 @@ use crate::error::{CubinDamage, Error};
 use crate::functions::{Contents, Function};
 use crate::identity::{self, Tool};
 use crate::lines::Lines;
+use crate::linkage::Tables;
 use crate::spills::{self, InstructionSet, Mark};
 
 const EM_CUDA: [u8; 2] = 190u16.to_le_bytes();
@@ -52,10 +55,12 @@ pub fn embedded_len(bytes: &[u8]) -> Result<usize, usize> {
 
 pub struct Cubin<'a> {
     arch: Arch,
-    is_relocatable: bool,
+    pub(crate) is_relocatable: bool,
     /// All but what the kernels tell.
     module: Module,
-    functions: Vec<Function<'a>>,
+    pub(crate) functions: Vec<Function<'a>>,
+    pub(crate) tables: Tables<'a>,
+    module_banks: BankSet,
     calls: RefCell<Calls>,
     /// For each function, the spills in its section, and their sum.
     marks: Vec<Option<Vec<Mark>>>,
@@ -103,6 +108,15 @@ impl<'a> Cubin<'a> {
             lines: Lines::read(&elf, &contents)?,
             unoptimized: debug::unoptimized_functions(contents.register_types),
             functions: contents.functions,
+            module_banks: contents.bank_sections.iter().map(|&(bank, _)| bank).collect(),
+            tables: Tables {
+                elf,
+                symtab: contents.symtab,
+                strings: contents.strings,
+                symbols: contents.symbols,
+                call_graph: contents.call_graph,
+                banks: contents.bank_sections,
+            },
             calls,
             isa,
         })
@@ -169,9 +183,12 @@ impl<'a> Cubin<'a> {
         !self.is_relocatable || kernel.stack_bytes.is_some()
     }
 
-    fn section(&self, index: usize) -> CodeSection<'_> {
+    pub(crate) fn section(&self, index: usize) -> CodeSection<'_> {
         let function = &self.functions[index];
         CodeSection {
+            function: index,
+            is_kernel: function.is_kernel,
+            module_banks: self.module_banks,
             symbol: function.name,
             code: function.code,
             constants: &function.constants,

@@ -53,6 +53,10 @@ impl<'a> Sections<'a> {
         Ok(sections)
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub fn get(&self, index: usize) -> Result<&SectionHeader, Error> {
         self.headers.get(index).ok_or_else(|| CubinDamage::MissingSection(index).into())
     }

@@ -100,6 +100,10 @@ pub(crate) struct Place<'a> {
 pub(crate) struct Contents<'a> {
     pub(crate) functions: Vec<Function<'a>>,
     pub(crate) symbols: Vec<Place<'a>>,
+    pub(crate) symtab: Symtab<'a>,
+    pub(crate) strings: &'a [u8],
+    /// The constant banks that all functions share, each with its section.
+    pub(crate) bank_sections: Vec<(u8, usize)>,
     pub(crate) banks: Banks,
     pub(crate) global_bytes: u64,
     pub(crate) debug_bytes: u64,
@@ -118,9 +122,9 @@ impl<'a> Contents<'a> {
         let mut room = Room(file_bytes.saturating_mul(2));
         let owners = contents.read_symbols(elf, &mut room)?;
         // Code was read with the symbols, and a name is a cache miss.
-        for section in elf.headers.iter().filter(|section| !section.is_executable()) {
+        for (index, section) in elf.headers.iter().enumerate().filter(|(_, s)| !s.is_executable()) {
             let owner = owners.get(section.sh_info as usize).copied().flatten();
-            contents.read_section(elf, section, owner, &mut room)?;
+            contents.read_section(elf, index, owner, &mut room)?;
         }
         Ok(contents)
     }
@@ -188,16 +192,18 @@ impl<'a> Contents<'a> {
                 self.functions[owner].inner.push(inner);
             }
         }
+        (self.symtab, self.strings) = (symbols, strings);
         Ok(owners)
     }
 
     fn read_section(
         &mut self,
         elf: &Sections<'a>,
-        section: &SectionHeader,
+        index: usize,
         owner: Option<usize>,
         room: &mut Room,
     ) -> Result<(), Error> {
+        let section = elf.get(index)?;
         let name = elf.name_start(section)?;
         let size = section.sh_size;
         let owner = owner.map(|index| &mut self.functions[index]);
@@ -211,7 +217,10 @@ impl<'a> Contents<'a> {
                     function.banks.add(bank, size);
                     function.constants.extend((bank != 0).then_some(room.take(data)?));
                 }
-                (Some(bank), None) if digits == suffix => self.banks.add(bank, size),
+                (Some(bank), None) if digits == suffix => {
+                    self.banks.add(bank, size);
+                    self.bank_sections.extend((bank != 0 && size > 0).then_some((bank, index)));
+                }
                 _ => {}
             }
             return Ok(());

@@ -17,6 +17,8 @@ pub struct Diff {
     pub(crate) comparison: Comparison,
     pub(crate) caveats: Caveats,
     pub(crate) is_gate: bool,
+    /// How many kernels `code-change` fails, if it is denied.
+    pub(crate) code_changes: Option<usize>,
     /// The page also shows the new build's own findings.
     pub(crate) html: Option<(Html, cubinspect_lint::Report)>,
 }
@@ -33,6 +35,12 @@ impl Diff {
         self.comparison.has_regression()
     }
 
+    /// True if a rule that is [denied](crate::Scanner::deny), `regression` or `code-change`, fails:
+    /// `cubinspect diff` then exits with 1.
+    pub fn fails(&self) -> bool {
+        self.is_gate && self.has_regression() || self.code_changes > Some(0)
+    }
+
     /// Writes the document of `cubinspect diff --format json`.
     ///
     /// # Errors
@@ -45,10 +53,11 @@ impl Diff {
 
 impl Output for Diff {
     fn write(&self, out: &mut dyn Write, format: Format, options: &WriteOptions) -> io::Result<()> {
-        let &Diff { ref comparison, ref caveats, is_gate, ref html } = self;
+        let &Diff { ref comparison, ref caveats, is_gate, code_changes, ref html } = self;
         match format {
             Format::Text | Format::Markdown => {
-                let page = views::diff(comparison, options.top, caveats.is_complete());
+                let page =
+                    views::diff(comparison, options.top, caveats.is_complete(), code_changes);
                 output::write_page(out, format, options, page, caveats)
             }
             Format::Json => json::answer(out, comparison, caveats),

@@ -6,8 +6,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use cubinspect_analysis::diff::Comparison;
-use cubinspect_analysis::{Answer, Filter, Survey, changed_kernels, profile};
-use cubinspect_lint::{Config, ConfigError, Policy, Reference, Report, Settings, featured};
+use cubinspect_analysis::{Answer, Filter, Survey, profile};
+use cubinspect_lint::{Config, ConfigError, Gates, Policy, Reference, Report, Settings, featured};
 use cubinspect_model::units::counted;
 use cubinspect_model::{
     Arch, ArchFilter, CodeDepth, Facts, GlobError, KernelId, KernelKind, Needs, PathGlobs,
@@ -21,6 +21,8 @@ use crate::progress::Progress;
 
 const MAX_CONFIG_BYTES: u64 = 16 << 20;
 const MAX_BASELINE_BYTES: u64 = 1 << 30;
+/// Beyond this many changed kernels, opcodes are counted for the whole kernel and not by loop.
+const MAX_DETAILED_CHANGES: usize = 2000;
 
 /// What a caller asks for. It wins over the configuration.
 #[derive(Clone, Debug, Default)]
@@ -80,6 +82,8 @@ pub(crate) struct Session {
 /// Two builds, and what changed between them.
 pub(crate) struct Compared {
     pub(crate) answer: Answer<Comparison>,
+    /// How many kernels `code-change` fails, if it is a gate.
+    pub(crate) code_changes: Option<usize>,
     /// The new build's own findings, which have no part in the verdict.
     pub(crate) report: Option<Report>,
 }
@@ -216,6 +220,28 @@ impl Session {
         }
     }
 
+    /// Analyses the pairs whose code changed, at least to `depth`. Equal code needs no analysis.
+    fn analyse_changed(
+        &self,
+        old: Option<&mut Survey>,
+        new: &mut Survey,
+        pairs: &[[KernelId; 2]],
+        images: &Images,
+        depth: CodeDepth,
+    ) {
+        let [olds, news] = [0, 1].map(|side| Vec::from_iter(pairs.iter().map(|pair| pair[side])));
+        let wanted = if pairs.len() > MAX_DETAILED_CHANGES {
+            CodeDepth::Accesses
+        } else {
+            CodeDepth::Detail
+        };
+        match old {
+            Some(old) => self.analyse([old, new], [olds, news], images, wanted.max(depth)),
+            // A committed baseline keeps no loops or accesses.
+            None => self.analyse([new], [news], images, CodeDepth::Opcodes.max(depth)),
+        };
+    }
+
     /// For a question that no rule has a part in.
     pub(crate) fn survey(&self, inputs: &[Input]) -> (Survey, Policy<'_>, Images) {
         let ([(survey, policy)], images) = self.read([inputs], self.needs, false);
@@ -226,15 +252,15 @@ impl Session {
     pub(crate) fn check(&self, inputs: &[Input]) -> Result<Report, Fault> {
         let needs = self.settings.needs(self.baseline.is_some()).and(self.needs);
         let needs = if self.baseline.is_some() { needs.and(Needs::COMPARISON) } else { needs };
-        let (mut survey, policy, reference, images) = match self.open_baseline()? {
+        let (mut survey, policy, mut reference, images) = match self.open_baseline()? {
             Some(Old::Build(old)) => {
                 let ([(mut old, old_policy), (mut new, policy)], images) =
-                    self.read([&[old], inputs], needs, false);
+                    self.read([&[old], inputs], needs, true);
                 self.analyse_judged([&mut old, &mut new], &images, needs.code);
                 (new, policy, Some(Reference::of_build(old, &old_policy)), images)
             }
             committed => {
-                let ([(mut new, policy)], images) = self.read([inputs], needs, false);
+                let ([(mut new, policy)], images) = self.read([inputs], needs, committed.is_some());
                 self.analyse_judged([&mut new], &images, needs.code);
                 let reference = match committed {
                     Some(Old::Committed(old)) => Some(Reference::of_baseline(old)),
@@ -244,7 +270,22 @@ impl Session {
             }
         };
         self.analyse_required(&mut survey, &policy, &images, needs.code);
-        let mut report = cubinspect_lint::assess(survey, &policy, reference.as_ref());
+        let comparison = reference.as_mut().map(|reference| {
+            let first = reference.compare(&survey, &policy);
+            if first.to_analyse.is_empty() {
+                return first;
+            }
+            self.analyse_changed(
+                reference.survey_mut(),
+                &mut survey,
+                &first.to_analyse,
+                &images,
+                needs.code,
+            );
+            reference.compare(&survey, &policy)
+        });
+        let mut report =
+            cubinspect_lint::assess(survey, &policy, reference.as_ref().zip(comparison));
         self.feature(&mut report, None, &images);
         Ok(report)
     }
@@ -303,7 +344,12 @@ impl Session {
     pub(crate) fn update_baseline(&self, inputs: &[Input]) -> Result<Report, Fault> {
         let path = self.baseline.as_ref().ok_or(Fault::NothingToUpdate)?;
         let previous = self.previous_baseline(path)?;
-        let needs = self.settings.needs(true).and(Needs::COMPARISON).and(self.needs);
+        let needs = self
+            .settings
+            .needs(true)
+            .and(Needs::COMPARISON)
+            .and(Needs::code(CodeDepth::Opcodes))
+            .and(self.needs);
         let ([(mut survey, policy)], images) = self.read([inputs], needs, false);
         self.analyse_judged([&mut survey], &images, needs.code);
         self.analyse_required(&mut survey, &policy, &images, needs.code);
@@ -342,23 +388,32 @@ impl Session {
         }
     }
 
-    /// If `is_gate`, what cannot be compared makes the answer incomplete.
-    pub(crate) fn diff(&self, old: &[Input], new: &[Input], is_gate: bool) -> Compared {
+    /// What a gate cannot compare makes the answer incomplete.
+    pub(crate) fn diff(&self, old: &[Input], new: &[Input], gates: Gates) -> Compared {
         let needs = self.settings.needs(true).and(Needs::COMPARISON).and(self.needs);
         let ([(mut old, _), (mut new, policy)], images) = self.read([old, new], needs, true);
         if self.has_page {
             self.analyse_judged([&mut new], &images, needs.code);
             self.analyse_required(&mut new, &policy, &images, needs.code);
         }
-        // For the costly instructions and the bank conflicts that an edit brought.
-        let changed = changed_kernels([&old, &new]);
-        self.analyse([&mut old, &mut new], changed, &images, CodeDepth::Accesses);
-        let answer = cubinspect_lint::diff(&old, &new, &policy, is_gate);
+        let mut comparison = cubinspect_lint::compare_builds(&old, &new, &policy);
+        if !comparison.to_analyse.is_empty() {
+            self.analyse_changed(
+                Some(&mut old),
+                &mut new,
+                &comparison.to_analyse,
+                &images,
+                needs.code,
+            );
+            comparison = cubinspect_lint::compare_builds(&old, &new, &policy);
+        }
+        let (answer, code_changes) =
+            cubinspect_lint::diff(comparison, [&old, &new], &policy, gates);
         let mut report = self.has_page.then(|| cubinspect_lint::assess(new, &policy, None));
         if let Some(report) = &mut report {
             self.feature(report, Some(&answer.value), &images);
         }
-        Compared { answer, report }
+        Compared { answer, code_changes, report }
     }
 }
 

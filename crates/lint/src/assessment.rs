@@ -71,19 +71,27 @@ pub struct Improvement {
     pub message: String,
 }
 
-/// Judges a survey, and compares it with `reference` if there is one.
-pub fn assess(survey: Survey, policy: &Policy, reference: Option<&Reference>) -> Report {
+/// Judges a survey, and what its comparison with a reference found if there is one.
+pub fn assess(
+    survey: Survey,
+    policy: &Policy,
+    compared: Option<(&Reference, Comparison)>,
+) -> Report {
+    let (reference, comparison) = compared.unzip();
     let judge = Judge::new(&survey, policy);
     let Outcome { mut findings, gaps } = judge.judge();
     let mut caveats =
         own_caveats(&survey, policy, reference.is_some()).with(unknown_values::unanswered(gaps));
     let found = findings.len();
-    let comparison = reference.map(|reference| reference.compare(&survey, policy, &mut findings));
+    if let Some((reference, comparison)) = reference.zip(comparison.as_ref()) {
+        let accepts = reference.acceptor(&survey, comparison, policy);
+        findings.retain(|finding| !accepts(finding));
+    }
     let accepted = found - findings.len();
     if let Some((reference, comparison)) = reference.zip(comparison.as_ref()) {
         findings.extend(judge.compared(comparison));
         explained::drop_repeated(&mut findings, comparison);
-        let of_reference = reference.caveats(survey.facts());
+        let of_reference = reference.caveats();
         let is_read = of_reference.is_complete() && survey.facts().caveats.is_complete();
         caveats = caveats.and(&of_reference);
         let old = if reference.is_baseline() { OldSide::BASELINE } else { OldSide::BUILD };
@@ -94,6 +102,9 @@ pub fn assess(survey: Survey, policy: &Policy, reference: Option<&Reference>) ->
                 caveats.unanswered.extend(gate::unanswered(comparison, &survey, policy, old))
             }
             _ => caveats.unanswered.extend(gate::mismatch(comparison, old)),
+        }
+        if is_read && policy.settings.denies(RuleId::CodeChange) {
+            caveats.unanswered.extend(gate::uncompared_code(comparison, &survey, policy, old));
         }
         caveats.notes.extend_from_slice(&policy.settings.notes);
     }

@@ -330,6 +330,12 @@ impl<'a> Judge<'a> {
         Regression { mut problem, kernel, arch, artifact }: Regression,
     ) -> Option<Finding> {
         let finding = match kernel.map(|id| self.survey.row(id)) {
+            Some(row)
+                if active.rule == RuleId::CodeChange
+                    && self.policy.for_kernel(row.kernel).allowed.contains(&active.rule) =>
+            {
+                return None;
+            }
             Some(row) => {
                 problem.location = row
                     .kernel

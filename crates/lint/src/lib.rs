@@ -26,7 +26,7 @@ mod unused_settings;
 
 pub use assessment::{Improvement, Report, Summary, assess, record};
 pub use baseline::Reference;
-pub use baseline::gate::diff;
+pub use baseline::gate::{Gates, compare_builds, diff};
 pub use budgets::Budgets;
 pub use config::{Config, ConfigError};
 pub use finding::Finding;

@@ -46,6 +46,7 @@ registry! {
     ClusterLimit => cluster_limit,
     RegisterPool => register_pool,
     Regression => regression,
+    CodeChange => code_change,
     Budget => budget,
     Instruction => instruction,
     MissingTarget => missing_target,

@@ -33,7 +33,7 @@ impl Graph {
     /// For each of `count` nodes, the longest chain of calls that starts there.
     pub fn chains(&self, count: usize, weight: impl Fn(u32) -> u64) -> Vec<Chain> {
         let mut chains = vec![None; count];
-        self.for_each_ring(count, |ring| {
+        self.for_each_component(count, |ring| {
             let mut chain = Chain::default();
             for &callee in ring.iter().flat_map(|&node| self.edges(node)) {
                 // Only a callee in this very ring has no chain yet.
@@ -52,7 +52,7 @@ impl Graph {
     /// Prepares to ask what each of `count` nodes reaches, among those that `matter`.
     pub fn condense(&self, count: usize, matters: impl Fn(u32) -> bool) -> Condensed {
         let mut condensed = Condensed { group_of: vec![None; count], ..Condensed::default() };
-        self.for_each_ring(count, |ring| {
+        self.for_each_component(count, |ring| {
             let nodes: Vec<_> = ring.iter().copied().filter(|&node| matters(node)).collect();
             let callees = ring.iter().flat_map(|&node| self.edges(node));
             let below = callees.filter_map(|&callee| condensed.group_of[callee as usize]).collect();
@@ -63,7 +63,7 @@ impl Graph {
     }
 
     /// Tarjan's algorithm: visits each set of nodes that reach each other, after all that it reaches.
-    fn for_each_ring(&self, count: usize, mut visit: impl FnMut(&[u32])) {
+    pub fn for_each_component(&self, count: usize, mut visit: impl FnMut(&[u32])) {
         const NEW: usize = usize::MAX;
         const VISITED: usize = usize::MAX - 1;
         struct Step {

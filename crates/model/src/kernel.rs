@@ -2,8 +2,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Arch, Artifact, Banks, CodeFacts, CodeHash, CodeLocation, Dim3, InstructionMix, KernelName,
-    Location, ModuleId, Name, SpillSite, TritonMetadata, Variant, WgmmaSerialization,
+    Arch, Artifact, Banks, CodeDigest, CodeFacts, CodeHash, CodeLocation, Dim3, InstructionMix,
+    KernelName, Location, ModuleId, Name, SpillSite, TritonMetadata, Variant, WgmmaSerialization,
 };
 
 /// One kernel in one module. A value that the input does not state is `None`.
@@ -78,8 +78,10 @@ pub struct Kernel {
     pub serialized_wgmma: Option<bool>,
     /// How that came about.
     pub wgmma_serialization: Option<Box<WgmmaSerialization>>,
-    /// Equal for kernels with the same machine code and constants.
+    /// Equal for kernels with the same instructions and constants of their own.
     pub code_hash: Option<CodeHash>,
+    /// The same with its callees and the data that they refer to. `None` until they are linked.
+    pub code_digest: Option<CodeDigest>,
     /// Where the kernel starts, for a build with line tables.
     pub location: Option<Location>,
     /// Spills by source line, the largest first, for a build with line tables.

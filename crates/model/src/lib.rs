@@ -62,10 +62,11 @@ pub use code::access::{
     Access, AccessCost, AccessSummary, AccessUnknown, Padding, Space, Unjudged, Waste,
 };
 pub use code::analysis::{
-    Code, CodeFacts, CodeSpill, CodeUnknown, Cost, CostCount, CostKind, Instruction, LivePoint,
-    Loop, LoopKind, RegisterCap,
+    Code, CodeFacts, CodeSpill, CodeUnknown, Cost, CostCount, CostKind, CostTotal, Instruction,
+    LivePoint, Loop, LoopKind, RegisterCap,
 };
 pub use code::asynchrony::{EarlyLoad, SerializationCause, WgmmaSerialization};
+pub use code::digest::{BankSet, CodeDigest, ConstantRead};
 pub use code::inlining::CodeLocation;
 pub use code::loop_choice::LoopChoice;
 pub use code::mix::{Class, CodeHash, InstructionMix, Location, SOURCE_EXTENSIONS, SpillSite};

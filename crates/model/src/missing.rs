@@ -23,6 +23,8 @@ pub enum Missing {
     Instructions,
     BuildType,
     Wgmma,
+    Digest,
+    NormalizedDigest,
     LaunchBounds,
     MinBlocks,
     FinalValues,
@@ -56,6 +58,8 @@ impl Missing {
             Missing::Instructions => "the instructions",
             Missing::BuildType => "the build type",
             Missing::Wgmma => "the waits for wgmma",
+            Missing::Digest => "the code digest",
+            Missing::NormalizedDigest => "the normalized code digest",
             Missing::LaunchBounds => "the declared bounds",
             Missing::MinBlocks => "the minimum block count",
             Missing::FinalValues => "the figures after linking",
@@ -96,6 +100,9 @@ impl Missing {
             (_, KernelKind::Ptx) => "PTX has no such figure: read the cubin or the log of ptxas",
             (_, KernelKind::Log) => {
                 "this log does not state it: read the binary instead, or as well"
+            }
+            (Missing::Digest | Missing::NormalizedDigest, _) => {
+                "read the linked binary, or save the report again with --code"
             }
             (Missing::Spills, _) => {
                 "binaries record spills only from CUDA 12.6: pass the build's log (-Xptxas -v) as well"

@@ -11,11 +11,13 @@ mod access;
 #[cfg(test)]
 mod assemble;
 mod cfg;
+mod constant_reads;
 mod costs;
 mod dataflow;
 mod decode;
 mod grid_wait;
 mod loop_kinds;
+mod normal_form;
 mod opcodes;
 mod program;
 mod register_caps;
@@ -28,10 +30,12 @@ mod stubs;
 mod summary;
 mod wgmma;
 
+pub use constant_reads::constant_reads;
 pub use decode::{
     Table, Word, can_combine, instruction_count, local_access, mix, mnemonics, modifiers_of,
 };
 pub use grid_wait::waits_for_grid;
+pub use normal_form::normal_form;
 pub use section::{JumpTable, Section, SourceLines, Spill, Subroutine};
 pub use slow_paths::slow_fp64;
 pub use stack::callee_stores_to_local;

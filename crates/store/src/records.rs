@@ -4,10 +4,10 @@
 use std::borrow::Cow;
 
 use cubinspect_model::{
-    AccessSummary, Arch, Artifact, Banks, CodeFacts, CodeHash, CodeSpill, CostCount, Diagnostic,
-    Dim3, EarlyLoad, Function, Host, InstructionMix, Kernel, KernelKind, KernelName, Location,
-    Module, ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary, ProfiledLaunch, RegisterCap,
-    Reporter, SpillSite, Text, TritonMetadata, WgmmaSerialization,
+    AccessSummary, Arch, Artifact, Banks, CodeDigest, CodeFacts, CodeHash, CodeSpill, CostCount,
+    Diagnostic, Dim3, EarlyLoad, Function, Host, InstructionMix, Kernel, KernelKind, KernelName,
+    Location, Module, ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary, ProfiledLaunch,
+    RegisterCap, Reporter, SpillSite, Text, TritonMetadata, WgmmaSerialization,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -152,8 +152,10 @@ record! {
         serialized_wgmma: Option<bool>,
         /// How that came about.
         wgmma_serialization: Option<Box<WgmmaSerialization>>,
-        /// Equal for kernels with the same machine code and constants.
+        /// Equal for kernels with the same instructions and constants of their own.
         code_hash: Option<CodeHash>,
+        /// Equal for kernels with identical code, callees and data. Null until its callees are linked.
+        code_digest: Option<CodeDigest>,
         /// Where the kernel starts, for a build with line tables.
         location: Option<Location>,
         /// Spills by source line, the largest first, for a build with line tables.
@@ -180,6 +182,8 @@ record! {
         opcode_summary: Option<Box<OpcodeSummary>>,
         /// With a rule on accesses, or in `show`: its bank conflicts and uncoalesced accesses.
         access_summary: Option<Box<AccessSummary>>,
+        /// With `--code`: equal for kernels whose code is equivalent.
+        normalized_digest: Option<CodeDigest>,
         /// Why its machine code could not be followed.
         code_unknown: Option<Text>,
         /// The largest block that launches: the driver's `CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK`.
@@ -225,6 +229,7 @@ impl<'a> KernelRecord<'a> {
             own_fp64_instructions: worked.code.own_fp64_instructions,
             peak_live_registers: worked.code.peak_live_registers,
             loop_count: worked.code.loop_count,
+            normalized_digest: worked.code.normalized_digest,
             cost_counts: worked.code.cost_counts.clone(),
             early_loads: worked.code.early_loads.clone(),
             opcode_summary: worked.code.opcode_summary.clone(),
@@ -249,6 +254,7 @@ impl<'a> KernelRecord<'a> {
             own_fp64_instructions: self.own_fp64_instructions,
             peak_live_registers: self.peak_live_registers,
             loop_count: self.loop_count,
+            normalized_digest: self.normalized_digest,
             cost_counts: self.cost_counts.take(),
             early_loads: self.early_loads.take(),
             opcode_summary: self.opcode_summary.take(),

@@ -1,6 +1,6 @@
 //! One piece of advice, and the words for where it applies.
 
-use cubinspect_model::CodeLocation;
+use cubinspect_model::{CodeLocation, Location};
 use serde::Serialize;
 
 /// What a suggestion is about.
@@ -44,14 +44,15 @@ impl Suggestion {
 
 /// ` in a loop at k.cu:25`, with as much of that as is true and known.
 pub(crate) fn place(loop_depth: u32, location: Option<&CodeLocation>) -> String {
-    let mut words = match loop_depth {
+    let words = match loop_depth {
         0 => String::new(),
         1 => " in a loop".to_owned(),
         depth => format!(" in a loop {depth} deep"),
     };
-    if let Some(line) = location.map(CodeLocation::own_line) {
-        let file = line.file.rsplit(['/', '\\']).next().unwrap_or_default();
-        words += &format!(" at {file}:{}", line.line);
-    }
-    words
+    words + &at_line(location.map(CodeLocation::own_line).as_ref())
+}
+
+/// ` at k.cu:25`, if that is known.
+pub(crate) fn at_line(location: Option<&Location>) -> String {
+    location.map(|at| format!(" at {}:{}", at.file_name(), at.line)).unwrap_or_default()
 }

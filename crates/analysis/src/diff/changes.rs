@@ -9,7 +9,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::aspect::Aspect;
+use super::code_change::{CodeChange, has_other_code};
 use super::deltas::Deltas;
+use super::opcodes::{self, OpcodeChanges};
 use super::side::SideKernel;
 use super::targets::TargetLoss;
 use super::{conflicts, edits};
@@ -81,6 +83,10 @@ pub struct Change {
     pub trade_off: bool,
     /// Its machine code is known to differ.
     pub code_changed: bool,
+    /// Null if it has no pair, or if a side does not tell.
+    pub code_change: Option<CodeChange>,
+    /// For `different` code, where both sides have their counts.
+    pub opcode_changes: Vec<OpcodeChanges>,
     pub code_bytes_change: Option<i64>,
     pub old: Option<Metrics>,
     pub new: Option<Metrics>,
@@ -90,6 +96,9 @@ pub struct Change {
     /// True if its reasons say more than its values show.
     #[serde(skip)]
     pub has_news: bool,
+    /// True if they name instructions or bank conflicts that came or went.
+    #[serde(skip)]
+    pub has_edits: bool,
     /// What moved most.
     #[serde(skip)]
     pub aspect: Option<Aspect>,
@@ -97,6 +106,15 @@ pub struct Change {
     pub weight: u64,
     #[serde(skip)]
     pub(super) target_loss: Option<TargetLoss>,
+}
+
+impl Change {
+    /// True if code of the old build is known to have no equivalent in the new one.
+    pub fn breaks_equivalence(&self) -> bool {
+        self.code_change == Some(CodeChange::Different)
+            || self.basis == Basis::Family
+            || self.old.is_some() && self.new.is_none()
+    }
 }
 
 #[derive(Debug, PartialEq, Serialize, JsonSchema)]
@@ -139,9 +157,16 @@ pub(super) struct Draft<'a> {
     pub(super) is_exempt: bool,
 }
 
-impl Draft<'_> {
+impl<'a> Draft<'a> {
+    /// The old and the new kernel, if they are taken to be one.
+    pub(super) fn pair(&self) -> Option<(&'a SideKernel<'a>, &'a SideKernel<'a>)> {
+        self.old.zip(self.new).filter(|_| !matches!(self.basis, Basis::SameName | Basis::Family))
+    }
+
     /// `None` if nothing changed.
     pub(super) fn into_change(self) -> Option<Change> {
+        let pair = self.pair();
+        let code_change = pair.and_then(|(old, new)| CodeChange::between(old, new).ok());
         let Draft {
             old,
             new,
@@ -163,21 +188,30 @@ impl Draft<'_> {
             reasons = harmless_moves(old, new);
             reasons.extend(
                 (reasons.is_empty() && code_changed)
-                    .then(|| "code differs, same resources".to_owned()),
+                    .then(|| same_resources(old, new, code_change).to_owned()),
             );
         }
         reasons.extend(remarks);
         let provenance =
             both.and_then(|(old, new)| provenance(old, new, basis, self.is_whole_family));
-        let both = both.and_then(|(old, new)| old.row().zip(new.row()));
-        let mut edits = Vec::new();
+        let mut edits =
+            Vec::from_iter(pair.and_then(|(old, new)| opcodes::lost_tensor_cores(old, new)));
+        let has_lost_tensor_cores = !edits.is_empty();
+        let mut likely_cause = None;
         if let Some((old, new)) = both.filter(|_| !reasons.is_empty() && basis != Basis::Family) {
-            edits = edits::new_costs(old.code(), new.code());
-            if code_changed {
-                edits.extend(conflicts::new_and_gone(old, new));
+            edits.extend(edits::new_costs(old, new));
+            if let Some((old, new)) = old.row().zip(new.row()) {
+                if code_changed {
+                    edits.extend(opcodes::narrower_accesses(old, new));
+                    edits.extend(conflicts::new_and_gone(old, new));
+                }
+                likely_cause = edits::likely_cause(old, new);
             }
-            edits.extend(edits::likely_cause(old, new));
         }
+        let has_edits = !edits.is_empty();
+        edits.extend(likely_cause);
+        let rows = pair.and_then(|(old, new)| old.row().zip(new.row()));
+        let different = rows.filter(|_| code_change == Some(CodeChange::Different));
         let has_news = is_trade_off || !edits.is_empty();
         reasons.append(&mut edits);
         reasons.extend(provenance);
@@ -186,7 +220,7 @@ impl Draft<'_> {
             (_, None, Some(_)) => Status::Added,
             (_, _, None) => Status::Removed,
             _ if matches!(basis, Basis::SameName | Basis::Family) => Status::Added,
-            (Some((false, _)), ..) => Status::Improved,
+            (Some((false, _)), ..) if !has_lost_tensor_cores => Status::Improved,
             _ if reasons.is_empty() => return None,
             _ => Status::Changed,
         };
@@ -207,8 +241,13 @@ impl Draft<'_> {
             reasons: if status == Status::Added { Vec::new() } else { reasons },
             cause: None,
             has_news,
+            has_edits,
             trade_off: is_trade_off,
             code_changed,
+            code_change,
+            opcode_changes: different
+                .map(|(old, new)| opcodes::moved(old, new))
+                .unwrap_or_default(),
             code_bytes_change: code(new).zip(code(old)).map(|(new, old)| new - old),
             old: old.map(Metrics::of),
             new: new.map(Metrics::of),
@@ -220,12 +259,16 @@ impl Draft<'_> {
     }
 }
 
-fn has_other_code(old: &SideKernel, new: &SideKernel) -> bool {
-    fn differ<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
-        a.is_some() && b.is_some() && a != b
+/// For a kernel of which nothing but the code changed.
+fn same_resources(old: &SideKernel, new: &SideKernel, change: Option<CodeChange>) -> &'static str {
+    let hashes = old.kernel().code_hash.zip(new.kernel().code_hash);
+    match change {
+        Some(CodeChange::Equivalent) => "equivalent code: only offsets or register numbers differ",
+        _ if hashes.is_some_and(|(was, now)| was == now) => {
+            "a callee or the data that it reads differs"
+        }
+        _ => "code differs, same resources",
     }
-    differ(old.kernel().code_hash, new.kernel().code_hash)
-        || differ(old.kernel().code_bytes, new.kernel().code_bytes)
 }
 
 /// The resources that moved within their tolerance, or to no effect.

@@ -36,6 +36,12 @@ pub struct Comparison {
     pub kept_old: HashMap<KernelId, Option<KernelId>>,
     #[serde(skip)]
     pub gaps: Vec<Gap>,
+    /// The pairs whose code could not be compared.
+    #[serde(skip)]
+    pub code_gaps: Vec<Gap>,
+    /// The old and the new id of each pair that an analysis of machine code would say more of.
+    #[serde(skip)]
+    pub to_analyse: Vec<[KernelId; 2]>,
     #[serde(skip)]
     pub overlap: Overlap,
     /// The same, as if the filter chose no kernels by name.
@@ -93,7 +99,8 @@ pub fn compare(old: &Side, new: &Side, terms: &dyn Terms) -> Comparison {
     let (old_foreign, new_foreign) = (foreign(&sides.old), foreign(&sides.new));
     let mut limits = code_limits(&sides, terms, &mut verdicts);
 
-    let Verdicts { mut changes, unchanged, formers, gaps, kept_old } = verdicts;
+    let Verdicts { mut changes, unchanged, formers, gaps, code_gaps, to_analyse, kept_old } =
+        verdicts;
     changes.sort_by_key(|c| (c.status, Reverse((c.weight, c.code_bytes_change.map(i64::abs)))));
     let mut causes = causes::fold(&mut changes);
     // A debug build explains any growth.
@@ -142,6 +149,8 @@ pub fn compare(old: &Side, new: &Side, terms: &dyn Terms) -> Comparison {
         formers,
         kept_old,
         gaps,
+        code_gaps,
+        to_analyse,
         overlap,
         whole_overlap: whole_overlap(&sides, &pairing, new),
         has_several_files: sides.has_several_files,

@@ -1,19 +1,23 @@
 //! What an edit did to a kernel's code, and what it may have been.
 
-use cubinspect_model::{CodeFacts, CostCount, CostKind};
+use cubinspect_model::{CostCount, CostKind, CostTotal};
 
+use super::side::SideKernel;
 use crate::Row;
 use crate::advice::suggestion::place;
 
 /// The costly instructions that are new, have moved into a loop, or have doubled.
-pub(super) fn new_costs(was: &CodeFacts, now: &CodeFacts) -> Vec<String> {
+pub(super) fn new_costs(old: &SideKernel, new: &SideKernel) -> Vec<String> {
     let mut found = Vec::new();
-    let known = was.cost_counts.as_ref().and(now.cost_counts.as_ref());
-    for after in known.into_iter().flatten().filter(|after| after.count > 0) {
-        let before = was.cost(after.kind).filter(|before| before.count > 0);
+    let Some((was, now)) = old.costs().zip(new.code().cost_counts.as_ref()) else { return found };
+    for after in now.iter().filter(|after| after.count > 0) {
+        let before = was.iter().find(|before| before.kind == after.kind && before.count > 0);
+        // A baseline does not keep the width.
+        let is_wider = after.worst.is_wide_division()
+            && old.code().cost(after.kind).is_some_and(|before| !before.worst.is_wide_division());
         let lead = match before {
             None => "new",
-            Some(before) if has_grown(before, after) => "more",
+            Some(before) if is_wider || has_grown(before, after) => "more",
             Some(_) => continue,
         };
         let what = match (after.kind, &after.worst.detail) {
@@ -29,11 +33,8 @@ pub(super) fn new_costs(was: &CodeFacts, now: &CodeFacts) -> Vec<String> {
     found
 }
 
-fn has_grown(before: &CostCount, after: &CostCount) -> bool {
-    let is_wide = |count: &CostCount| count.worst.is_wide_division();
-    after.count / 2 >= before.count
-        || (before.in_loops == 0 && after.in_loops > 0)
-        || (is_wide(after) && !is_wide(before))
+fn has_grown(before: &CostTotal, after: &CostCount) -> bool {
+    after.count / 2 >= before.count || (before.in_loops == 0 && after.in_loops > 0)
 }
 
 /// The bounds, toolkit and flags that differ, where both sides state them.

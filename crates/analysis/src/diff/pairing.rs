@@ -297,7 +297,8 @@ impl<'b> Matcher<'_, 'b> {
         let on_one_slot = old.iter().map(|&id| self.sides.was(id)).find_map(|was| {
             let now = new.iter().map(|&id| self.sides.now(id)).find(|now| now.slot == was.slot)?;
             let (was, now) = (was.kernel(), now.kernel());
-            let is_same = was.code_hash.is_some() && was.code_hash == now.code_hash;
+            let is_same = was.code_hash.is_some() && was.code_hash == now.code_hash
+                || was.code_digest.is_some() && was.code_digest == now.code_digest;
             was.code_bytes.and(Some(if is_same { 0 } else { 1 + same_name::apart(was, now) }))
         });
         on_one_slot.unwrap_or(u64::MAX / 2)

@@ -20,6 +20,7 @@ const MAX_COMPARED: usize = 64;
 pub(super) fn pair(old: &[&Entry], new: &[&Entry]) -> Vec<(usize, usize)> {
     let mut search = Search { old, new, pairs: Vec::new() };
     // The same machine code, or as far as a baseline can tell.
+    search.by(|kernel| kernel.code_digest.filter(|_| kernel.empty == Some(false)), |_, _| true);
     search.by(|kernel| kernel.code_hash.filter(|_| kernel.empty == Some(false)), |_, _| true);
     search.by(equal_metrics, |was, now| was.code_hash.is_none() || is_near_code(was, now));
     search.by(interface, |was, now| is_near_code(was, now) || have_like_names(was, now));

@@ -21,6 +21,8 @@ pub(super) fn pair(sides: &Sides, rest: &mut Both) -> Vec<(KernelId, KernelId)> 
         return vec![(old, new)];
     }
     let hash = |entry: &Entry| entry.kernel().code_hash.filter(|_| !sides.is_recorded);
+    let code = |entry: &Entry| (hash(entry), entry.kernel().code_digest);
+    pair_equal(sides, rest, &mut pairs, |e| (e.identity(), e.mark, metrics(e.kernel()), code(e)));
     pair_equal(sides, rest, &mut pairs, |e| (e.identity(), e.mark, metrics(e.kernel()), hash(e)));
     pair_equal(sides, rest, &mut pairs, |e| (e.mark, metrics(e.kernel()), hash(e)));
 

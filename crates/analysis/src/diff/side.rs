@@ -5,7 +5,10 @@ use std::sync::OnceLock;
 
 use cubinspect_gpu::compatibility;
 use cubinspect_model::metric::{self, Launched, Metric, Reading};
-use cubinspect_model::{Arch, Capability, Kernel, KernelId, Launch, LaunchSource, ProfiledLaunch};
+use cubinspect_model::{
+    Arch, Capability, Class, CodeFacts, CostTotal, Kernel, KernelId, Launch, LaunchSource,
+    ProfiledLaunch,
+};
 use foldhash::HashMap;
 
 use crate::placement::Groups;
@@ -30,6 +33,8 @@ pub struct BaselineKernel<'a> {
     pub ptx: Option<&'a [Arch]>,
     pub mark: Option<&'a str>,
     pub sketch: Option<&'a str>,
+    pub costs: Option<&'a [CostTotal]>,
+    pub tensor_instructions: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -104,10 +109,6 @@ impl<'a> Side<'a> {
         Side { kernels, filter, survey: None, names_files }
     }
 
-    pub fn kernel(&self, id: KernelId) -> &'a Kernel {
-        self.kernels[id.index()].kernel
-    }
-
     pub(super) fn is_baseline(&self) -> bool {
         self.survey.is_none()
     }
@@ -147,6 +148,26 @@ impl<'a> SideKernel<'a> {
         match self.origin {
             Origin::Build(survey) => Some(survey.row(self.id)),
             Origin::Baseline(_) => None,
+        }
+    }
+
+    pub(super) fn code(&self) -> &'a CodeFacts {
+        self.row().map_or(&self.kernel.code, |row| row.code())
+    }
+
+    pub(super) fn costs(&self) -> Option<Vec<CostTotal>> {
+        match &self.origin {
+            Origin::Build(_) => {
+                Some(self.code().cost_counts.as_ref()?.iter().map(CostTotal::from).collect())
+            }
+            Origin::Baseline(recorded) => recorded.stated.costs.map(<[_]>::to_vec),
+        }
+    }
+
+    pub(super) fn tensor_instructions(&self) -> Option<u64> {
+        match &self.origin {
+            Origin::Build(_) => Some(self.kernel.instruction_mix.as_ref()?[Class::Tensor]),
+            Origin::Baseline(recorded) => recorded.stated.tensor_instructions,
         }
     }
 
@@ -233,6 +254,7 @@ impl<'a> SideKernel<'a> {
             && agree(was.debug, now.debug)
             && agree(was.serialized_wgmma, now.serialized_wgmma)
             && agree(was.waits_for_grid, now.waits_for_grid)
+            && agree(was.code_digest, now.code_digest)
             && agree(was.virtual_resources, now.virtual_resources)
             && self.longest_launch().or(new.longest_launch()).is_none()
             && judged(self) == judged(new)

@@ -12,7 +12,7 @@ pub(super) fn pairs<'a>(sides: &Sides<'a>) -> Vec<(KernelId, KernelId)> {
     }
     let key = |entry: &Entry<'a>| {
         let kernel = entry.kernel();
-        (entry.file, kernel.arch, kernel.code_hash, &kernel.name)
+        (entry.file, kernel.arch, kernel.code_hash, kernel.code_digest, &kernel.name)
     };
     let is_same = |was: &Entry, now: &Entry| was.ptx == now.ptx && was.is_unchanged_in(now);
     let [mut olds, mut news] = [&sides.old, &sides.new]

@@ -10,6 +10,7 @@ use foldhash::{HashMap, HashSet};
 use super::aspect::Aspect;
 use super::body;
 use super::changes::{Basis, Change, Draft};
+use super::code_change::{CodeChange, Unknown, has_other_code};
 use super::deltas::{self, Delta, Deltas};
 use super::keys::{Entry, FileKey, Sides, Stem};
 use super::pairing::{Doubt, Pair, Pairing};
@@ -47,6 +48,8 @@ pub(super) struct Verdicts {
     pub(super) unchanged: usize,
     pub(super) formers: HashMap<KernelId, Former>,
     pub(super) gaps: Vec<Gap>,
+    pub(super) code_gaps: Vec<Gap>,
+    pub(super) to_analyse: Vec<[KernelId; 2]>,
     /// The old kernels that the filter keeps, each with what stands for it in the new build.
     pub(super) kept_old: HashMap<KernelId, Option<KernelId>>,
 }
@@ -123,7 +126,21 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// Notes a pair whose code cannot be compared.
+    fn compare_code(&mut self, old: &SideKernel, new: &SideKernel) {
+        if let Err(Unknown { missing, is_of_old }) = CodeChange::between(old, new) {
+            let lacking = if is_of_old { Lacking::Old } else { Lacking::New };
+            self.verdicts.code_gaps.push(Gap { kernel: new.id, missing, lacking });
+        }
+    }
+
     fn record(&mut self, draft: Draft) {
+        if let Some((old, new)) = draft.old.zip(draft.new)
+            && draft.basis != Basis::Family
+            && has_other_code(old, new)
+        {
+            self.verdicts.to_analyse.push([old.id, new.id]);
+        }
         let (kernel, deltas) = (draft.subject.id, &draft.deltas);
         for (lacking, lacks) in
             [(Lacking::Old, &deltas.old_lacks), (Lacking::New, &deltas.new_lacks)]
@@ -158,6 +175,9 @@ impl<'a> Judge<'a> {
         self.lost_ptx(was, now);
         if now.is_selected || was.is_selected && self.new.filter.names(&now.kernel().name) {
             self.verdicts.kept_old.insert(old, Some(new));
+            if basis != Basis::SameName {
+                self.compare_code(was, now);
+            }
             if is_unchanged {
                 self.verdicts.unchanged += 1;
                 return;

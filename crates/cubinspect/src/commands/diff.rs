@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cubinspect_analysis::Answer;
-use cubinspect_lint::{Level, RuleId};
+use cubinspect_lint::{Gates, Level, RuleId};
 use cubinspect_model::Needs;
 
 use crate::html::Html;
@@ -21,7 +21,7 @@ impl Scanner {
     }
 
     /// Compares two inputs, as `cubinspect diff` does. A kernel that cannot be compared is a
-    /// failure only if the rule `regression` is [denied](Scanner::deny).
+    /// failure only if the rule `regression` or `code-change` is [denied](Scanner::deny).
     ///
     /// # Errors
     ///
@@ -31,17 +31,21 @@ impl Scanner {
         if old[0].is_stdin() && new[0].is_stdin() {
             return Err(Error::new("only one side can come from standard input"));
         }
-        // As a rule, it would ask for a baseline.
+        // As rules, they would ask for a baseline.
         let mut scanner = self.clone();
-        let level = scanner.request.settings.levels.remove(&RuleId::Regression);
-        let is_gate = level == Some(Level::Deny);
+        let mut is_denied =
+            |rule| scanner.request.settings.levels.remove(&rule) == Some(Level::Deny);
+        let gates = Gates {
+            regression: is_denied(RuleId::Regression),
+            code_change: is_denied(RuleId::CodeChange),
+        };
 
-        let Compared { answer, report } =
-            scanner.session(Needs::NOTHING)?.diff(&old, &new, is_gate);
+        let Compared { answer, code_changes, report } =
+            scanner.session(Needs::NOTHING)?.diff(&old, &new, gates);
         let Answer { value: comparison, caveats } = answer;
         let html = report
             .map(|report| (Html::new(&self.request, &report, Some(old[0].name()), &new), report));
-        let diff = Diff { comparison, caveats, is_gate, html };
+        let diff = Diff { comparison, caveats, is_gate: gates.regression, code_changes, html };
         self.require_complete(&diff).map(|()| diff)
     }
 }

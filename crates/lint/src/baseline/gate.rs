@@ -16,6 +16,7 @@ pub(crate) struct OldSide {
     name: &'static str,
     if_unrelated: &'static str,
     if_lacking: &'static str,
+    if_no_digest: &'static str,
 }
 
 impl OldSide {
@@ -23,27 +24,75 @@ impl OldSide {
         name: "the baseline",
         if_unrelated: "check that the build is whole and the baseline is this project's; if the change is intended, add --update-baseline",
         if_lacking: "the baseline lacks it: record it from a binary, with --update-baseline",
+        if_no_digest: "the baseline lacks it: record the old build's linked binary with --update-baseline",
     };
     pub(crate) const BUILD: OldSide = OldSide {
         name: "the old build",
         if_unrelated: "check that the two are whole builds of one project; name other people's kernels in `third-party`",
         if_lacking: "the old build does not state it: read its binary, or its log as well",
+        if_no_digest: "the old build does not state it: read its linked binary, or save its report again with --code",
     };
 }
 
-/// Compares two builds. If `is_gate`, what cannot be compared makes the answer incomplete.
-pub fn diff(old: &Survey, new: &Survey, policy: &Policy, is_gate: bool) -> Answer<Comparison> {
-    let (old_side, new_side) = rayon::join(|| Side::of_build(old), || Side::of_build(new));
-    let value = compare(&old_side, &new_side, policy);
+/// The rules that `diff` is asked to fail on.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Gates {
+    pub regression: bool,
+    pub code_change: bool,
+}
+
+pub fn compare_builds(old: &Survey, new: &Survey, policy: &Policy) -> Comparison {
+    let (old, new) = rayon::join(|| Side::of_build(old), || Side::of_build(new));
+    compare(&old, &new, policy)
+}
+
+/// Judges the comparison of two builds. What a gate cannot compare makes the answer incomplete. With
+/// it goes the number of kernels that `code-change` fails, if that is a gate.
+pub fn diff(
+    value: Comparison,
+    [old, new]: [&Survey; 2],
+    policy: &Policy,
+    gates: Gates,
+) -> (Answer<Comparison>, Option<usize>) {
     let mut caveats = old.caveats_beside(Some(new)).and(&new.caveats_beside(Some(old)));
     caveats.unanswered.dedup();
     caveats.notes.extend_from_slice(&policy.settings.notes);
-    if is_gate && caveats.is_complete() {
+    if (gates.regression || gates.code_change) && caveats.is_complete() {
         let occasion = Occasion { has_rules: false, has_comparison: true };
         caveats = caveats.and(&unused_settings::sections(policy, &[old, new], occasion));
-        caveats.unanswered.extend(unanswered(&value, new, policy, OldSide::BUILD));
+        match gates.regression {
+            true => caveats.unanswered.extend(unanswered(&value, new, policy, OldSide::BUILD)),
+            false => caveats.unanswered.extend(mismatch(&value, OldSide::BUILD)),
+        }
+        if gates.code_change {
+            caveats.unanswered.extend(uncompared_code(&value, new, policy, OldSide::BUILD));
+        }
     }
-    Answer { value, caveats }
+    let is_allowed =
+        |id| policy.for_kernel(new.row(id).kernel).allowed.contains(&RuleId::CodeChange);
+    let changed = value.changes.iter().filter(|change| change.breaks_equivalence());
+    let count =
+        gates.code_change.then(|| changed.filter(|c| !c.kernel.is_some_and(is_allowed)).count());
+    (Answer { value, caveats }, count)
+}
+
+/// The kernels of which `code-change` cannot tell.
+pub(crate) fn uncompared_code(
+    comparison: &Comparison,
+    new: &Survey,
+    policy: &Policy,
+    old: OldSide,
+) -> Vec<Unanswered> {
+    let rule = RuleId::CodeChange;
+    let gaps = comparison.code_gaps.iter().filter_map(|gap| {
+        let kernel = new.row(gap.kernel).kernel;
+        let settings = policy.for_kernel(kernel);
+        (!settings.allows_unknown && !settings.allowed.contains(&rule)).then(|| match gap.lacking {
+            Lacking::New => Gap::new(rule, gap.missing, kernel),
+            Lacking::Old => Gap::with_fix(rule, gap.missing, kernel, old.if_no_digest),
+        })
+    });
+    unknown_values::unanswered(gaps.collect())
 }
 
 pub(crate) fn unanswered(

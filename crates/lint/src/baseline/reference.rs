@@ -2,7 +2,7 @@
 
 use cubinspect_analysis::diff::{BaselineKernel, Comparison, Side, compare, pair_files};
 use cubinspect_analysis::{Filter, Survey};
-use cubinspect_model::{Caveats, Facts, ModuleKind};
+use cubinspect_model::{Caveats, Facts, Kernel};
 use cubinspect_store::baseline::{Baseline, File};
 use foldhash::{HashMap, HashSet};
 
@@ -32,6 +32,8 @@ pub(super) fn side<'a>(baseline: &'a Baseline, filter: &'a Filter) -> Side<'a> {
         ptx: record.ptx.as_deref(),
         mark: record.mark.as_deref(),
         sketch: record.sketch.as_deref(),
+        costs: record.costs.as_deref(),
+        tensor_instructions: record.tensor_instructions,
     });
     Side::of_baseline(records.collect(), baseline.names_files(), filter)
 }
@@ -53,44 +55,47 @@ impl Reference {
         matches!(self.old, Old::Baseline(_))
     }
 
-    /// Compares `new` with it, and removes the findings that it accepts.
-    pub(crate) fn compare(
-        &self,
-        new: &Survey,
-        policy: &Policy,
-        findings: &mut Vec<Finding>,
-    ) -> Comparison {
+    /// The earlier build, whose machine code can still be analysed. A committed baseline has none.
+    pub fn survey_mut(&mut self) -> Option<&mut Survey> {
+        match &mut self.old {
+            Old::Build(survey) => Some(survey),
+            Old::Baseline(_) => None,
+        }
+    }
+
+    pub fn compare(&self, new: &Survey, policy: &Policy) -> Comparison {
         let old = || match &self.old {
             Old::Build(survey) => Side::of_build(survey),
             Old::Baseline(baseline) => side(baseline, new.filter()),
         };
-        let (old, new_side) = rayon::join(old, || Side::of_build(new));
-        let comparison = compare(&old, &new_side, policy);
-        let accepts = self.acceptor(&old, new, &comparison, policy);
-        findings.retain(move |finding| !accepts(finding));
-        comparison
+        let (old, new) = rayon::join(old, || Side::of_build(new));
+        compare(&old, &new, policy)
     }
 
     /// What could not be read of it, or what it cannot tell.
-    pub(crate) fn caveats(&self, new: &Facts) -> Caveats {
+    pub(crate) fn caveats(&self) -> Caveats {
         match &self.old {
             Old::Build(survey) => Caveats { notes: Vec::new(), ..survey.facts().caveats.clone() },
             Old::Baseline(baseline) => {
-                let has_ptx = new.modules.iter().any(|module| module.kind == ModuleKind::Ptx);
-                let note = baseline.upgrade_note().filter(|_| has_ptx || new.has_several_files());
+                let note = baseline.upgrade_note();
                 Caveats { notes: Vec::from_iter(note.map(str::to_owned)), ..Caveats::default() }
             }
         }
     }
 
     /// Tells which findings about `new` are accepted.
-    fn acceptor<'a>(
+    pub(crate) fn acceptor<'a>(
         &'a self,
-        old: &'a Side,
         new: &'a Survey,
         comparison: &'a Comparison,
         policy: &'a Policy,
     ) -> impl Fn(&Finding) -> bool + 'a {
+        let old: Vec<&Kernel> = match &self.old {
+            Old::Build(survey) => {
+                survey.facts().kernel_ids().map(|id| &survey.facts()[id]).collect()
+            }
+            Old::Baseline(all) => all.records().map(|record| &record.kernel).collect(),
+        };
         let mut old_files = match &self.old {
             Old::Build(survey) => file_names(survey.facts()),
             Old::Baseline(all) => {
@@ -125,7 +130,7 @@ impl Reference {
                     let own_files =
                         [old_names.get(&*finding.artifact).copied(), Some(File::UNNAMED)];
                     let own = own_files.into_iter().flatten().map(|file| (file, subject.as_str()));
-                    let kernels = formers.map(|&id| old.kernel(id));
+                    let kernels = formers.map(|&id| old[id.index()]);
                     let mut places =
                         own.chain(kernels.map(|old| (&*old.artifact, old.name.identity())));
                     places.any(|(file, subject)| {

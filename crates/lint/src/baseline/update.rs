@@ -8,7 +8,7 @@ use cubinspect_analysis::diff::{
 use cubinspect_analysis::placement::Groups;
 use cubinspect_analysis::{LaunchOccupancy, Row, Survey};
 use cubinspect_gpu::{Demand, WARP};
-use cubinspect_model::{Artifact, Kernel, KernelId, KernelName, Name};
+use cubinspect_model::{Artifact, Class, CostKind, CostTotal, Kernel, KernelId, KernelName, Name};
 use cubinspect_store::baseline::{Acceptance, Baseline, File, LooseFinding, Record};
 use foldhash::{HashMap, HashSet};
 
@@ -47,7 +47,7 @@ pub(crate) fn baseline(
         recorder.keep_the_rest(previous, &comparison, successors);
     }
     let named = |(name, file): (Option<&str>, File)| File { name: name.map(str::to_owned), ..file };
-    Baseline { files: recorder.files.into_iter().map(named).collect() }
+    Baseline { files: recorder.files.into_iter().map(named).collect(), older_format: None }
 }
 
 struct Recorder<'a> {
@@ -83,7 +83,11 @@ impl<'a> Recorder<'a> {
         let has_total_limit = !policy.code_limits().is_empty();
         for row in survey.rows().filter(|row| !policy.is_third_party(&row.kernel.name)) {
             let mut record = Record {
-                kernel: Kernel { name: recorded(&row.kernel.name), ..row.kernel.clone() },
+                kernel: Kernel {
+                    name: recorded(&row.kernel.name),
+                    code: row.code().clone(),
+                    ..row.kernel.clone()
+                },
                 mark: survey.mark(row.id).map(str::to_owned),
                 sketch: row
                     .kernel
@@ -92,12 +96,20 @@ impl<'a> Recorder<'a> {
                     .map(|name| sketch(name.readable())),
                 dynamic_shared_bytes: unprofiled(row, policy).launch.dynamic_shared_bytes(),
                 ptx: ptx[row.id.index()].take(),
+                costs: costs(row),
+                tensor_instructions: row
+                    .kernel
+                    .instruction_mix
+                    .as_ref()
+                    .map(|mix| mix[Class::Tensor]),
                 accepted: accepted.remove(&row.id).unwrap_or_default(),
             };
             // Kernels of one name are told apart by their values, which must therefore be exact.
             let former =
                 comparison.formers.get(&row.id).filter(|former| former.basis == Basis::Name);
-            if let Some(former) = former.filter(|_| copies[&place(row)] == 1) {
+            // A line with a digest changes with the code in any case.
+            let may_drift = row.kernel.code_digest.is_none() && copies[&place(row)] == 1;
+            if let Some(former) = former.filter(|_| may_drift) {
                 let is_code_judged =
                     has_total_limit || policy.of(row.kernel).tolerances.code_growth.is_some();
                 keep_what_is_as_good(
@@ -162,6 +174,13 @@ impl<'a> Recorder<'a> {
         }
         self.files.retain(|_, file| !file.kernels.is_empty() || !file.loose.is_empty());
     }
+}
+
+/// Those that a comparison names when they are new.
+fn costs(row: Row) -> Option<Vec<CostTotal>> {
+    let all = row.code().cost_counts.as_ref()?.iter();
+    let named = all.filter(|each| each.count > 0 && each.kind != CostKind::Call);
+    Some(named.map(CostTotal::from).collect())
 }
 
 /// A later check may have no profile, or another.

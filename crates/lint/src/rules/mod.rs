@@ -5,6 +5,7 @@ pub(crate) mod bank_conflict;
 pub(crate) mod block_size_limit;
 pub(crate) mod budget;
 pub(crate) mod cluster_limit;
+pub(crate) mod code_change;
 pub(crate) mod compiler_advisory;
 pub(crate) mod compiler_error;
 pub(crate) mod constant_limit;

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Access, AccessSummary, Capability, CodeLocation, Location, OpcodeSummary, Opcodes, Text,
+    Access, AccessSummary, Capability, CodeDigest, CodeLocation, Location, OpcodeSummary, Opcodes,
+    Text,
 };
 
 /// The values that a report keeps of a kernel's code. Rules read nothing else of it, so that a
@@ -33,6 +34,8 @@ pub struct CodeFacts {
     pub access_summary: Option<Box<AccessSummary>>,
     /// From [`crate::CodeDepth::Opcodes`].
     pub opcode_summary: Option<Box<OpcodeSummary>>,
+    /// From the same depth: equal for kernels whose code is equivalent.
+    pub normalized_digest: Option<CodeDigest>,
 }
 
 impl CodeFacts {
@@ -188,6 +191,20 @@ pub struct CostCount {
     pub in_slow_paths: u32,
     /// The deepest line that has most of them, or the first that divides; in a slow path only if all are.
     pub worst: Cost,
+}
+
+/// What a baseline keeps of a [`CostCount`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CostTotal {
+    pub kind: CostKind,
+    pub count: u32,
+    pub in_loops: u32,
+}
+
+impl From<&CostCount> for CostTotal {
+    fn from(&CostCount { kind, count, in_loops, .. }: &CostCount) -> CostTotal {
+        CostTotal { kind, count, in_loops }
+    }
 }
 
 impl Cost {

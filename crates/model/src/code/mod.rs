@@ -3,6 +3,7 @@
 pub(crate) mod access;
 pub(crate) mod analysis;
 pub(crate) mod asynchrony;
+pub(crate) mod digest;
 pub(crate) mod inlining;
 pub(crate) mod loop_choice;
 pub(crate) mod mix;

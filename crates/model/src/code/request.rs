@@ -10,7 +10,7 @@ pub enum CodeDepth {
     Spills,
     /// The counts of loops and costs, for every kernel.
     Costs,
-    /// The counts of opcodes, callees included.
+    /// The counts of opcodes and the normalized digest, callees included.
     Opcodes,
     /// The peak of live registers.
     Pressure,

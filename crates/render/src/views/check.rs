@@ -7,7 +7,7 @@ use cubinspect_lint::{Finding, Report, RuleId, Severity};
 use cubinspect_model::units::{counted, grouped, listed};
 use cubinspect_model::{Arch, Caveats};
 
-use super::{comparison, more, workload};
+use super::{code_changes, comparison, more, workload};
 use crate::Page;
 use crate::findings::{self, Group};
 use crate::page::{Cell, Tone};
@@ -52,6 +52,13 @@ pub fn check(
         comparison::comings_and_goings(&mut page, compared, top, true);
         comparison::growth(&mut page, compared);
         page.paragraph(comparison::counts(compared));
+        let edited =
+            || compared.changes.iter().filter(|c| c.status == Status::Changed && c.has_edits);
+        if edited().next().is_some() {
+            page.heading("Changed, with no regression");
+            comparison::reasons(&mut page, edited(), top.unwrap_or(WARNINGS_LISTED));
+        }
+        code_changes::opcodes(&mut page, compared, top);
         comparison::third_party(&mut page, compared, top);
     }
     findings(&mut page, warnings, top, names_files);
@@ -60,7 +67,8 @@ pub fn check(
     if let Some(compared) = report.comparison.as_ref().filter(|each| each.summary.improved > 0) {
         let count = counted(compared.summary.improved, "improvement");
         page.heading(Tone::Good.on(format!("{count} since the baseline")));
-        comparison::reasons(&mut page, compared, Status::Improved, top.unwrap_or(WARNINGS_LISTED));
+        let improved = compared.changes.iter().filter(|change| change.status == Status::Improved);
+        comparison::reasons(&mut page, improved, top.unwrap_or(WARNINGS_LISTED));
         if let Some(command) = update_command {
             page.heading(match report.errors() {
                 0 => "To lock them in:",

@@ -16,11 +16,14 @@ use crate::page::{Cell, Column, Tone};
 pub(super) const LISTED: usize = 10;
 
 /// Changes of one family, the one that moved most first.
-struct FamilyGroup<'a>(Vec<&'a Change>);
+pub(super) struct FamilyGroup<'a>(Vec<&'a Change>);
 
 impl<'a> FamilyGroup<'a> {
     /// With `--all`, each kernel has a row of its own.
-    fn all(changes: impl Iterator<Item = &'a Change>, most: usize) -> Vec<FamilyGroup<'a>> {
+    pub(super) fn all(
+        changes: impl Iterator<Item = &'a Change>,
+        most: usize,
+    ) -> Vec<FamilyGroup<'a>> {
         let mut families = IndexMap::<_, Vec<_>>::new();
         for (index, change) in changes.enumerate() {
             families
@@ -29,6 +32,17 @@ impl<'a> FamilyGroup<'a> {
                 .push(change);
         }
         families.into_values().map(FamilyGroup).collect()
+    }
+
+    pub(super) fn first(&self) -> &'a Change {
+        self.0[0]
+    }
+
+    /// `name and 3 more (sm_80 +1)`.
+    pub(super) fn label(&self) -> String {
+        let others =
+            (self.others() > 0).then(|| format!(" and {} more", grouped(self.others() as u64)));
+        format!("{}{} ({})", self.name(), others.unwrap_or_default(), self.architectures())
     }
 
     fn name(&self) -> &'a str {
@@ -128,7 +142,9 @@ pub(super) fn table_of(
 ) {
     let is_shown =
         |change: &&Change| change.status == status && (most == usize::MAX || is_listed(change));
-    let groups = FamilyGroup::all(comparison.changes.iter().filter(is_shown), most);
+    let mut changes: Vec<_> = comparison.changes.iter().filter(is_shown).collect();
+    changes.sort_by_key(|change| status == Status::Changed && !change.has_edits);
+    let groups = FamilyGroup::all(changes.into_iter(), most);
     if groups.is_empty() {
         return;
     }
@@ -143,19 +159,14 @@ pub(super) fn table_of(
     more(page, groups.len(), most, "template");
 }
 
-pub(super) fn reasons(page: &mut Page, comparison: &Comparison, status: Status, most: usize) {
-    let groups =
-        FamilyGroup::all(comparison.changes.iter().filter(|change| change.status == status), most);
+pub(super) fn reasons<'a>(page: &mut Page, changes: impl Iterator<Item = &'a Change>, most: usize) {
+    let groups = FamilyGroup::all(changes, most);
     page.list(groups.iter().take(most).map(reason));
     more(page, groups.len(), most, "template");
 }
 
 fn reason(group: &FamilyGroup) -> (Cell, String) {
-    let others =
-        (group.others() > 0).then(|| format!(" and {} more", grouped(group.others() as u64)));
-    let lead =
-        format!("{}{} ({}):", group.name(), others.unwrap_or_default(), group.architectures());
-    (Tone::Strong.on(lead), group.0[0].reasons.join("; "))
+    (Tone::Strong.on(format!("{}:", group.label())), group.first().reasons.join("; "))
 }
 
 fn table(page: &mut Page, comparison: &Comparison, groups: &[FamilyGroup]) {

@@ -3,13 +3,30 @@
 use cubinspect_analysis::diff::{Comparison, Status};
 use cubinspect_model::units::counted;
 
+use super::code_changes;
 use super::comparison::{self as parts, LISTED};
 use crate::Page;
 use crate::page::{Cell, Tone};
 
-pub fn diff(comparison: &Comparison, top: Option<usize>, is_complete: bool) -> Page {
+/// `changed` is the number of kernels that `code-change` fails, if that is asked.
+pub fn diff(
+    comparison: &Comparison,
+    top: Option<usize>,
+    is_complete: bool,
+    changed: Option<usize>,
+) -> Page {
     let mut page = Page::default();
     page.heading(headline(comparison, is_complete));
+    match changed {
+        Some(0) if is_complete => {
+            page.paragraph(Tone::Good.on("The code is identical or equivalent"))
+        }
+        Some(count @ 1..) => page.paragraph(
+            Tone::Error
+                .on(format!("error[code-change]: different or gone: {}", counted(count, "kernel"))),
+        ),
+        _ => {}
+    }
     page.paragraph(parts::counts(comparison));
     parts::causes(&mut page, comparison, top);
     parts::comings_and_goings(&mut page, comparison, top, false);
@@ -22,6 +39,7 @@ pub fn diff(comparison: &Comparison, top: Option<usize>, is_complete: bool) -> P
     ] {
         parts::table_of(&mut page, comparison, status, title, top.unwrap_or(LISTED / 2));
     }
+    code_changes::opcodes(&mut page, comparison, top);
     parts::third_party(&mut page, comparison, top);
     page
 }

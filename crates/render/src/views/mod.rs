@@ -3,6 +3,7 @@
 mod accesses;
 mod bounds;
 mod check;
+mod code_changes;
 mod comparison;
 mod coverage;
 mod diff;

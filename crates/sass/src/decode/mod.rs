@@ -4,6 +4,7 @@
 //! quicker paths: [`Table::role`], [`Table::shortcuts`] and [`mix`].
 
 mod alu;
+mod constant;
 mod flags;
 mod form;
 mod instruction;
@@ -22,6 +23,7 @@ mod warpgroup;
 mod word;
 
 pub(crate) use alu::BooleanOp;
+pub(crate) use constant::ConstantAccess;
 pub(crate) use flags::Flag;
 pub(crate) use form::Registers;
 pub(crate) use instruction::Instruction;

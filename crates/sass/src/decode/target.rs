@@ -17,6 +17,8 @@ pub(crate) struct Encoding {
     pub(crate) block_dim_offset: u16,
     /// Where the parameters start in it.
     pub(crate) parameters_offset: u16,
+    /// Where that bank holds the generic address of the `__constant__` variables.
+    pub(crate) constant_window_offset: u16,
 }
 
 const VOLTA: Encoding = Encoding {
@@ -25,16 +27,22 @@ const VOLTA: Encoding = Encoding {
     has_wide_integers: false,
     jumps_by_call: false,
     block_dim_offset: 0,
+    constant_window_offset: 0x50,
     parameters_offset: 0x160,
 };
 const AMPERE: Encoding = Encoding { jumps_by_call: true, ..VOLTA };
-const HOPPER: Encoding =
-    Encoding { has_split_displacement: true, parameters_offset: 0x210, ..VOLTA };
+const HOPPER: Encoding = Encoding {
+    has_split_displacement: true,
+    parameters_offset: 0x210,
+    constant_window_offset: 0xd0,
+    ..VOLTA
+};
 const BLACKWELL: Encoding = Encoding {
     zero_uniform_register: 255,
     has_wide_integers: true,
     block_dim_offset: 0x360,
     parameters_offset: 0x380,
+    constant_window_offset: 0x120,
     ..HOPPER
 };
 

@@ -12,6 +12,7 @@ use twox_hash::XxHash3_128;
 use super::list::{Binary, Image, place};
 use crate::error::{Error, contain};
 use crate::found::{Found, Group};
+use crate::image::digests;
 use crate::image::machine_code::{self, Sass};
 use crate::image::{Encoding, Handle, Parsed};
 use crate::limits::{self, Limit};
@@ -234,8 +235,7 @@ fn parse(
         Need::Names | Need::Kernels => &decoded[part],
     };
     if image.kind == ModuleKind::Cubin {
-        let unit = Cubin::parse(bytes, &Sass)?
-            .unit(names, |kernel, code| machine_code::summarize(kernel, code, classify))?;
+        let unit = digests::unit(&Cubin::parse(bytes, &Sass)?, names, classify)?;
         return Ok((vec![unit], None));
     }
     if image.is_link_input {

@@ -8,10 +8,10 @@ use cubinspect_model::{CodeAnalysis, CodeDepth, CodeRequest, Module, Name, Unrea
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::callees;
 use super::machine_code::{self, Sass};
 use super::payload::Decoders;
 use super::store::{Handle, Images, unreadable};
+use super::{callees, digests};
 use crate::error::{Error, contain, lock};
 use crate::progress::{Progress, proceed};
 
@@ -92,8 +92,14 @@ impl Analyser {
         let counted = tasks.iter().filter(|task| task.job.request.depth >= CodeDepth::Opcodes);
         let counted: HashSet<_> = counted.map(|task| task.job.name.symbol()).collect();
         let callees = callees::opcodes(&cubin, |symbol| counted.contains(symbol))?;
+        let digests =
+            digests::normalized(&cubin, counted.iter().filter_map(|&name| sections.get(name)))?;
         let run = |Task { index, job, .. }: &Task| {
-            let mut analysis = self.kernel(sections.get(job.name.symbol())?, job.request);
+            let code = sections.get(job.name.symbol())?;
+            let mut analysis = self.kernel(code, job.request);
+            if let Some(&digest) = digests.get(&code.function) {
+                Arc::make_mut(&mut analysis).facts.normalized_digest = digest;
+            }
             if let Some(callees) = callees.get(job.name.symbol())
                 && let Some(summary) = &mut Arc::make_mut(&mut analysis).facts.opcode_summary
             {

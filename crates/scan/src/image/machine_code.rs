@@ -4,16 +4,16 @@ use std::hash::Hash;
 
 use cubinspect_cubin::{CodeSection, InstructionSet, Mark, SectionLines};
 use cubinspect_model::{
-    Capability, Class, CodeAnalysis, CodeDepth, CodeHash, CodeLocation, CodeRequest,
-    InstructionMix, Kernel, Spills,
+    Capability, Class, CodeAnalysis, CodeDepth, CodeLocation, CodeRequest, InstructionMix, Kernel,
+    Spills,
 };
 use cubinspect_sass::{self as sass, JumpTable, Section, SourceLines, Spill, Subroutine};
-use twox_hash::{XxHash3_64, XxHash3_128};
+use twox_hash::XxHash3_128;
 
 use super::asynchrony;
 
 /// A larger kernel gets no instruction mix or digest: reading it would page in gigabytes.
-const MAX_DECODED_CODE_BYTES: usize = 256 << 20;
+pub(super) const MAX_DECODED_CODE_BYTES: usize = 256 << 20;
 
 pub(crate) struct Sass;
 
@@ -46,9 +46,6 @@ impl SourceLines for Lines<'_> {
 /// What the rules need of every kernel, worked out while the scan has its code at hand.
 pub(crate) fn summarize(kernel: &mut Kernel, code: &CodeSection, reads_instructions: bool) {
     if reads_instructions && code.code.len() <= MAX_DECODED_CODE_BYTES {
-        let parts = std::iter::once(&code.code).chain(code.constants);
-        let digest = parts.fold(0, |seed, part| XxHash3_64::oneshot_with_seed(seed, part));
-        kernel.code_hash = Some(CodeHash(digest));
         kernel.instruction_mix = sass::mix(code.code, code.sm).map(Box::new);
         kernel.only_prints = sass::only_prints(code.code, code.sm, code.callees);
         kernel.empty = sass::is_empty(code.code, code.sm).map(|is| is || kernel.only_prints);
@@ -124,7 +121,7 @@ fn own_fp64_instructions(code: &CodeSection, mix: &InstructionMix) -> Option<u64
     }
 }
 
-fn with_section<T>(code: &CodeSection, work: impl FnOnce(Section) -> T) -> T {
+pub(super) fn with_section<T>(code: &CodeSection, work: impl FnOnce(Section) -> T) -> T {
     let subroutines = code.subroutines.iter().filter_map(|inner| {
         Some(Subroutine { offset: inner.range.start.try_into().ok()?, symbol: inner.symbol })
     });

@@ -4,6 +4,7 @@ mod analyse;
 mod asynchrony;
 mod cache;
 mod callees;
+pub(crate) mod digests;
 pub(crate) mod machine_code;
 mod payload;
 mod store;

@@ -1,6 +1,6 @@
 //! The values of a record, each with how it is written and read. A new value is one entry here.
 
-use cubinspect_model::{Arch, Spills, TritonMetadata};
+use cubinspect_model::{Arch, CostKind, CostTotal, Spills, TritonMetadata};
 
 use super::{Acceptance, Record};
 
@@ -132,6 +132,31 @@ pub(super) static FIELDS: &[Field] = &[
         write: |record| (record.kernel.waits_for_grid == Some(true)).then(|| "yes".to_owned()),
         ..flag!("grid-wait", "-", waits_for_grid)
     },
+    number!("digest", "?", code_digest),
+    Field {
+        key: "normalized",
+        blank: "?",
+        write: |record| record.kernel.code.normalized_digest.map(|digest| digest.to_string()),
+        read: |record, text| set(&mut record.kernel.code.normalized_digest, text.parse().ok()),
+    },
+    Field {
+        key: "tensor",
+        blank: "-",
+        write: |record| positive(record.tensor_instructions),
+        read: |record, text| set(&mut record.tensor_instructions, text.parse().ok()),
+    },
+    Field {
+        key: "costs",
+        blank: "?",
+        write: |record| {
+            let costs: Vec<_> = record.costs.as_ref()?.iter().map(write_cost).collect();
+            Some(if costs.is_empty() { "none".to_owned() } else { costs.join(AND) })
+        },
+        read: |record, text| {
+            let costs = text.split(AND).filter(|cost| *cost != "none");
+            set(&mut record.costs, costs.map(read_cost).collect())
+        },
+    },
     Field {
         key: "ptx",
         blank: "?",
@@ -194,6 +219,17 @@ fn threads(text: &str) -> Option<u32> {
 
 fn positive(bytes: Option<u64>) -> Option<String> {
     bytes.filter(|&bytes| bytes > 0).map(|bytes| bytes.to_string())
+}
+
+fn write_cost(CostTotal { kind, count, in_loops }: &CostTotal) -> String {
+    format!("{kind}:{count}/{in_loops}")
+}
+
+fn read_cost(text: &str) -> Option<CostTotal> {
+    let (name, counts) = text.split_once(':')?;
+    let (count, in_loops) = counts.split_once('/')?;
+    let kind = CostKind::ALL.into_iter().find(|kind| kind.to_string() == name)?;
+    Some(CostTotal { kind, count: count.parse().ok()?, in_loops: in_loops.parse().ok()? })
 }
 
 fn write_spills(spills: Spills) -> String {

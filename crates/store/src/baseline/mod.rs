@@ -4,16 +4,18 @@ mod fields;
 mod read;
 mod write;
 
-use cubinspect_model::{Arch, Artifact, Kernel};
+use cubinspect_model::{Arch, Artifact, CostTotal, Kernel};
 
 pub use read::{Error, has_title, is_replaceable};
 
 const TITLE: &str = "cubinspect-baseline";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Baseline {
     pub files: Vec<File>,
+    /// The format that it was read from, if that is not today's.
+    pub older_format: Option<u32>,
 }
 
 impl Baseline {
@@ -28,9 +30,10 @@ impl Baseline {
 
     /// What to tell the user, if its format cannot hold what today's does.
     pub fn upgrade_note(&self) -> Option<&'static str> {
-        (!self.names_files()).then_some(
-            "this baseline is of format 1, which records neither files nor PTX; --update-baseline migrates it",
-        )
+        self.older_format.map(|format| match format {
+            1 => "this baseline is of format 1, which records no files, PTX or code digests; --update-baseline migrates it",
+            _ => "this baseline is of format 2, which records no code digests; --update-baseline migrates it",
+        })
     }
 }
 
@@ -65,6 +68,9 @@ pub struct Record {
     pub dynamic_shared_bytes: u64,
     /// The PTX that its fatbin holds for it. `None` if that is not known.
     pub ptx: Option<Vec<Arch>>,
+    /// Its costly instructions. `None` if they are not known.
+    pub costs: Option<Vec<CostTotal>>,
+    pub tensor_instructions: Option<u64>,
     pub accepted: Vec<Acceptance>,
 }
 
@@ -95,12 +101,12 @@ mod tests {
     use super::*;
 
     const TEXT: &str = "\
-cubinspect-baseline 2
+cubinspect-baseline 3
 # Written by `cubinspect check --update-baseline`: kernel | architectures | figures
 
 [libfoo.so] sm_80,sm_90
 a|b<1, 2> | all | registers=32,40 stack=0 spills=0/0,8/16 accept=-,budget/stack:8+register-spill:24
-hopper | sm_90 | registers=8 stack=unbounded ptx=compute_90
+hopper | sm_90 | registers=8 stack=unbounded digest=00c0ffee0123 costs=fp64:12/4+division:1/0 ptx=compute_90
 twin | all | registers=8,? empty=no
 twin | sm_80 | registers=9
 (module) | sm_80 | finding accept=constant-limit:70000
@@ -118,14 +124,14 @@ twin | sm_80 | registers=9
 
     #[test]
     fn a_value_of_a_later_release_is_passed_over() {
-        let later = TEXT.replace("registers=9", "registers=9 wings=2");
+        let later = TEXT.replace("registers=9", "registers=9 wings=2\n@colour blue");
         assert_eq!(later.parse::<Baseline>().unwrap(), TEXT.parse().unwrap());
     }
 
     #[test]
     fn a_fault_names_its_line() {
         for (from, to, line) in
-            [("=32,40", "=32,40,48", 5), ("=9", "=nine", 8), (" 2\n", " 3\n", 1)]
+            [("=32,40", "=32,40,48", 5), ("=9", "=nine", 8), (" 3\n", " 4\n", 1)]
         {
             assert_eq!(TEXT.replacen(from, to, 1).parse::<Baseline>().unwrap_err().line, line);
         }

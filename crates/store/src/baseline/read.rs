@@ -1,4 +1,5 @@
-//! Reads both versions. Version 1 has no files, and one architecture on each line.
+//! Reads every version. Version 1 has no files, and one architecture on each line. Version 2 has no
+//! code digests.
 
 use std::str::FromStr;
 
@@ -69,7 +70,7 @@ impl FromStr for Baseline {
         for (text, line) in lines {
             reader.read_line(text).map_err(|fault| Error { line, fault })?;
         }
-        Ok(reader.baseline)
+        Ok(Baseline { older_format: (version < VERSION).then_some(version), ..reader.baseline })
     }
 }
 
@@ -94,6 +95,10 @@ impl Reader {
         let marks = ["<<<<<<<", "=======", ">>>>>>>", "|||||||"];
         if marks.iter().any(|mark| line.starts_with(mark)) && !line.contains(" | ") {
             return Err(Fault::Conflict);
+        }
+        // Later releases add properties of a whole file.
+        if self.version >= 3 && line.starts_with('@') && !line.contains(" | ") {
+            return Ok(());
         }
         let heading = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']'));
         if let Some((name, archs)) = heading.filter(|(_, rest)| !rest.contains('|')) {

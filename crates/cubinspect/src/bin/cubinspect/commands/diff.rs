@@ -36,9 +36,9 @@ pub(crate) struct Args {
     #[command(flatten)]
     launch: Launch,
 
-    /// Exit with 1 if a kernel got worse
-    #[arg(short = 'D', long, value_name = "RULE", value_parser = ["regression"], help_heading = "Rules")]
-    deny: Option<String>,
+    /// Exit with 1 if a kernel got worse, or if its code is different
+    #[arg(short = 'D', long, value_name = "RULE", value_parser = ["regression", "code-change"], help_heading = "Rules")]
+    deny: Vec<String>,
 
     #[command(flatten)]
     allow_unknown: AllowUnknown,
@@ -50,6 +50,10 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
     let diff = ask(scanner, |scanner| scanner.compare(&args.old, &args.new))?;
     let mut options = args.output.options(args.length.top());
     options.source_root.clone_from(&args.source_root);
-    let fails = args.deny.is_some() && diff.has_regression();
-    Ok(args.output.print(&diff, &options)?.max(if fails { Exit::Findings } else { Exit::Clean }))
+
+    Ok(args.output.print(&diff, &options)?.max(if diff.fails() {
+        Exit::Findings
+    } else {
+        Exit::Clean
+    }))
 }

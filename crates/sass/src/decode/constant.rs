@@ -1,0 +1,84 @@
+//! Constant operands and register fields, as places in a word that a digest may rewrite.
+
+use cubinspect_model::BankSet;
+
+use super::instruction::Instruction;
+use super::opcode::{Opcode, Role};
+use super::operand::Operand;
+use super::word::Word;
+
+/// `c[bank][index + offset]`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ConstantAccess {
+    pub(crate) bank: u8,
+    pub(crate) offset: u32,
+    /// `None` for a form whose address is not understood.
+    pub(crate) index: Option<Operand>,
+    /// A 64-bit operand of arithmetic counts as its first half: both lie in one variable.
+    pub(crate) bytes: u32,
+}
+
+/// A field that names `width` general registers from `first`.
+#[derive(Clone, Copy)]
+pub(crate) struct RegisterOperand {
+    at: u32,
+    pub(crate) first: u8,
+    pub(crate) width: u8,
+}
+
+impl Word {
+    /// A test quick enough for every word. It passes all that name one of `banks`, or `offset` in
+    /// bank 0, and a few others.
+    #[inline]
+    pub(crate) fn may_read_constant(self, banks: BankSet, offset: u16) -> bool {
+        // `LDCU` has its offset one bit lower.
+        let (place, offset) = (self.bits(37, 22), u32::from(offset));
+        banks.contains(self.bits(54, 5) as u8) | (place == offset) | (place == offset << 1)
+    }
+
+    pub(crate) fn without_register(self, operand: RegisterOperand) -> Word {
+        Word(self.0 & !(0xff << operand.at))
+    }
+}
+
+impl Instruction {
+    pub(crate) fn constant_access(&self) -> Option<ConstantAccess> {
+        /// Opcodes from here on, such as `TEX` and `BAR`, each read the field in their own way.
+        const ARITHMETIC_END: u32 = 0x114;
+        let Operand::Constant { bank, offset } = self.constant() else { return None };
+        let (index, bytes) = if matches!(self.opcode(), Opcode::LDC | Opcode::LDCU) {
+            let is_usual = matches!(self.word.key(), 0xab9 | 0xb82 | 0x17ac);
+            (is_usual.then(|| self.constant_index()), self.access_bytes().into())
+        } else if matches!(
+            self.sources(),
+            [_, Operand::Constant { .. }, _] | [.., Operand::Constant { .. }]
+        ) {
+            let is_arithmetic =
+                self.role() != Role::Unknown && self.word.bits(0, 9) < ARITHMETIC_END;
+            (is_arithmetic.then_some(Operand::Zero), 4)
+        } else {
+            return None;
+        };
+        Some(ConstantAccess { bank, offset: offset.into(), index, bytes })
+    }
+
+    /// For an instruction with a [`ConstantAccess`] whose index is understood.
+    pub(crate) fn without_constant_offset(&self) -> Word {
+        let at = if self.opcode() == Opcode::LDCU { 37 } else { 38 };
+        Word(self.word.0 & !(0xffff << at))
+    }
+
+    /// The fields that name general registers. An item is `None` where the table cannot tell.
+    pub(crate) fn register_operands(&self) -> impl Iterator<Item = Option<RegisterOperand>> {
+        let operands = self.form.register_fields.iter().map(|field| {
+            let first = self.word.register(field.at);
+            let width =
+                if first == Word::ZERO_REGISTER { 0 } else { field.width.get(self.word)? };
+            Some(RegisterOperand { at: field.at, first, width })
+        });
+        // These forms of `MOV` add a uniform register to a register's number.
+        let is_indexed = matches!(self.word.key(), 0x1202 | 0x1802);
+        let named = operands.filter(|operand| operand.is_none_or(|operand| operand.width > 0));
+        named.chain(is_indexed.then_some(None))
+    }
+}

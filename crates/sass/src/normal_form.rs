@@ -1,0 +1,166 @@
+//! Code without its register numbers, and without the offsets of its parameters and constants. Two
+//! functions with one normal form compute the same, if the constants that they read are the same.
+
+use std::ops::Range;
+
+use cubinspect_model::ConstantRead;
+
+use crate::decode::{ConstantAccess, Instruction, Operand, Role, Table, Word};
+use crate::section::Section;
+
+/// Ends each part of an instruction's entry, so that no two lists run together.
+const END: u8 = 0xff;
+
+/// The caller must digest what `reads` refer to. Code that cannot be decoded is its own normal form.
+pub fn normal_form(section: &Section, is_kernel: bool, reads: &[ConstantRead]) -> Vec<u8> {
+    let (Ok(table), true) = (Table::of(section.sm), section.code.len().is_multiple_of(16)) else {
+        return section.code.to_vec();
+    };
+    let instructions = || section.decode_from(table, 0);
+    // A call between sections passes values in registers that no field names.
+    let mut can_renumber = is_kernel;
+    let mut indexes_parameters = false;
+    for instruction in instructions() {
+        can_renumber &= !matches!(instruction.role(), Role::OutsideCall | Role::Unknown)
+            && instruction.register_operands().all(|operand| operand.is_some());
+        indexes_parameters |= instruction.constant_access().is_some_and(|access| {
+            access.bank == 0 && matches!(access.index, Some(index) if index != Operand::Zero)
+        });
+    }
+    let parameters = Parameters::new(if indexes_parameters { &[] } else { section.parameters });
+    let mut numbers = Renumbering::default();
+    let mut reads = reads.iter().peekable();
+    let mut form = Vec::with_capacity(2 * section.code.len());
+    for (index, instruction) in (0..).zip(instructions()) {
+        let read = reads.next_if(|read| read.instruction == instruction.offset);
+        let is_shared = read.is_some_and(|read| read.bytes.is_some());
+        let is_parameter =
+            instruction.constant_access().is_some_and(|access| parameters.write(access, &mut form));
+        form.extend([END, u8::from(is_shared)]);
+        let mut word = match is_shared || is_parameter {
+            true => instruction.without_constant_offset(),
+            false => section.word(index),
+        };
+        if can_renumber {
+            word = numbers.write(instruction, word, &mut form);
+        }
+        form.push(END);
+        form.extend(word.0.to_le_bytes());
+    }
+    form
+}
+
+/// Numbers registers in the order in which they first appear. It is one-to-one over the whole
+/// section, and so keeps the dataflow.
+struct Renumbering {
+    numbers: [Option<u8>; 256],
+    count: u8,
+}
+
+impl Default for Renumbering {
+    fn default() -> Renumbering {
+        Renumbering { numbers: [None; 256], count: 0 }
+    }
+}
+
+impl Renumbering {
+    /// Moves the registers out of `word`. Each of a pair or a fragment is written, since other
+    /// instructions may name it alone.
+    fn write(&mut self, instruction: Instruction, mut word: Word, form: &mut Vec<u8>) -> Word {
+        for operand in instruction.register_operands().flatten() {
+            word = word.without_register(operand);
+            for register in operand.first..operand.first.saturating_add(operand.width) {
+                form.push(*self.numbers[usize::from(register)].get_or_insert_with(|| {
+                    self.count += 1;
+                    self.count - 1
+                }));
+            }
+        }
+        word
+    }
+}
+
+/// A parameter is known by its size and by its rank among those of that size, so that it stays
+/// itself when others move it, and no two can change places. All structs count as one size.
+struct Parameters(Vec<Parameter>);
+
+struct Parameter {
+    bytes: Range<u32>,
+    size_class: u8,
+    rank: u32,
+}
+
+impl Parameters {
+    const STRUCT: u32 = 9;
+
+    fn new(places: &[(u16, Range<u32>)]) -> Parameters {
+        let mut counts = [0; Parameters::STRUCT as usize + 1];
+        let parameters = places.iter().map(|(_, bytes)| {
+            let size_class = bytes.len().min(Parameters::STRUCT as usize);
+            counts[size_class] += 1;
+            Parameter {
+                bytes: bytes.clone(),
+                size_class: size_class as u8,
+                rank: counts[size_class],
+            }
+        });
+        Parameters(parameters.collect())
+    }
+
+    /// Writes each parameter that an access overlaps, and where. False if there is none.
+    fn write(&self, access: ConstantAccess, form: &mut Vec<u8>) -> bool {
+        if access.bank != 0 || access.index != Some(Operand::Zero) {
+            return false;
+        }
+        let first = self.0.partition_point(|each| each.bytes.end <= access.offset);
+        let candidates = self.0[first..].iter().take(access.bytes as usize);
+        let before = form.len();
+        for each in candidates.take_while(|each| each.bytes.start < access.offset + access.bytes) {
+            form.push(each.size_class);
+            form.extend(each.rank.to_le_bytes());
+            form.extend(access.offset.wrapping_sub(each.bytes.start).to_le_bytes());
+        }
+        form.len() > before
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::assemble::*;
+
+    fn form(words: &[Word], parameters: &[Range<u32>]) -> Vec<u8> {
+        let (code, parameters) = (assemble(words), &Vec::from_iter((0..).zip(parameters.to_vec())));
+        normal_form(&Section { parameters, ..Section::bare(&code, SM_90) }, true, &[])
+    }
+
+    /// `LDC R2, c[0x0][offset]`.
+    fn load(offset: u128) -> Word {
+        Word(0x00000800_00000000ff027b82 | offset << 38)
+    }
+
+    #[test]
+    fn renumbering_keeps_the_dataflow() {
+        let sum = |[a, b, c]: [u8; 3]| form(&[thread_x(a), mov(b, RZ), fadd(c, a, b)], &[]);
+        assert_eq!(sum([2, 3, 4]), sum([9, 5, 0]));
+        assert_ne!(sum([2, 3, 4]), sum([2, 3, 3]));
+        assert_ne!(sum([2, 3, 4]), form(&[thread_x(2), mov(3, RZ), fadd(4, 3, 2)], &[]));
+        let upper_half = |source| form(&[dadd(2, 4, 6), mov(0, source)], &[]);
+        assert_ne!(upper_half(3), upper_half(9));
+    }
+
+    #[test]
+    fn the_arguments_of_a_call_keep_their_registers() {
+        let call = |argument| form(&[thread_x(argument), call_outside()], &[]);
+        assert_ne!(call(4), call(5));
+    }
+
+    #[test]
+    fn a_parameter_may_move_but_not_stand_for_another() {
+        let two = [0x210..0x214, 0x214..0x218];
+        let moved = [0x210..0x218, 0x218..0x21c, 0x21c..0x220];
+        assert_eq!(form(&[load(0x214)], &two), form(&[load(0x21c)], &moved));
+        assert_ne!(form(&[load(0x214)], &two), form(&[load(0x218)], &moved));
+        assert_ne!(form(&[load(0x214)], &two), form(&[load(0x210)], &two));
+    }
+}

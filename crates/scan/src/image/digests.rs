@@ -1,0 +1,68 @@
+//! The two digests that tell whether a kernel's code changed: the exact one, which the scan takes of
+//! every kernel, and the normalized one, which is worked out where a comparison needs it.
+
+use std::cell::RefCell;
+
+use cubinspect_cubin::{CodeSection, Cubin, FunctionCode};
+use cubinspect_model::{CodeDigest, CodeHash, Names, Unit};
+use cubinspect_sass::{self as sass, Section};
+use foldhash::HashMap;
+use twox_hash::XxHash3_64;
+
+use super::machine_code::{self, MAX_DECODED_CODE_BYTES, with_section};
+use crate::error::Error;
+
+/// A cubin's module and kernels. If `reads_instructions`, each is digested while it is in the cache.
+pub(crate) fn unit(cubin: &Cubin, names: &Names, reads_instructions: bool) -> Result<Unit, Error> {
+    let read = RefCell::new(Vec::new());
+    let mut unit = cubin.unit(names, |kernel, code| {
+        machine_code::summarize(kernel, code, reads_instructions);
+        if reads_instructions && code.code.len() <= MAX_DECODED_CODE_BYTES {
+            let own = exact(code);
+            kernel.code_hash = Some(CodeHash(own.hash));
+            read.borrow_mut().push((code.function, own));
+        }
+    })?;
+    if reads_instructions {
+        let kernels = unit.kernels.iter_mut().filter(|kernel| kernel.code_hash.is_some());
+        let digests = cubin.digests(read.into_inner(), exact)?;
+        kernels.zip(digests).for_each(|(kernel, digest)| kernel.code_digest = digest);
+    }
+    Ok(unit)
+}
+
+/// By [`CodeSection::function`].
+pub(super) fn normalized<'a>(
+    cubin: &Cubin,
+    kernels: impl Iterator<Item = &'a CodeSection<'a>>,
+) -> Result<HashMap<usize, Option<CodeDigest>>, Error> {
+    let read: Vec<_> = kernels.map(|code| (code.function, normal_form(code))).collect();
+    let functions: Vec<_> = read.iter().map(|(function, _)| *function).collect();
+    Ok(functions.into_iter().zip(cubin.digests(read, normal_form)?).collect())
+}
+
+fn exact(code: &CodeSection) -> FunctionCode {
+    let constant_reads = match code.module_banks {
+        banks if banks.is_empty() => Vec::new(),
+        banks => with_section(code, |section| sass::constant_reads(&section, banks)),
+    };
+    FunctionCode { hash: with_own_constants(code.code, code), constant_reads }
+}
+
+fn normal_form(code: &CodeSection) -> FunctionCode {
+    if code.code.len() > MAX_DECODED_CODE_BYTES {
+        return exact(code);
+    }
+    let parameters = &code.parameters();
+    with_section(code, |section| {
+        let section = &Section { parameters, ..section };
+        let constant_reads = sass::constant_reads(section, code.module_banks);
+        let form = sass::normal_form(section, code.is_kernel, &constant_reads);
+        FunctionCode { hash: with_own_constants(&form, code), constant_reads }
+    })
+}
+
+fn with_own_constants(instructions: &[u8], code: &CodeSection) -> u64 {
+    let parts = std::iter::once(instructions).chain(code.constants.iter().copied());
+    parts.fold(0, XxHash3_64::oneshot_with_seed)
+}
