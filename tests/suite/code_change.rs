@@ -68,7 +68,7 @@ fn each_reference_gives_the_same_verdict() {
 fn moved_parameters_and_constants_are_equivalent() {
     let line = "diff @refactored/base.fatbin @refactored/moved.fatbin --arch sm_90";
     let diff = json(line);
-    for name in ["copy", "lookup", "bound"] {
+    for name in ["copy", "lookup", "bound", "untouched"] {
         assert_eq!(find(&diff["changes"], "name", name)["code_change"], "equivalent", "{name}");
     }
     run(&format!("{line} -k lookup --deny code-change")).exits(0).stdout_has("equivalent");

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use cubinspect_model::ConstantRead;
+use foldhash::HashMap;
 
 use crate::decode::{ConstantAccess, Instruction, Operand, Role, Table, Word};
 use crate::section::Section;
@@ -29,6 +30,8 @@ pub fn normal_form(section: &Section, is_kernel: bool, reads: &[ConstantRead]) -
     }
     let parameters = Parameters::new(if indexes_parameters { &[] } else { section.parameters });
     let mut numbers = Renumbering::default();
+    let slots: HashMap<_, _> =
+        reads.iter().filter_map(|read| slot_move(section, table, read)).collect();
     let mut reads = reads.iter().peekable();
     let mut form = Vec::with_capacity(2 * section.code.len());
     for (index, instruction) in (0..).zip(instructions()) {
@@ -36,10 +39,10 @@ pub fn normal_form(section: &Section, is_kernel: bool, reads: &[ConstantRead]) -
         let is_shared = read.is_some_and(|read| read.bytes.is_some());
         let is_parameter =
             instruction.constant_access().is_some_and(|access| parameters.write(access, &mut form));
-        form.extend([END, u8::from(is_shared)]);
+        form.extend([END, u8::from(is_shared), u8::from(slots.contains_key(&index))]);
         let mut word = match is_shared || is_parameter {
             true => instruction.without_constant_offset(),
-            false => section.word(index),
+            false => slots.get(&index).copied().unwrap_or(section.word(index)),
         };
         if can_renumber {
             word = numbers.write(instruction, word, &mut form);
@@ -48,6 +51,42 @@ pub fn normal_form(section: &Section, is_kernel: bool, reads: &[ConstantRead]) -
         form.extend(word.0.to_le_bytes());
     }
     form
+}
+
+/// A call of `vprintf` or `__assertfail` moves the offset of its address into a register, and loads
+/// through that. Returns the index of such a move and its word without the offset, if only `read`
+/// uses the value.
+fn slot_move(section: &Section, table: &'static Table, read: &ConstantRead) -> Option<(u32, Word)> {
+    const MAX_DISTANCE: usize = 64;
+    // These hold no argument, and a call does not keep them.
+    const SCRATCH: [u8; 3] = [0, 2, 3];
+    // Its bounds came from the nearest definition, which every path takes.
+    read.bytes.as_ref()?;
+    let load = read.instruction / Word::BYTES;
+    let Operand::Register(register) = section.decode(table, load).constant_access()?.index? else {
+        return None;
+    };
+    let writes =
+        |each: Instruction| each.registers().is_some_and(|all| all.writes.contains(register));
+    let at = (0..load).rev().take(MAX_DISTANCE).find(|&at| writes(section.decode(table, at)))?;
+    let word = section.decode(table, at).without_moved_immediate()?;
+    for next in section.decode_from(table, at + 1).take(2 * MAX_DISTANCE) {
+        let reads = next.registers()?.reads;
+        if reads.contains(register) && next.offset != read.instruction {
+            return None;
+        }
+        let is_clobbered = next.role() == Role::OutsideCall
+            && !reads.is_empty()
+            && !next.is_conditional()
+            && SCRATCH.contains(&register);
+        if is_clobbered || writes(next) && !next.is_guarded() {
+            return Some((at, word));
+        }
+        if next.role().affects_control() {
+            return None;
+        }
+    }
+    None
 }
 
 /// Numbers registers in the order in which they first appear. It is one-to-one over the whole
@@ -153,6 +192,22 @@ mod tests {
     fn the_arguments_of_a_call_keep_their_registers() {
         let call = |argument| form(&[thread_x(argument), call_outside()], &[]);
         assert_ne!(call(4), call(5));
+    }
+
+    #[test]
+    fn the_offset_of_a_slot_is_left_out_only_if_nothing_else_reads_it() {
+        // `MOV R2, offset` and `LDC.64 R2, c[0x4][R2]`.
+        let form = |offset: u128, between: Word| {
+            let code = assemble(&[
+                Word(0x0f00_00000000_00027802 | offset << 32),
+                between,
+                Word(0x0a00_01000000_02027b82),
+            ]);
+            let section = Section::bare(&code, SM_90);
+            normal_form(&section, true, &crate::constant_reads(&section, [4].into_iter().collect()))
+        };
+        assert_eq!(form(8, mov(4, 5)), form(16, mov(4, 5)));
+        assert_ne!(form(8, mov(4, 2)), form(16, mov(4, 2)));
     }
 
     #[test]

@@ -68,6 +68,17 @@ impl Instruction {
         Word(self.word.0 & !(0xffff << at))
     }
 
+    /// For a move of a 32-bit immediate into a general register, the word with 0 in its place.
+    pub(crate) fn without_moved_immediate(&self) -> Option<Word> {
+        let is_move = matches!(
+            (self.opcode(), self.sources()),
+            (Opcode::MOV, [_, Operand::Immediate(_), _])
+                | (Opcode::IMAD, [Operand::Zero, Operand::Zero, Operand::Immediate(_)])
+        );
+        (is_move && self.registers()?.writes.len() == 1)
+            .then_some(Word(self.word.0 & !(0xffff_ffff << 32)))
+    }
+
     /// The fields that name general registers. An item is `None` where the table cannot tell.
     pub(crate) fn register_operands(&self) -> impl Iterator<Item = Option<RegisterOperand>> {
         let operands = self.form.register_fields.iter().map(|field| {
