@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use cubinspect_model::{Location, OpcodeSummary, UNKNOWN_MODIFIERS};
+use cubinspect_model::{Location, Missing, OpcodeSummary, UNKNOWN_MODIFIERS};
 use cubinspect_sass::{can_combine, mnemonics, modifiers_of};
 
 use crate::did_you_mean::suggestion;
@@ -49,13 +49,25 @@ pub(crate) struct Matches<'a> {
     /// Each opcode with its count.
     pub(crate) opcodes: Vec<(&'a str, u32)>,
     pub(crate) location: Option<&'a Location>,
-    /// True if an instruction may match whose modifiers are unknown.
-    pub(crate) is_uncertain: bool,
+    /// What it would take to tell whether there are more.
+    pub(crate) missing: Option<Missing>,
+}
+
+impl Matches<'_> {
+    /// Only code that is known in full can show that an instruction is absent.
+    pub(crate) fn is_present(&self) -> Result<bool, Missing> {
+        self.missing.filter(|_| self.opcodes.is_empty()).map_or(Ok(!self.opcodes.is_empty()), Err)
+    }
 }
 
 impl InstructionPattern {
     pub(crate) fn find<'a>(&self, summary: &'a OpcodeSummary) -> Matches<'a> {
-        let mut matches = Matches { opcodes: Vec::new(), location: None, is_uncertain: false };
+        let missing = match self {
+            _ if summary.has_unread_callee => Some(Missing::Callees),
+            Self::Feature(Feature::CasLoop) if summary.has_cas_in_callee => Some(Missing::CasLoops),
+            _ => None,
+        };
+        let mut matches = Matches { opcodes: Vec::new(), location: None, missing };
         for (opcode, &count) in &summary.opcodes {
             let mut parts = opcode.split('.');
             let mnemonic = parts.next().unwrap_or_default();
@@ -65,7 +77,7 @@ impl InstructionPattern {
                     matches.location = matches.location.or(summary.locations.get(opcode));
                 }
                 Some(false) => {}
-                None => matches.is_uncertain = true,
+                None => matches.missing = missing.or(Some(Missing::Modifiers)),
             }
         }
         matches
@@ -180,7 +192,7 @@ mod tests {
     fn answer(pattern: &str, opcode: &str) -> Option<bool> {
         let summary = OpcodeSummary { opcodes: [(opcode.into(), 1)].into(), ..Default::default() };
         let matches = pattern.parse::<InstructionPattern>().unwrap().find(&summary);
-        (!matches.is_uncertain).then_some(!matches.opcodes.is_empty())
+        matches.is_present().ok()
     }
 
     #[test]
@@ -201,6 +213,15 @@ mod tests {
         ] {
             assert_eq!(answer(pattern, opcode), expected, "{pattern} on {opcode}");
         }
+    }
+
+    #[test]
+    fn a_called_compare_and_swap_may_be_in_a_loop() {
+        let mut summary = OpcodeSummary::default();
+        let opcodes = [("ATOM.CAS.STRONG.GPU".into(), 1)].into();
+        summary.add_callee(&OpcodeSummary { opcodes, ..Default::default() });
+        let matches = InstructionPattern::Feature(Feature::CasLoop).find(&summary);
+        assert_eq!(matches.is_present(), Err(Missing::CasLoops));
     }
 
     #[test]

@@ -16,6 +16,7 @@ pub enum Missing {
     Costs,
     Callees,
     Modifiers,
+    CasLoops,
     Accesses,
     BlockShape,
     Parameters,
@@ -50,6 +51,7 @@ impl Missing {
             Missing::LoopSpills => "the spills in loops",
             Missing::Costs => "the machine code",
             Missing::Callees => "the code of all callees",
+            Missing::CasLoops => "the loops around a called compare-and-swap",
             Missing::Modifiers => "the modifiers of all instructions",
             Missing::Accesses => "the addresses of loads and stores",
             Missing::BlockShape => "the shape of the block",
@@ -116,6 +118,7 @@ impl Missing {
             (Missing::Callees, _) => {
                 "a callee lies in another module, or cannot be decoded: read the linked library or executable"
             }
+            (Missing::CasLoops, _) => "build without -G, and let that function be inlined",
             (Missing::Modifiers, _) => {
                 "`show --listing` marks the unknown ones with `.?`: name the mnemonic alone, or upgrade cubinspect"
             }

@@ -174,7 +174,7 @@ fn has_modifier(instruction: Instruction, wanted: &str) -> bool {
     instruction.modifiers().is_some_and(|mut all| all.any(|modifier| modifier == wanted))
 }
 
-fn is_compare_and_swap(instruction: Instruction) -> bool {
+pub(crate) fn is_compare_and_swap(instruction: Instruction) -> bool {
     instruction.mnemonic().contains("ATOM")
         && (has_modifier(instruction, "CAS") || has_modifier(instruction, "CAST"))
 }

@@ -53,9 +53,12 @@ pub(crate) fn summary(program: &Program, opcodes: &Opcodes) -> OpcodeSummary {
         summary.locations.extend(each.location.clone().map(|at| (opcode.clone(), at)));
     }
     summary.calls = program.cfg.blocks.iter().filter(|block| block.callee.is_some()).count() as u32;
-    if summary.opcodes.keys().any(|opcode| opcode.contains(".CAS")) {
+    if summary.has_cas() {
         let kinds = loop_kinds::classify(program, &loop_kinds::bodies(program)).into_iter();
         summary.cas_loops = kinds.filter(|&kind| kind == LoopKind::CompareAndSwap).count() as u32;
+        let in_subroutines = (0..).zip(&program.cfg.blocks).filter(|(_, at)| at.function > Some(0));
+        let mut instructions = in_subroutines.flat_map(|(id, _)| program.instructions(id));
+        summary.has_cas_in_callee = instructions.any(loop_kinds::is_compare_and_swap);
     }
     summary
 }

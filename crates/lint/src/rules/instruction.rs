@@ -29,7 +29,7 @@ fn required(subject: &Subject, requirements: &Requirements) -> Verdict {
     let summary = summary(subject)?;
     let (mut absent, mut unknown) = (Vec::new(), None);
     for pattern in &requirements.required {
-        match is_present(&pattern.find(summary), summary) {
+        match pattern.find(summary).is_present() {
             Ok(true) => {}
             Ok(false) => absent.push(format!("`{pattern}`")),
             Err(missing) => unknown = Some(missing),
@@ -46,7 +46,7 @@ fn forbidden(subject: &Subject, requirements: &Requirements) -> Verdict {
     let (mut found, mut location, mut unknown) = (Vec::new(), None, None);
     for pattern in &requirements.forbidden {
         let matches = pattern.find(summary);
-        match is_present(&matches, summary) {
+        match matches.is_present() {
             Ok(true) => {
                 found.push(format!("`{pattern}` ({})", counts(&matches)));
                 location = location.or(matches.location);
@@ -64,16 +64,6 @@ fn forbidden(subject: &Subject, requirements: &Requirements) -> Verdict {
 
 fn summary<'a>(subject: &Subject<'a>) -> Result<&'a OpcodeSummary, Missing> {
     subject.code().opcode_summary.as_deref().ok_or(Missing::Costs)
-}
-
-/// Only code that is known in full can show that an instruction is absent.
-fn is_present(matches: &Matches, summary: &OpcodeSummary) -> Result<bool, Missing> {
-    match () {
-        () if !matches.opcodes.is_empty() => Ok(true),
-        () if summary.has_unread_callee => Err(Missing::Callees),
-        () if matches.is_uncertain => Err(Missing::Modifiers),
-        () => Ok(false),
-    }
 }
 
 /// `4 DFMA, 2 DMUL`.

@@ -62,11 +62,17 @@ pub struct OpcodeSummary {
     pub calls: u32,
     /// Compare-and-swap loops.
     pub cas_loops: u32,
+    /// True if a callee has a compare-and-swap, which a loop in its caller may retry.
+    pub has_cas_in_callee: bool,
     /// True if the counts lack a callee that is not linked yet, or that cannot be decoded.
     pub has_unread_callee: bool,
 }
 
 impl OpcodeSummary {
+    pub fn has_cas(&self) -> bool {
+        self.opcodes.keys().any(|opcode| opcode.contains(".CAS"))
+    }
+
     pub fn add_callee(&mut self, callee: &OpcodeSummary) {
         for (opcode, &count) in &callee.opcodes {
             let sum = self.opcodes.entry(opcode.clone()).or_default();
@@ -77,6 +83,7 @@ impl OpcodeSummary {
         }
         self.calls = self.calls.saturating_add(callee.calls);
         self.cas_loops = self.cas_loops.saturating_add(callee.cas_loops);
+        self.has_cas_in_callee |= callee.has_cas();
         self.has_unread_callee |= callee.has_unread_callee;
     }
 }
