@@ -228,6 +228,10 @@ pub enum Assumption {
         indexes: Vec<u16>,
         value: u32,
     },
+    /// Each word of `__constant__` memory.
+    Constants {
+        value: u32,
+    },
     /// Loaded integers, where they bound a loop, rise by `step` from one word to the next.
     LoadedBounds {
         step: u32,
@@ -264,6 +268,7 @@ impl fmt::Display for Assumption {
                     _ => write!(f, "parameters {list} are {value}"),
                 }
             }
+            Assumption::Constants { value } => write!(f, "`__constant__` words are {value}"),
             Assumption::LoadedBounds { step } => write!(f, "loaded loop bounds lie {step} apart"),
             Assumption::TripCount { iterations } => {
                 write!(f, "loops with an unknown trip count run {iterations} times")

@@ -2,8 +2,9 @@
 //! encodings and the methods.
 //!
 //! Each layer builds on those before it: `decode` reads instructions, `cfg` cuts a [`Section`]
-//! into basic blocks, functions and loops, `dataflow` follows the registers, and `access`
-//! interprets addresses. [`summarize`] runs what a caller asks for.
+//! into basic blocks, functions and loops, `dataflow` follows the registers, `access`
+//! interprets addresses, and `work` counts what a launch executes.
+//! [`summarize`] runs what a caller asks for.
 //!
 //! This crate is internal to cubinspect and has no stable API.
 
@@ -29,6 +30,7 @@ mod stack;
 mod stubs;
 mod summary;
 mod wgmma;
+mod work;
 
 pub use constant_reads::constant_reads;
 pub use decode::{

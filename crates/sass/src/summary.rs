@@ -27,7 +27,9 @@ pub fn summarize(section: &Section, request: CodeRequest) -> CodeAnalysis {
         facts.code_unknown = Some(why.to_string().into());
         None
     });
-    CodeAnalysis { facts, detail, work: None }
+    let costs = detail.as_ref().map_or(&[][..], |code| &code.costs);
+    let work = request.work.then(|| crate::work::estimate(section, &request, costs).map(Box::new));
+    CodeAnalysis { facts, detail, work }
 }
 
 fn fill(

@@ -21,15 +21,7 @@ impl Algebra {
                     used.iter().fold(Trend::Flat, |trend, each| trend.and(each.symbol.trend));
                 return moved;
             }
-            return self.each(used, |low, by, high| {
-                let (both, by) = (u64::from(high) << 32 | u64::from(low), by.min(63));
-                let moved = match (right, signed) {
-                    (false, _) => both << by,
-                    (true, false) => both >> by,
-                    (true, true) => (both as i64 >> by) as u64,
-                };
-                (if upper { moved >> 32 } else { moved }) as u32
-            });
+            return self.each(used, |low, by, high| funnel.apply(low, by, high));
         };
         let result = match (right, upper) {
             (false, false) => self.scale(low, 1 << count),
@@ -166,7 +158,26 @@ impl Algebra {
         if !(is_exact && sources.iter().all(|source| source.is_concrete())) {
             return self.opaque(&sources, Origin::NONE);
         }
-        self.each(sources, |a, b, c| match function {
+        self.each(sources, |a, b, c| function.apply(a, b, c))
+    }
+}
+
+impl Funnel {
+    #[inline]
+    pub(crate) fn apply(self, low: u32, by: u32, high: u32) -> u32 {
+        let (both, by) = (u64::from(high) << 32 | u64::from(low), by.min(63));
+        let moved = match (self.right, self.signed) {
+            (false, _) => both << by,
+            (true, false) => both >> by,
+            (true, true) => (both as i64 >> by) as u64,
+        };
+        (if self.upper { moved >> 32 } else { moved }) as u32
+    }
+}
+
+impl Function {
+    pub(crate) fn apply(self, a: u32, b: u32, c: u32) -> u32 {
+        match self {
             Function::Permute => permute(u64::from(c) << 32 | u64::from(a), b),
             Function::SignExtend if b == 0 => 0,
             Function::SignExtend => ((a << (32 - b.min(32))) as i32 >> (32 - b.min(32))) as u32,
@@ -177,7 +188,7 @@ impl Algebra {
             Function::ToFloat => (a as f32).to_bits(),
             Function::Reciprocal => f32::from_bits(a).recip().to_bits(),
             Function::Truncate => f32::from_bits(a) as u32,
-        })
+        }
     }
 }
 
@@ -192,7 +203,7 @@ struct Bits {
 
 /// Looks each bit of the inputs up in a truth table.
 #[inline(always)]
-pub(super) fn apply(table: u8, [a, b, c]: [u32; 3]) -> u32 {
+pub(crate) fn apply(table: u8, [a, b, c]: [u32; 3]) -> u32 {
     let row = |index: u8| u32::from(table >> index & 1).wrapping_neg();
     let pick = |by: u32, set: u32, clear: u32| by & set | !by & clear;
     let pair = |index: u8| pick(c, row(index + 1), row(index));
@@ -201,7 +212,7 @@ pub(super) fn apply(table: u8, [a, b, c]: [u32; 3]) -> u32 {
 
 /// The bits at which input `at` can change the result, whatever the `unknown` bits are.
 #[inline(always)]
-pub(super) fn depends(table: u8, at: usize, known: [u32; 3], unknown: [u32; 3]) -> u32 {
+pub(crate) fn depends(table: u8, at: usize, known: [u32; 3], unknown: [u32; 3]) -> u32 {
     let (first, second) = ((at + 1) % 3, (at + 2) % 3);
     let mut matters = 0;
     for [one, other] in [[0, 0], [0, ALL], [ALL, 0], [ALL, ALL]] {

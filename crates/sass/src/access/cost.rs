@@ -3,25 +3,25 @@
 use super::site::Path;
 use super::value::{ALL, Lanes, Mask, lanes_of};
 
-pub(super) const SECTOR_BYTES: u32 = 32;
-pub(super) const BANK_BYTES: u32 = 4;
+pub(crate) const SECTOR_BYTES: u32 = 32;
+pub(crate) const BANK_BYTES: u32 = 4;
 /// What the 32 banks deliver at once.
 const LINE_BYTES: u32 = 128;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Cost {
-    pub(super) transactions: u32,
-    pub(super) ideal: u32,
+pub(crate) struct Cost {
+    pub(crate) transactions: u32,
+    pub(crate) ideal: u32,
     /// The most words that lanes of one phase want from one bank. 1 for global memory.
-    pub(super) ways: u32,
+    pub(crate) ways: u32,
 }
 
 /// The lanes that are served together, `size` at a time.
-pub(super) fn phases(lanes: Mask, size: u32) -> impl Iterator<Item = Mask> {
+pub(crate) fn phases(lanes: Mask, size: u32) -> impl Iterator<Item = Mask> {
     (0..32).step_by(size as usize).map(move |first| lanes & (ALL >> (32 - size)) << first)
 }
 
-pub(super) fn phase_size(bytes: u32) -> u32 {
+pub(crate) fn phase_size(bytes: u32) -> u32 {
     (LINE_BYTES / bytes).min(32)
 }
 
@@ -44,7 +44,7 @@ fn distinct(addresses: &Lanes, lanes: Mask, unit: u32, mut visit: impl FnMut(u32
     }
 }
 
-fn count_distinct(addresses: &Lanes, lanes: Mask, unit: u32) -> u32 {
+pub(crate) fn count_distinct(addresses: &Lanes, lanes: Mask, unit: u32) -> u32 {
     let mut count = 0;
     distinct(addresses, lanes, unit, |_| count += 1);
     count
@@ -58,7 +58,7 @@ fn ways(addresses: &Lanes, lanes: Mask) -> u32 {
 }
 
 /// The same without broadcast.
-fn lanes_in_one_bank(addresses: &Lanes, lanes: Mask) -> u32 {
+pub(crate) fn lanes_in_one_bank(addresses: &Lanes, lanes: Mask) -> u32 {
     let mut banks = [0; 32];
     lanes_of(lanes).for_each(|lane| banks[(addresses[lane] / BANK_BYTES) as usize % 32] += 1);
     banks.into_iter().max().unwrap_or(0)
@@ -91,7 +91,7 @@ fn wide_load(addresses: &Lanes, lanes: Mask, bytes: u32) -> Option<Cost> {
 }
 
 /// True if the lanes read whole sectors, each in one phase and no byte twice.
-pub(super) fn fills_sectors(bytes: u32, addresses: &Lanes, lanes: Mask) -> bool {
+pub(crate) fn fills_sectors(bytes: u32, addresses: &Lanes, lanes: Mask) -> bool {
     let each =
         phases(lanes, phase_size(bytes)).map(|at| count_distinct(addresses, at, SECTOR_BYTES));
     each.sum::<u32>() * SECTOR_BYTES == lanes.count_ones() * bytes
@@ -108,7 +108,7 @@ fn fills_lines(addresses: &Lanes, lanes: Mask) -> bool {
 }
 
 /// `None` where the counters follow no rule that is known.
-pub(super) fn cost(path: Path, bytes: u32, addresses: &Lanes, lanes: Mask) -> Option<Cost> {
+pub(crate) fn cost(path: Path, bytes: u32, addresses: &Lanes, lanes: Mask) -> Option<Cost> {
     match path {
         Path::Global => Some(with_ideal(
             count_distinct(addresses, lanes, SECTOR_BYTES),
@@ -127,7 +127,7 @@ pub(super) fn cost(path: Path, bytes: u32, addresses: &Lanes, lanes: Mask) -> Op
 }
 
 /// The wavefronts of `cp.async`, whose source passes through the banks too.
-pub(super) fn copy_cost(
+pub(crate) fn copy_cost(
     bypasses_l1: bool,
     bytes: u32,
     [from, to]: [&Lanes; 2],

@@ -93,7 +93,7 @@ impl Needs {
     }
 }
 
-pub(super) fn eliminate(slice: &mut Slice) {
+pub(crate) fn eliminate(slice: &mut Slice) {
     let mut needs = Needs::new();
     let mut at_starts = vec![SlotSet::default(); slice.blocks.len()];
     // For each basic block, backwards: the operations that its last visit kept.

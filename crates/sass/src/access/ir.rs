@@ -4,23 +4,23 @@ use super::value::Origin;
 use crate::decode::{Operand, Predicate, SpecialRegister};
 
 /// A place that holds a value: a register, a predicate, a spilled word or a temporary.
-pub(super) type Slot = u16;
+pub(crate) type Slot = u16;
 
-pub(super) const UNIFORM_REGISTERS: Slot = 256;
-pub(super) const UNIFORM_PREDICATES: Slot = 512;
-pub(super) const PREDICATES: Slot = 520;
-pub(super) const TEMPORARIES: Slot = 528;
-pub(super) const SPILLED_WORDS: Slot = 544;
-pub(super) const SLOTS: usize = 1024;
-pub(super) const NOWHERE: Slot = SLOTS as Slot - 1;
+pub(crate) const UNIFORM_REGISTERS: Slot = 256;
+pub(crate) const UNIFORM_PREDICATES: Slot = 512;
+pub(crate) const PREDICATES: Slot = 520;
+pub(crate) const TEMPORARIES: Slot = 528;
+pub(crate) const SPILLED_WORDS: Slot = 544;
+pub(crate) const SLOTS: usize = 1024;
+pub(crate) const NOWHERE: Slot = SLOTS as Slot - 1;
 
 /// The lanes of a warp share one copy of these.
-pub(super) fn is_uniform(slot: Slot) -> bool {
+pub(crate) fn is_uniform(slot: Slot) -> bool {
     (UNIFORM_REGISTERS..PREDICATES).contains(&slot)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Sign {
+pub(crate) enum Sign {
     Plain,
     Negated,
     /// Each bit flipped; of a predicate, its opposite.
@@ -28,7 +28,7 @@ pub(super) enum Sign {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Source {
+pub(crate) enum Source {
     Slot(Slot, Sign),
     /// As a predicate, anything but 0 is true.
     Literal(u32),
@@ -68,24 +68,24 @@ impl From<Predicate> for Source {
 }
 
 /// Where a write to a register or predicate goes.
-pub(super) fn slot_of(operand: impl Into<Source>) -> Slot {
+pub(crate) fn slot_of(operand: impl Into<Source>) -> Slot {
     operand.into().slot().unwrap_or(NOWHERE)
 }
 
 /// Where the upper half of a 64-bit result goes.
-pub(super) fn upper(slot: Slot) -> Slot {
+pub(crate) fn upper(slot: Slot) -> Slot {
     (slot + 1).min(NOWHERE)
 }
 
 impl Source {
-    pub(super) const ZERO: Source = Source::Literal(0);
-    pub(super) const TRUE: Source = Source::Literal(1);
+    pub(crate) const ZERO: Source = Source::Literal(0);
+    pub(crate) const TRUE: Source = Source::Literal(1);
 
-    pub(super) fn of(slot: Slot) -> Source {
+    pub(crate) fn of(slot: Slot) -> Source {
         Source::Slot(slot, Sign::Plain)
     }
 
-    pub(super) fn slot(self) -> Option<Slot> {
+    pub(crate) fn slot(self) -> Option<Slot> {
         match self {
             Source::Slot(slot, _) => Some(slot),
             _ => None,
@@ -93,7 +93,7 @@ impl Source {
     }
 
     /// `self` must have no sign yet.
-    pub(super) fn signed(self, sign: Sign) -> Source {
+    pub(crate) fn signed(self, sign: Sign) -> Source {
         match (self, sign) {
             (Source::Slot(slot, _), _) => Source::Slot(slot, sign),
             (Source::Constant { bank, offset, .. }, _) => Source::Constant { bank, offset, sign },
@@ -104,7 +104,7 @@ impl Source {
     }
 
     /// The opposite of a predicate.
-    pub(super) fn opposite(self) -> Source {
+    pub(crate) fn opposite(self) -> Source {
         match self {
             Source::Slot(slot, Sign::Plain) => Source::Slot(slot, Sign::Inverted),
             Source::Slot(slot, _) => Source::of(slot),
@@ -113,7 +113,7 @@ impl Source {
     }
 
     /// The upper half of a 64-bit operand.
-    pub(super) fn upper(self) -> Source {
+    pub(crate) fn upper(self) -> Source {
         match self {
             Source::Slot(slot, sign) => Source::Slot(slot + 1, sign),
             Source::Literal(value) => Source::Literal((value as i32 >> 31) as u32),
@@ -126,34 +126,34 @@ impl Source {
 
 /// The outcomes for which a comparison is true, as the instructions encode them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Test(pub(super) u8);
+pub(crate) struct Test(pub(super) u8);
 
 impl Test {
-    pub(super) const LESS: Test = Test(1);
-    pub(super) const EQUAL: Test = Test(2);
-    pub(super) const GREATER: Test = Test(4);
-    pub(super) const UNEQUAL: Test = Test(5);
+    pub(crate) const LESS: Test = Test(1);
+    pub(crate) const EQUAL: Test = Test(2);
+    pub(crate) const GREATER: Test = Test(4);
+    pub(crate) const UNEQUAL: Test = Test(5);
 
-    pub(super) fn holds(self, difference: i64) -> bool {
+    pub(crate) fn holds(self, difference: i64) -> bool {
         self.0 >> (difference.signum() + 1) & 1 == 1
     }
 
-    pub(super) fn is_equality(self) -> bool {
+    pub(crate) fn is_equality(self) -> bool {
         self.holds(-1) == self.holds(1)
     }
 }
 
 /// Shifts the 64 bits of sources 2 and 0 by source 1, and keeps one half.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Funnel {
-    pub(super) right: bool,
-    pub(super) upper: bool,
-    pub(super) signed: bool,
+pub(crate) struct Funnel {
+    pub(crate) right: bool,
+    pub(crate) upper: bool,
+    pub(crate) signed: bool,
 }
 
 /// What is followed only where its sources are known in every lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Function {
+pub(crate) enum Function {
     Permute,
     SignExtend,
     BitMask,
@@ -166,15 +166,24 @@ pub(super) enum Function {
     Truncate,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Vote {
+    All,
+    Any,
+    Ballot,
+    /// Holds in the first active lane.
+    Elect,
+}
+
 /// Truth tables over three inputs, as `LOP3` takes them.
-pub(super) mod table {
+pub(crate) mod table {
     pub(crate) const A: u8 = 0xf0;
     pub(crate) const B: u8 = 0xcc;
     pub(crate) const C: u8 = 0xaa;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Move,
     Add,
     /// Whether the sum of the sources reaches this multiple of 2^32.
@@ -207,16 +216,29 @@ pub(super) enum Kind {
     /// A parameter that may be a pointer, at an index.
     IndexedPointer,
     Lost(Origin),
+    /// Only the work model lowers to these three. The word at source 1 of a load from source 0.
+    Loaded {
+        bytes: u8,
+        /// False where nothing is assumed of the data.
+        is_nominal: bool,
+    },
+    /// The constant at the sum of the sources.
+    Constant {
+        bank: u8,
+        bytes: u8,
+    },
+    /// Of the predicate in source 0.
+    Vote(Vote),
     /// Reaches memory at the sum of its sources. `to` is an index into the sites.
     Access,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Op {
-    pub(super) kind: Kind,
-    pub(super) to: Slot,
+pub(crate) struct Op {
+    pub(crate) kind: Kind,
+    pub(crate) to: Slot,
     /// A predicate's slot, or [`NOWHERE`].
-    pub(super) guard: Slot,
-    pub(super) is_guard_inverted: bool,
-    pub(super) sources: [Source; 3],
+    pub(crate) guard: Slot,
+    pub(crate) is_guard_inverted: bool,
+    pub(crate) sources: [Source; 3],
 }

@@ -7,26 +7,28 @@ use super::ir::table::{A, B, C};
 use super::ir::*;
 use super::site::Site;
 use super::value::Origin;
-use crate::decode::{BooleanOp, Flag, Instruction, Opcode, Operand, RegisterSet, SpecialRegister};
+use crate::decode::{
+    BooleanOp, BranchTest, Flag, Instruction, Opcode, Operand, RegisterSet, SpecialRegister,
+};
 use crate::program::Program;
 
-pub(super) struct Lowering<'a> {
+pub(crate) struct Lowering<'a> {
     pub(super) program: &'a Program<'a>,
-    pub(super) ops: Vec<Op>,
+    pub(crate) ops: Vec<Op>,
     pub(super) sites: Vec<Site>,
-    pub(super) guard: Source,
+    pub(crate) guard: Source,
     temporaries: Slot,
 }
 
 const ZERO: Source = Source::ZERO;
 
 impl<'a> Lowering<'a> {
-    pub(super) fn new(program: &'a Program<'a>) -> Lowering<'a> {
+    pub(crate) fn new(program: &'a Program<'a>) -> Lowering<'a> {
         let ops = Vec::with_capacity(program.section.words().len() * 2);
         Lowering { program, ops, sites: Vec::new(), guard: Source::TRUE, temporaries: 0 }
     }
 
-    pub(super) fn instruction(&mut self, instruction: &Instruction) -> Result<(), CodeUnknown> {
+    pub(crate) fn instruction(&mut self, instruction: &Instruction) -> Result<(), CodeUnknown> {
         self.guard = instruction.guard().into();
         if self.guard == ZERO || self.memory(instruction) || self.integer(instruction) {
             return Ok(());
@@ -34,7 +36,7 @@ impl<'a> Lowering<'a> {
         self.unfollowed(instruction).ok_or(CodeUnknown::Modifiers { offset: instruction.offset })
     }
 
-    pub(super) fn emit(&mut self, kind: Kind, to: Slot, sources: [Source; 3]) {
+    pub(crate) fn emit(&mut self, kind: Kind, to: Slot, sources: [Source; 3]) {
         if to != NOWHERE || matches!(kind, Kind::Access) {
             let guard = self.guard.slot().unwrap_or(NOWHERE);
             let is_guard_inverted = matches!(self.guard, Source::Slot(_, Sign::Inverted));
@@ -43,15 +45,31 @@ impl<'a> Lowering<'a> {
     }
 
     /// Emits into a temporary, which lasts for the next fifteen.
-    pub(super) fn value(&mut self, kind: Kind, sources: [Source; 3]) -> Source {
+    pub(crate) fn value(&mut self, kind: Kind, sources: [Source; 3]) -> Source {
         self.temporaries = (self.temporaries + 1) % (SPILLED_WORDS - TEMPORARIES);
         let slot = TEMPORARIES + self.temporaries;
         self.emit(kind, slot, sources);
         Source::of(slot)
     }
 
-    pub(super) fn copy(&mut self, to: Slot, from: Source) {
+    pub(crate) fn copy(&mut self, to: Slot, from: Source) {
         self.emit(Kind::Move, to, [from, ZERO, ZERO]);
+    }
+
+    /// When the branch, call or exit that ends a basic block is taken.
+    pub(crate) fn condition(&mut self, last: &Instruction) -> Source {
+        let third = match last.branch_test() {
+            Some(BranchTest::Uniform(predicate)) => predicate.into(),
+            // It leads to a copy of the code for a warp that has diverged.
+            Some(BranchTest::Divergent) => Source::ZERO,
+            Some(BranchTest::Other) | None => Source::TRUE,
+        };
+        let inputs = [last.guard().into(), last.predicate_source().into(), third];
+        if inputs[1..] == [Source::TRUE; 2] {
+            return inputs[0];
+        }
+        self.guard = Source::TRUE;
+        self.value(Kind::Logic(A & B & C), inputs)
     }
 
     /// False, with nothing emitted, for an instruction or a form that is not followed.
@@ -358,7 +376,7 @@ impl<'a> Lowering<'a> {
 }
 
 /// The sources, with `sign` on those that the instruction negates.
-fn signed_sources(instruction: &Instruction, sign: Sign) -> [Source; 3] {
+pub(crate) fn signed_sources(instruction: &Instruction, sign: Sign) -> [Source; 3] {
     let (sources, is_negated) = (instruction.sources(), instruction.negated_sources());
     std::array::from_fn(|at| {
         Source::from(sources[at]).signed(if is_negated[at] { sign } else { Sign::Plain })

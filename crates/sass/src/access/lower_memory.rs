@@ -121,11 +121,14 @@ impl Lowering<'_> {
     /// Nothing else writes where the compiler spills, so those words are as good as registers.
     /// `None` for any other access of local memory.
     fn spill(&mut self, instruction: &Instruction) -> Option<()> {
+        self.program.section.is_spill(instruction.offset)?.then(|| self.stack_words(instruction))?
+    }
+
+    /// Follows a load or store at a fixed place in the stack frame. `None` for any other.
+    pub(crate) fn stack_words(&mut self, instruction: &Instruction) -> Option<()> {
         let (address, bytes) = (instruction.address()?, instruction.access_bytes());
         let first = u32::from(SPILLED_WORDS) + u32::try_from(address.offset).ok()? / 4;
-        let is_followed = self.program.section.is_spill(instruction.offset)?
-            && address.base == Operand::STACK_POINTER
-            && first + 4 < u32::from(NOWHERE);
+        let is_followed = address.base == Operand::STACK_POINTER && first + 4 < u32::from(NOWHERE);
         if !is_followed {
             return None;
         }
@@ -142,7 +145,7 @@ impl Lowering<'_> {
     }
 }
 
-fn loaded_slots(instruction: &Instruction) -> std::ops::Range<Slot> {
+pub(crate) fn loaded_slots(instruction: &Instruction) -> std::ops::Range<Slot> {
     words(slot_of(instruction.destination()), instruction.access_bytes())
 }
 

@@ -5,28 +5,28 @@
 //! interpreter runs each warp of the block through that, and its requests are tallied.
 
 mod algebra;
-mod bits;
-mod cost;
-mod dead_code;
+pub(crate) mod bits;
+pub(crate) mod cost;
+pub(crate) mod dead_code;
 mod execute;
 mod interpreter;
-mod ir;
-mod lower;
-mod lower_memory;
+pub(crate) mod ir;
+pub(crate) mod lower;
+pub(crate) mod lower_memory;
 mod merge;
 mod parameters;
 mod pattern;
 mod predicates;
 mod rows;
-mod site;
-mod slice;
+pub(crate) mod site;
+pub(crate) mod slice;
 mod slicer;
 mod state;
 mod summary;
 mod tally;
 #[cfg(test)]
 mod tests;
-mod value;
+pub(crate) mod value;
 mod warpgroups;
 
 use cubinspect_model::{Access, AccessSummary, CodeRequest, CodeUnknown, Dim3};

@@ -4,7 +4,7 @@ use cubinspect_model::{AccessUnknown, CodeLocation, Space};
 
 /// How the hardware serves an access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Path {
+pub(crate) enum Path {
     Global,
     SharedLoad,
     SharedStore,
@@ -18,20 +18,20 @@ pub(super) enum Path {
 
 /// One instruction's access to one space.
 #[derive(Clone, Debug)]
-pub(super) struct Site {
-    pub(super) offset: u32,
+pub(crate) struct Site {
+    pub(crate) offset: u32,
     /// `None` for a generic address.
-    pub(super) path: Option<Path>,
-    pub(super) bytes: u8,
-    pub(super) is_store: bool,
+    pub(crate) path: Option<Path>,
+    pub(crate) bytes: u8,
+    pub(crate) is_store: bool,
     /// Set if no launch can make it known.
-    pub(super) unknown: Option<AccessUnknown>,
-    pub(super) loop_depth: u32,
-    pub(super) location: Option<Box<CodeLocation>>,
+    pub(crate) unknown: Option<AccessUnknown>,
+    pub(crate) loop_depth: u32,
+    pub(crate) location: Option<Box<CodeLocation>>,
 }
 
 impl Path {
-    pub(super) fn space(self) -> Space {
+    pub(crate) fn space(self) -> Space {
         if self == Path::Global { Space::Global } else { Space::Shared }
     }
 }

@@ -7,25 +7,25 @@ use super::site::Site;
 use crate::cfg::{BlockId, LoopId};
 
 /// An index into [`Slice::blocks`].
-pub(super) type BlockIndex = u32;
+pub(crate) type BlockIndex = u32;
 
 /// A block of the kernel's own function.
 #[derive(Debug)]
-pub(super) struct BasicBlock {
+pub(crate) struct BasicBlock {
     /// In the control-flow graph.
-    pub(super) id: BlockId,
-    pub(super) ops: Range<u32>,
+    pub(crate) id: BlockId,
+    pub(crate) ops: Range<u32>,
     /// Into [`Slice::live`].
-    pub(super) live: Range<u32>,
-    pub(super) end: Terminator,
-    pub(super) innermost: Option<LoopId>,
+    pub(crate) live: Range<u32>,
+    pub(crate) end: Terminator,
+    pub(crate) innermost: Option<LoopId>,
     /// True if divergent lanes wait for each other in it.
-    pub(super) reconverges: bool,
+    pub(crate) reconverges: bool,
 }
 
 /// Where lanes go after a basic block. `None` is out of the kernel.
 #[derive(Debug)]
-pub(super) enum Terminator {
+pub(crate) enum Terminator {
     Branch {
         condition: Source,
         taken: Option<BlockIndex>,
@@ -41,7 +41,7 @@ pub(super) enum Terminator {
 }
 
 impl Terminator {
-    pub(super) fn targets(&self) -> impl Iterator<Item = BlockIndex> {
+    pub(crate) fn targets(&self) -> impl Iterator<Item = BlockIndex> {
         let (two, table) = match self {
             Terminator::Branch { taken, otherwise, .. } => ([*taken, *otherwise], &[][..]),
             Terminator::Table { targets, .. } => ([None; 2], &targets[..]),
@@ -52,66 +52,66 @@ impl Terminator {
 }
 
 #[derive(Debug)]
-pub(super) struct Loop {
-    pub(super) header: BlockIndex,
-    pub(super) parent: Option<LoopId>,
+pub(crate) struct Loop {
+    pub(crate) header: BlockIndex,
+    pub(crate) parent: Option<LoopId>,
 }
 
 #[derive(Debug)]
-pub(super) struct Slice {
+pub(crate) struct Slice {
     /// In reverse postorder.
-    pub(super) blocks: Vec<BasicBlock>,
-    pub(super) loops: Vec<Loop>,
-    pub(super) ops: Vec<Op>,
+    pub(crate) blocks: Vec<BasicBlock>,
+    pub(crate) loops: Vec<Loop>,
+    pub(crate) ops: Vec<Op>,
     /// The slots that are still to be read at the start of each basic block.
-    pub(super) live: Vec<Slot>,
-    pub(super) sites: Vec<Site>,
+    pub(crate) live: Vec<Slot>,
+    pub(crate) sites: Vec<Site>,
     /// For each slot, whether the lanes share it.
-    pub(super) is_uniform: Vec<bool>,
+    pub(crate) is_uniform: Vec<bool>,
     /// Where the block's shape lies in constant bank 0.
-    pub(super) shape_offset: u16,
+    pub(crate) shape_offset: u16,
     /// True if it reads `threadIdx.y` or `threadIdx.z`.
-    pub(super) has_rows: bool,
+    pub(crate) has_rows: bool,
 }
 
 impl Slice {
-    pub(super) fn live_at(&self, block: BlockIndex) -> &[Slot] {
+    pub(crate) fn live_at(&self, block: BlockIndex) -> &[Slot] {
         let live = &self.blocks[block as usize].live;
         &self.live[live.start as usize..live.end as usize]
     }
 
-    pub(super) fn ops_of(&self, block: &BasicBlock) -> &[Op] {
+    pub(crate) fn ops_of(&self, block: &BasicBlock) -> &[Op] {
         &self.ops[block.ops.start as usize..block.ops.end as usize]
     }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct SlotSet([u64; SLOTS / 64]);
+pub(crate) struct SlotSet([u64; SLOTS / 64]);
 
 impl SlotSet {
-    pub(super) fn below(end: Slot) -> SlotSet {
+    pub(crate) fn below(end: Slot) -> SlotSet {
         SlotSet(std::array::from_fn(|at| {
             !u64::MAX.unbounded_shl(u32::from(end).saturating_sub(64 * at as u32))
         }))
     }
 
-    pub(super) fn contains(&self, slot: Slot) -> bool {
+    pub(crate) fn contains(&self, slot: Slot) -> bool {
         self.0[usize::from(slot / 64)] >> (slot % 64) & 1 == 1
     }
 
-    pub(super) fn insert(&mut self, slot: Slot) {
+    pub(crate) fn insert(&mut self, slot: Slot) {
         self.0[usize::from(slot / 64)] |= 1 << (slot % 64);
     }
 
-    pub(super) fn remove(&mut self, slot: Slot) {
+    pub(crate) fn remove(&mut self, slot: Slot) {
         self.0[usize::from(slot / 64)] &= !(1 << (slot % 64));
     }
 
-    pub(super) fn add(&mut self, other: &SlotSet) {
+    pub(crate) fn add(&mut self, other: &SlotSet) {
         self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word |= other);
     }
 
-    pub(super) fn iter(self) -> impl Iterator<Item = Slot> {
+    pub(crate) fn iter(self) -> impl Iterator<Item = Slot> {
         let words = (0..NOWHERE).step_by(64).zip(self.0).filter(|(_, word)| *word != 0);
         words.flat_map(|(first, word)| {
             let rests = std::iter::successors(Some(word), |rest| {

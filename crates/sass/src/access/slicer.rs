@@ -3,13 +3,12 @@
 use cubinspect_model::CodeUnknown;
 
 use super::dead_code;
-use super::ir::table::{A, B, C};
 use super::ir::{self, Kind, Slot, Source, TEMPORARIES};
 use super::lower::{Lowering, written_slots};
 use super::slice::{BasicBlock, BlockIndex, Loop, Slice, SlotSet, Terminator};
 use super::value::Origin;
 use crate::cfg::{BlockId, Callee};
-use crate::decode::{BranchTest, Instruction, Opcode, Operand, RegisterSet, Role, SpecialRegister};
+use crate::decode::{Opcode, Operand, RegisterSet, Role, SpecialRegister};
 use crate::program::Program;
 
 impl Slice {
@@ -147,12 +146,12 @@ impl Builder<'_> {
                 Terminator::Table { index, targets: targets.into() }
             }
             (Role::Exit | Role::Return, &[next]) => Terminator::Branch {
-                condition: self.condition(&last),
+                condition: self.lowering.condition(&last),
                 taken: None,
                 otherwise: Some(next),
             },
             (_, &[next, target]) => Terminator::Branch {
-                condition: self.condition(&last),
+                condition: self.lowering.condition(&last),
                 taken: Some(target),
                 otherwise: Some(next),
             },
@@ -162,21 +161,6 @@ impl Builder<'_> {
                 otherwise: None,
             },
         }
-    }
-
-    fn condition(&mut self, last: &Instruction) -> Source {
-        let third = match last.branch_test() {
-            Some(BranchTest::Uniform(predicate)) => predicate.into(),
-            // It leads to a copy of the code for a warp that has diverged.
-            Some(BranchTest::Divergent) => Source::ZERO,
-            Some(BranchTest::Other) | None => Source::TRUE,
-        };
-        let inputs = [last.guard().into(), last.predicate_source().into(), third];
-        if inputs[1..] == [Source::TRUE; 2] {
-            return inputs[0];
-        }
-        self.lowering.guard = Source::TRUE;
-        self.lowering.value(Kind::Logic(A & B & C), inputs)
     }
 
     fn call(&mut self, function: Option<u32>) {

@@ -4,12 +4,12 @@ use std::ops::BitOr;
 
 use cubinspect_model::AccessUnknown;
 
-pub(super) type Lanes = [u32; 32];
+pub(crate) type Lanes = [u32; 32];
 /// One bit for each lane.
-pub(super) type Mask = u32;
-pub(super) const ALL: Mask = u32::MAX;
+pub(crate) type Mask = u32;
+pub(crate) const ALL: Mask = u32::MAX;
 
-pub(super) fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
+pub(crate) fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
         mask &= mask.wrapping_sub(1);
@@ -17,7 +17,7 @@ pub(super) fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
     })
 }
 
-pub(super) fn mask_where(holds: impl Fn(usize) -> bool) -> Mask {
+pub(crate) fn mask_where(holds: impl Fn(usize) -> bool) -> Mask {
     (0..32).fold(0, |mask, lane| mask | Mask::from(holds(lane)) << lane)
 }
 
@@ -28,10 +28,10 @@ pub(super) fn from_lowest(bits: u32) -> u32 {
 
 /// What the unknown part of a value was made from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Origin(u8);
+pub(crate) struct Origin(u8);
 
 impl Origin {
-    pub(super) const NONE: Origin = Origin(0);
+    pub(crate) const NONE: Origin = Origin(0);
     pub(super) const PARAMETER: Origin = Origin(1);
     /// The block's place in the grid, or a loop's iteration.
     pub(super) const INDEX: Origin = Origin(2);

@@ -52,6 +52,9 @@ impl Flag {
 
     /// `LDGSTS` without `.BYPASS`.
     pub(crate) const LDGSTS_FILLS_L1: Flag = set(81);
+    /// `VOTE`: `.ALL` and `.ANY`.
+    pub(crate) const VOTE_ALL: Flag = field(72, 2, 0);
+    pub(crate) const VOTE_ANY: Flag = field(72, 2, 1);
     /// `USETMAXREG.TRY_ALLOC`.
     pub(crate) const TRY_ALLOC: Flag = field(72, 2, 2);
 

@@ -187,7 +187,7 @@ impl Instruction {
         self.word.predicate(at, self.form.uniformity.is_uniform)
     }
 
-    pub(super) fn constant(&self) -> Operand {
+    pub(crate) fn constant(&self) -> Operand {
         let offset = self.word.bits(if self.opcode() == Opcode::LDCU { 37 } else { 38 }, 16) as u16;
         Operand::Constant { bank: self.word.bits(54, 5) as u8, offset }
     }

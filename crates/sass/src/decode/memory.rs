@@ -89,6 +89,18 @@ impl Instruction {
         }
     }
 
+    /// The same for any access, atomic and generic ones too. It may lack a uniform addend.
+    pub(crate) fn approximate_address(&self) -> Address {
+        let offset =
+            if self.opcode() == Opcode::LDGSTS { 0 } else { self.word.signed_bits(40, 24) };
+        self.address().unwrap_or(Address {
+            base: self.general(24),
+            scale: 1,
+            uniform: None,
+            offset,
+        })
+    }
+
     /// Where `LDGSTS` writes.
     pub(crate) fn copy_destination(&self) -> Address {
         Address {

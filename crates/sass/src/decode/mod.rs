@@ -16,6 +16,7 @@ mod opcode;
 mod operand;
 mod registers;
 mod scan;
+mod scoreboard;
 mod shortcuts;
 mod table;
 mod target;

@@ -1,0 +1,92 @@
+//! What warps have executed, and what had to be assumed on the way.
+
+use super::kernel::Kernel;
+
+/// Sums over the requests of one site.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Traffic {
+    /// Active lanes.
+    pub(super) threads: f64,
+    /// Of shared memory; for a constant, the addresses after a request's first.
+    pub(super) wavefronts: f64,
+    pub(super) sectors: f64,
+    /// The 128-byte lines that L1 looks up.
+    pub(super) lines: f64,
+    /// The sectors that the block has not touched before, and those of them that no other does.
+    pub(super) new_sectors: f64,
+    pub(super) own_sectors: f64,
+    /// The steps that L2 takes for atomics, and those that the whole grid takes on one address.
+    pub(super) atomic_steps: f64,
+    pub(super) contended: f64,
+    /// Trips to DRAM that a warp waits out.
+    pub(super) waits: f64,
+}
+
+impl Traffic {
+    pub(super) fn add(&mut self, other: &Traffic, times: f64) {
+        self.threads += times * other.threads;
+        self.wavefronts += times * other.wavefronts;
+        self.sectors += times * other.sectors;
+        self.lines += times * other.lines;
+        self.new_sectors += times * other.new_sectors;
+        self.own_sectors += times * other.own_sectors;
+        self.atomic_steps += times * other.atomic_steps;
+        self.contended += times * other.contended;
+        self.waits += times * other.waits;
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Counts {
+    /// Warp executions of each basic block.
+    pub(super) blocks: Vec<f64>,
+    /// How often a warp enters each loop.
+    pub(super) loop_entries: Vec<f64>,
+    pub(super) sites: Vec<Traffic>,
+    /// Asynchronous copies, and those of them that are waited for before any other work.
+    pub(super) copies: f64,
+    pub(super) exposed_copies: f64,
+    pub(super) instructions: f64,
+}
+
+impl Counts {
+    pub(super) fn new(kernel: &Kernel) -> Counts {
+        Counts {
+            blocks: vec![0.0; kernel.blocks.len()],
+            loop_entries: vec![0.0; kernel.slice.loops.len()],
+            sites: vec![Traffic::default(); kernel.sites.len()],
+            copies: 0.0,
+            exposed_copies: 0.0,
+            instructions: 0.0,
+        }
+    }
+
+    pub(super) fn add(&mut self, other: &Counts, times: f64) {
+        let ours = self.blocks.iter_mut().chain(&mut self.loop_entries);
+        for (ours, theirs) in ours.zip(other.blocks.iter().chain(&other.loop_entries)) {
+            *ours += times * theirs;
+        }
+        self.sites.iter_mut().zip(&other.sites).for_each(|(ours, theirs)| ours.add(theirs, times));
+        self.copies += times * other.copies;
+        self.exposed_copies += times * other.exposed_copies;
+        self.instructions += times * other.instructions;
+    }
+
+    pub(super) fn has_output(&self, kernel: &Kernel) -> bool {
+        let mut sites = kernel.sites.iter().zip(&self.sites);
+        sites.any(|(site, traffic)| site.is_output() && traffic.threads > 0.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Assumed {
+    /// A bit for each parameter whose nominal value was compared or multiplied.
+    pub(super) parameters: u64,
+    pub(super) loaded_bounds: bool,
+    pub(super) trip_count: bool,
+    pub(super) retries: bool,
+    pub(super) waits: bool,
+    pub(super) data_branches: bool,
+    pub(super) data_addresses: bool,
+    pub(super) cold_paths: bool,
+}

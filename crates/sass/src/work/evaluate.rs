@@ -1,0 +1,306 @@
+//! Computes the operations of one warp, with concrete values.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+
+use super::launch::Launch;
+use super::state::State;
+use super::trip_count::Comparison;
+use super::value::{Bits, ComparisonId, Comparisons, Provenance, Taint, Truth, Value};
+use crate::access::bits::{apply, depends};
+use crate::access::ir::{Kind, NOWHERE, Op, Sign, Source, Test, Vote};
+use crate::access::value::{ALL, Mask};
+use crate::decode::SpecialRegister;
+
+/// Loaded words rise by this much, as the row offsets of a sparse matrix do.
+pub(super) const LOADED_STEP: u32 = 128;
+/// And start again after this many words.
+const LOADED_PERIOD: u32 = 61;
+
+pub(super) struct Evaluator<'a> {
+    launch: &'a Launch<'a>,
+    pub(super) block_index: [u32; 3],
+    pub(super) first_thread: u32,
+    /// Counts the iterations begun, of any loop.
+    pub(super) clock: u64,
+    /// What each comparison last compared.
+    pub(super) comparisons: HashMap<ComparisonId, Comparison>,
+    pub(super) used_parameters: u64,
+}
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn new(launch: &'a Launch<'a>) -> Evaluator<'a> {
+        let (block_index, comparisons) = ([0; 3], HashMap::default());
+        Evaluator {
+            launch,
+            block_index,
+            first_thread: 0,
+            clock: 0,
+            comparisons,
+            used_parameters: 0,
+        }
+    }
+
+    #[inline]
+    pub(super) fn read<'s>(&self, state: &'s State, source: Source) -> Cow<'s, Value> {
+        match source {
+            Source::Slot(slot, Sign::Plain) => Cow::Borrowed(&state.values[usize::from(slot)]),
+            Source::Literal(value) => Cow::Owned(Value::literal(value)),
+            Source::Slot(slot, sign) => Cow::Owned(signed(&state.values[usize::from(slot)], sign)),
+            Source::Constant { bank, offset, sign } => {
+                Cow::Owned(signed(&self.launch.constant(bank, offset.into(), 4), sign))
+            }
+        }
+    }
+
+    pub(super) fn predicate(&self, state: &State, source: Source) -> (Truth, Provenance) {
+        let Source::Slot(slot, sign) = source else {
+            let yes = if source == Source::ZERO { 0 } else { ALL };
+            return (Truth::new(yes, Taint::default()), Provenance::default());
+        };
+        let value = &state.values[usize::from(slot)];
+        let from = Provenance { taint: value.from.taint.without(Taint::SCATTERED), ..value.from };
+        (if sign == Sign::Plain { value.truth() } else { value.truth().opposite() }, from)
+    }
+
+    pub(super) fn guard(&self, state: &State, op: &Op) -> Option<(Truth, Provenance)> {
+        let sign = if op.is_guard_inverted { Sign::Inverted } else { Sign::Plain };
+        (op.guard != NOWHERE).then(|| self.predicate(state, Source::Slot(op.guard, sign)))
+    }
+
+    pub(super) fn sum(&self, state: &State, sources: [Source; 3]) -> Value {
+        let [a, b, c] = sources.map(|source| self.read(state, source));
+        let bits =
+            Bits::map([&a.bits, &b.bits, &c.bits], |a, b, c| a.wrapping_add(b).wrapping_add(c));
+        let array = a.from.array.wrapping_add(b.from.array).wrapping_add(c.from.array);
+        let comparisons = Comparisons::default();
+        Value { bits, from: Provenance { array, comparisons, ..a.from.and(b.from).and(c.from) } }
+    }
+
+    /// `index` is the operation's place in the kernel.
+    pub(super) fn execute(&mut self, state: &mut State, op: &Op, index: u32) {
+        let guard = self.guard(state, op);
+        let mut value = self.compute(state, op, index);
+        let to = usize::from(op.to);
+        if let Some(guard) = guard {
+            value = select(guard, state.lanes, &value, &state.values[to]);
+        }
+        state.values[to] = value;
+    }
+
+    fn compute(&mut self, state: &State, op: &Op, index: u32) -> Value {
+        match op.kind {
+            Kind::Move => return self.read(state, op.sources[0]).into_owned(),
+            Kind::Add => return self.sum(state, op.sources),
+            Kind::Logic(table) => {
+                let [a, b, c] = op.sources.map(|source| self.predicate(state, source));
+                return Value::predicate(logic(table, [a.0, b.0, c.0]), a.1.and(b.1).and(c.1));
+            }
+            Kind::Vote(vote) => {
+                return voted(vote, self.predicate(state, op.sources[0]), state.lanes);
+            }
+            Kind::Special(register) => return self.special(register),
+            Kind::Lost(_) => return Value::tainted(0, Taint::UNKNOWN | Taint::SCATTERED),
+            _ => {}
+        }
+        let [a, b, c] = op.sources.map(|source| self.read(state, source));
+        let operands = [&a.bits, &b.bits, &c.bits];
+        let mut from = a.from.and(b.from).and(c.from);
+        let bits = match op.kind {
+            Kind::Select => {
+                return select(self.predicate(state, op.sources[2]), state.lanes, &a, &b);
+            }
+            Kind::Compare { test, signed } => {
+                let id = (index % u32::from(ComparisonId::MAX) + 1) as ComparisonId;
+                self.used_parameters |= from.parameters;
+                let (operands, taint) = ([a.bits.clone(), b.bits.clone()], from.taint);
+                let comparison = Comparison { operands, test, signed, taint, clock: self.clock };
+                self.comparisons.insert(id, comparison);
+                from.comparisons = Comparisons::default().with(id);
+                // A flag in a register hands on the comparison that set it.
+                from = from.and(a.from).and(b.from);
+                return Value::predicate(Truth::new(compare(test, signed, &a, &b), taint), from);
+            }
+            Kind::CompareUpper { test, signed } => {
+                let (lower, lower_from) = self.predicate(state, op.sources[2]);
+                let taint = a.from.taint | b.from.taint;
+                if taint.has(Taint::FIELD) {
+                    return Value::predicate(lower, lower_from);
+                }
+                let differs = a.bits.differing_lanes(&b.bits);
+                let yes = compare(test, signed, &a, &b) & differs | lower.yes & !differs;
+                return Value::predicate(Truth::new(yes, taint | lower.taint(ALL)), from);
+            }
+            Kind::Carry(times) => {
+                // The hardware negates by inverting and adding one, so that -0 carries.
+                let [x, y, z] = op.sources.map(|source| {
+                    matches!(
+                        source,
+                        Source::Slot(_, Sign::Negated)
+                            | Source::Constant { sign: Sign::Negated, .. }
+                    )
+                });
+                let term = |value, is_negated| {
+                    u64::from(value) + (u64::from(is_negated && value == 0) << 32)
+                };
+                let carries =
+                    |a, b, c| (term(a, x) + term(b, y) + term(c, z)) >> 32 >= u64::from(times);
+                return Value::predicate(
+                    Truth::new(Bits::mask(operands, carries), from.taint),
+                    from,
+                );
+            }
+            Kind::MultiplyAdd => {
+                self.used_parameters |= a.from.parameters | b.from.parameters;
+                // `IMAD.IADD` is a sum.
+                let added = if b.bits == Bits::Uniform(1) { a.from.array } else { 0 };
+                from.array = c.from.array.wrapping_add(added);
+                Bits::map(operands, |a, b, c| a.wrapping_mul(b).wrapping_add(c))
+            }
+            Kind::MultiplyUpper { signed: true } => Bits::map(operands, |a, b, _| {
+                ((i64::from(a as i32) * i64::from(b as i32)) >> 32) as u32
+            }),
+            Kind::MultiplyUpper { signed: false } => {
+                Bits::map(operands, |a, b, _| ((u64::from(a) * u64::from(b)) >> 32) as u32)
+            }
+            Kind::Bitwise(table) => Bits::map(operands, |a, b, c| apply(table, [a, b, c])),
+            Kind::Shift(funnel) => Bits::map(operands, |a, b, c| funnel.apply(a, b, c)),
+            Kind::Function(function) => Bits::map(operands, |a, b, c| function.apply(a, b, c)),
+            Kind::Broadcast => {
+                let (lanes, first) = (a.bits.lanes(), state.lanes.trailing_zeros());
+                let active = |lane| if state.lanes >> lane & 1 == 1 { lane } else { first };
+                from.taint = from.taint.without(Taint::SCATTERED.when(b.bits.uniform().is_some()));
+                Bits::map(operands, |_, lane, _| lanes[active(lane % 32) as usize % 32])
+            }
+            Kind::Loaded { bytes, is_nominal } => return loaded(&a, &b.bits, bytes, is_nominal),
+            Kind::Constant { bank, bytes } => match (a.bits.uniform(), b.bits.uniform()) {
+                (Some(index), Some(offset)) if !from.taint.has(Taint::UNKNOWN) => {
+                    return self.launch.constant(bank, index.wrapping_add(offset) & 0xffff, bytes);
+                }
+                _ => return opaque(operands, from),
+            },
+            _ => return opaque(operands, from),
+        };
+        // What is shifted or masked is an index, and names no array.
+        if !matches!(op.kind, Kind::MultiplyAdd | Kind::Broadcast) {
+            from.array = 0;
+        }
+        Value { bits, from }
+    }
+
+    fn special(&self, register: SpecialRegister) -> Value {
+        use SpecialRegister::*;
+        let each = |value: &dyn Fn(u32) -> u32| Value {
+            bits: Bits::of_lanes(std::array::from_fn(|lane| value(lane as u32))),
+            from: Provenance::default().tainted(Taint::THREAD_INDEX),
+        };
+        let (first, [x, y, _]) = (self.first_thread, self.launch.block.extents());
+        match register {
+            Zero | ClusterRank => Value::literal(0),
+            LaneId => each(&|lane| lane),
+            ThreadIdx { axis: 0 } => each(&|lane| (first + lane) % x),
+            ThreadIdx { axis: 1 } => each(&|lane| (first + lane) / x % y),
+            ThreadIdx { .. } => each(&|lane| (first + lane) / x / y),
+            BlockIdx { axis } => {
+                Value::tainted(self.block_index[usize::from(axis)], Taint::BLOCK_INDEX)
+            }
+            LaneMaskEq => each(&|lane| 1 << lane),
+            LaneMaskLt => each(&|lane| !(ALL << lane)),
+            LaneMaskLe => each(&|lane| !(ALL << lane << 1)),
+            LaneMaskGt => each(&|lane| ALL << lane << 1),
+            LaneMaskGe => each(&|lane| ALL << lane),
+            Other => Value::tainted(0, Taint::UNKNOWN | Taint::BLOCK_INDEX),
+        }
+    }
+}
+
+fn signed(value: &Value, sign: Sign) -> Value {
+    let operands = [&value.bits, &Bits::Uniform(0), &Bits::Uniform(0)];
+    let bits = match (sign, &value.bits) {
+        (Sign::Plain, bits) => bits.clone(),
+        (_, Bits::Truth(truth)) => Bits::Truth(truth.opposite()),
+        (Sign::Negated, _) => Bits::map(operands, |a, _, _| a.wrapping_neg()),
+        (Sign::Inverted, _) => Bits::map(operands, |a, _, _| !a),
+    };
+    Value { bits, from: value.from }
+}
+
+fn compare(test: Test, signed: bool, a: &Value, b: &Value) -> Mask {
+    let bias = u32::from(signed) << 31;
+    let holds = |a: u32, b: u32, _| test.holds(i64::from(a ^ bias) - i64::from(b ^ bias));
+    Bits::mask([&a.bits, &b.bits, &Bits::Uniform(0)], holds)
+}
+
+fn logic(table: u8, inputs: [Truth; 3]) -> Truth {
+    let yes = inputs.map(|input| input.yes);
+    let open = |doubts: [Mask; 3]| match doubts {
+        [0, 0, 0] => 0,
+        _ => (0..3).fold(0, |open, at| open | depends(table, at, yes, doubts) & doubts[at]),
+    };
+    Truth {
+        yes: apply(table, yes),
+        nominal: open(inputs.map(|input| input.nominal | input.unknown)),
+        unknown: open(inputs.map(|input| input.unknown)),
+    }
+}
+
+/// `a` where the predicate holds, else `b`.
+fn select((truth, by): (Truth, Provenance), lanes: Mask, a: &Value, b: &Value) -> Value {
+    let (nominal, unknown) = (truth.nominal & lanes, truth.unknown & lanes);
+    let mut chosen = match (nominal | unknown, truth.yes & lanes) {
+        (0, 0) => b.clone(),
+        (0, yes) if yes == lanes => a.clone(),
+        (0, _) => a.blend(truth.yes, b),
+        // Of a load under an unknown guard and its default, the load counts.
+        _ => {
+            let differs = a.bits.differing_lanes(&b.bits);
+            a.blend(truth.yes | unknown, b).doubted(nominal & differs, unknown & differs)
+        }
+    };
+    // Only a flag hands the comparisons on: a minimum or a wrapped index says nothing of them.
+    let is_flag =
+        |value: &Value| value.from.taint == Taint::default() && value.bits.uniform().is_some();
+    if matches!(chosen.bits, Bits::Truth(_)) || is_flag(a) && is_flag(b) {
+        chosen.from =
+            chosen.from.and(Provenance { comparisons: by.comparisons, ..Provenance::default() });
+    }
+    chosen
+}
+
+fn voted(vote: Vote, (truth, from): (Truth, Provenance), lanes: Mask) -> Value {
+    let (yes, taint) = (truth.yes & lanes, truth.taint(lanes));
+    let everywhere = |holds| if holds { ALL } else { 0 };
+    let outcome = match vote {
+        Vote::Ballot => return Value::tainted(yes, taint),
+        Vote::All => everywhere(yes == lanes),
+        Vote::Any => everywhere(yes != 0),
+        Vote::Elect => lanes & lanes.wrapping_neg(),
+    };
+    Value::predicate(Truth::new(outcome, taint), from)
+}
+
+fn opaque(operands: [&Bits; 3], from: Provenance) -> Value {
+    let differs = operands.iter().any(|bits| bits.uniform().is_none());
+    Value::tainted(0, from.taint | Taint::UNKNOWN | Taint::SCATTERED.when(differs))
+}
+
+/// The word at `offset` of a load. Its nominal value depends on the address alone, so that any
+/// two builds see the same data.
+fn loaded(address: &Value, offset: &Bits, bytes: u8, is_nominal: bool) -> Value {
+    let value = opaque([&address.bits; 3], address.from);
+    if !is_nominal || address.from.taint.has(Taint::UNKNOWN) {
+        return value;
+    }
+    let word = |address: u32, offset: u32, _| match (bytes, offset) {
+        (..4, _) => 1,
+        // Most often the upper half of a 64-bit index.
+        (8, 4) => 0,
+        _ => (address.wrapping_add(offset) / 4 % LOADED_PERIOD + 1) * LOADED_STEP,
+    };
+    let taint = value.from.taint.without(Taint::UNKNOWN) | Taint::NOMINAL;
+    Value {
+        bits: Bits::map([&address.bits, offset, offset], word),
+        from: Provenance::default().tainted(taint),
+    }
+}

@@ -1,0 +1,308 @@
+//! A kernel and its subroutines, cut down to what decides their branches and addresses.
+
+use cubinspect_model::WorkUnknown;
+
+use super::cold::{self, Heat};
+use super::lower::{Event, Memory, Operation, Polling, Site, WorkLowering};
+use crate::access::dead_code;
+use crate::access::ir::{Kind, Slot, Source};
+use crate::access::lower::Lowering;
+use crate::access::slice::{BasicBlock, BlockIndex, Loop, Slice, Terminator};
+use crate::access::value::Origin;
+use crate::cfg::{BlockId, Callee, LoopId};
+use crate::decode::{Opcode, Role, SpecialRegister};
+use crate::program::Program;
+use crate::slow_paths::SlowPaths;
+
+/// Where `printf` returns its result.
+const RESULT_REGISTER: Slot = 4;
+/// The calls of one function after which its results are followed. Real ones return them in the
+/// same registers.
+const MAX_CALLS: usize = 64;
+
+/// Where the lanes go from a basic block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Target {
+    Block(BlockIndex),
+    Return,
+    Exit,
+}
+
+#[derive(Debug)]
+pub(super) enum Transfer {
+    Jump(Target),
+    /// To `usual`, since the other side is assumed not to run.
+    Avoid {
+        usual: Target,
+    },
+    Branch {
+        taken: Target,
+        otherwise: Target,
+        /// True if a loop runs on one side only.
+        guards_loop: bool,
+    },
+    Table(Box<[BlockIndex]>),
+    Call {
+        entry: BlockIndex,
+        next: Target,
+    },
+    OutsideCall {
+        offset: u32,
+        next: Target,
+    },
+}
+
+pub(super) struct Block {
+    pub(super) events: Vec<Event>,
+    pub(super) transfer: Transfer,
+    pub(super) instructions: u32,
+}
+
+pub(super) struct Kernel {
+    /// Each function's blocks, in reverse postorder. Their terminators only serve liveness.
+    pub(super) slice: Slice,
+    pub(super) blocks: Vec<Block>,
+    pub(super) sites: Vec<Site>,
+    /// For each loop: what its own blocks poll, and what its inner loops do.
+    pub(super) polling: Vec<[Polling; 2]>,
+    /// True if it writes global memory, and only at its sites.
+    pub(super) has_output: bool,
+}
+
+impl Site {
+    pub(super) fn is_output(&self) -> bool {
+        matches!(self.memory, Memory::Global | Memory::Generic)
+            && matches!(self.operation, Operation::Store | Operation::Atomic { .. })
+    }
+}
+
+impl Kernel {
+    pub(super) fn new(program: &Program) -> Result<Kernel, WorkUnknown> {
+        let Program { cfg, loops, .. } = program;
+        let functions = 0..cfg.functions.len() as u32;
+        let order: Vec<BlockId> =
+            functions.flat_map(|function| cfg.postorder(function).iter().rev().copied()).collect();
+        let mut places = vec![0; cfg.blocks.len()];
+        (0..).zip(&order).for_each(|(place, &block)| places[block as usize] = place);
+        let slow_paths = SlowPaths::find(program);
+        let mut builder = Builder {
+            program,
+            lowering: WorkLowering {
+                base: Lowering::new(program),
+                sites: Vec::new(),
+                events: Vec::new(),
+                polling: Polling::None,
+                has_bulk_store: false,
+            },
+            heats: cold::heats(program, &slow_paths),
+            slow_paths,
+            holds_loop: blocks_above_loops(program),
+            places,
+            has_rows: false,
+        };
+        let mut polling = vec![[Polling::None; 2]; loops.all.len()];
+        let (mut basic_blocks, mut blocks) = (Vec::new(), Vec::new());
+        for &id in &order {
+            let (basic_block, block) = builder.block(id)?;
+            let polls = std::mem::take(&mut builder.lowering.polling);
+            let around = |id: &LoopId| loops.all[*id as usize].parent;
+            for (level, id) in
+                std::iter::successors(loops.innermost(id), around).take(2).enumerate()
+            {
+                polling[id as usize][level] = polling[id as usize][level].max(polls);
+            }
+            basic_blocks.push(basic_block);
+            blocks.push(block);
+        }
+        link_returns(program, &mut basic_blocks, &blocks);
+        let Builder {
+            lowering: WorkLowering { base, sites, has_bulk_store, .. },
+            places,
+            has_rows,
+            ..
+        } = builder;
+        if sites.len() > usize::from(u16::MAX) {
+            return Err(WorkUnknown::TooIntricate);
+        }
+        let each_loop = loops.all.iter();
+        let mut slice = Slice {
+            blocks: basic_blocks,
+            loops: each_loop
+                .map(|each| Loop { header: places[each.header as usize], parent: each.parent })
+                .collect(),
+            ops: base.ops,
+            live: Vec::new(),
+            sites: Vec::new(),
+            is_uniform: Vec::new(),
+            shape_offset: program.table.target.encoding.block_dim_offset,
+            has_rows,
+        };
+        dead_code::eliminate(&mut slice);
+        let has_output = sites.iter().any(Site::is_output) && !has_bulk_store;
+        Ok(Kernel { slice, blocks, sites, polling, has_output })
+    }
+
+    /// When the block's branch, call or exit is taken.
+    pub(super) fn condition(&self, block: BlockIndex) -> Source {
+        match self.slice.blocks[block as usize].end {
+            Terminator::Table { index, .. } => index,
+            _ => Source::TRUE,
+        }
+    }
+
+    pub(super) fn is_inside(&self, target: Target, id: LoopId) -> bool {
+        let Target::Block(block) = target else { return false };
+        let innermost = self.slice.blocks[block as usize].innermost;
+        // Inner loops have lower numbers.
+        let around = std::iter::successors(innermost, |&at| self.slice.loops[at as usize].parent);
+        around.take_while(|&at| at <= id).any(|at| at == id)
+    }
+}
+
+struct Builder<'a> {
+    program: &'a Program<'a>,
+    lowering: WorkLowering<'a>,
+    slow_paths: SlowPaths,
+    heats: Vec<Heat>,
+    holds_loop: Vec<bool>,
+    /// For each block of the control-flow graph, its index here.
+    places: Vec<BlockIndex>,
+    has_rows: bool,
+}
+
+impl Builder<'_> {
+    fn block(&mut self, id: BlockId) -> Result<(BasicBlock, Block), WorkUnknown> {
+        let program = self.program;
+        let start = self.lowering.base.ops.len() as u32;
+        // Nothing calls a slow routine, and no branch leads into a slow path.
+        let can_run = !self.slow_paths.holds(id);
+        for instruction in program.instructions(id).take_while(|_| can_run) {
+            self.has_rows |= instruction.opcode() == Opcode::S2R
+                && matches!(
+                    instruction.special_register(),
+                    SpecialRegister::ThreadIdx { axis: 1.. }
+                );
+            self.lowering.instruction(&instruction)?;
+        }
+        let transfer = self.transfer(id);
+        let last = program.instruction(program.cfg.block(id).last());
+        let (index, targets) = match transfer {
+            Transfer::Jump(to) | Transfer::Avoid { usual: to } => (Source::TRUE, vec![to]),
+            Transfer::Branch { taken, otherwise, .. } => {
+                (self.lowering.base.condition(&last), vec![taken, otherwise])
+            }
+            Transfer::Table(ref all) => {
+                (Source::TRUE, all.iter().map(|&to| Target::Block(to)).collect())
+            }
+            Transfer::Call { entry, next } => {
+                (self.lowering.base.condition(&last), vec![Target::Block(entry), next])
+            }
+            Transfer::OutsideCall { next, .. } => (self.lowering.base.condition(&last), vec![next]),
+        };
+        let targets = targets.into_iter().filter_map(Target::block).collect();
+        let basic_block = BasicBlock {
+            id,
+            ops: start..self.lowering.base.ops.len() as u32,
+            live: 0..0,
+            end: Terminator::Table { index, targets },
+            innermost: program.loops.innermost(id),
+            reconverges: false,
+        };
+        let events = std::mem::take(&mut self.lowering.events);
+        let instructions = program.cfg.block(id).instructions.len() as u32;
+        Ok((basic_block, Block { events, transfer, instructions }))
+    }
+
+    fn transfer(&mut self, id: BlockId) -> Transfer {
+        let program = self.program;
+        let (block, successors) = (program.cfg.block(id), program.cfg.successors(id));
+        let last = program.instruction(block.last());
+        let target = |block: BlockId| Target::Block(self.places[block as usize]);
+        let next = successors.first().map_or(Target::Exit, |&next| target(next));
+        let out = if last.role() == Role::Return { Target::Return } else { Target::Exit };
+        match (block.callee, last.role(), successors) {
+            (Some(Callee::Inside(entry)), ..) if self.heats[entry as usize] == Heat::Usual => {
+                Transfer::Call { entry: self.places[entry as usize], next }
+            }
+            (Some(Callee::Outside), ..) if !cold::only_reports(program) => {
+                Transfer::OutsideCall { offset: last.offset, next }
+            }
+            (Some(callee), ..) => {
+                if callee == Callee::Outside {
+                    self.lowering.base.guard = Source::TRUE;
+                    let lost = Kind::Lost(Origin::NONE);
+                    self.lowering.base.emit(lost, RESULT_REGISTER, [Source::ZERO; 3]);
+                }
+                Transfer::Avoid { usual: next }
+            }
+            (_, Role::IndirectBranch, _) => {
+                let heat = |block: &BlockId| self.heats[*block as usize];
+                let hottest = successors.iter().map(heat).max();
+                let usual = successors.iter().filter(|each| Some(heat(each)) == hottest);
+                Transfer::Table(usual.map(|&each| self.places[each as usize]).collect())
+            }
+            (_, Role::Exit | Role::Return, &[otherwise]) => {
+                self.branch([None, Some(otherwise)], out)
+            }
+            (_, Role::Exit | Role::Return, _) => Transfer::Jump(out),
+            (_, _, &[otherwise, taken]) => self.branch([Some(taken), Some(otherwise)], out),
+            _ => Transfer::Jump(next),
+        }
+    }
+
+    /// `out` stands for a side that has no block.
+    fn branch(&self, sides: [Option<BlockId>; 2], out: Target) -> Transfer {
+        let [taken, otherwise] =
+            sides.map(|side| side.map_or(out, |block| Target::Block(self.places[block as usize])));
+        let heats = sides.map(|side| side.map_or(Heat::Usual, |block| self.heats[block as usize]));
+        let guards = |block: BlockId| {
+            let entries = self.program.cfg.predecessors(block).iter();
+            let mut forward = entries.filter(|&&from| !self.program.is_back_edge(from, block));
+            self.holds_loop[block as usize] && forward.nth(1).is_none()
+        };
+        match heats[0].cmp(&heats[1]) {
+            std::cmp::Ordering::Less => Transfer::Avoid { usual: otherwise },
+            std::cmp::Ordering::Greater => Transfer::Avoid { usual: taken },
+            std::cmp::Ordering::Equal => {
+                let guards_loop = sides.into_iter().flatten().any(guards);
+                Transfer::Branch { taken, otherwise, guards_loop }
+            }
+        }
+    }
+}
+
+impl Target {
+    fn block(self) -> Option<BlockIndex> {
+        if let Target::Block(block) = self { Some(block) } else { None }
+    }
+}
+
+/// For each block, whether it dominates a loop's header.
+fn blocks_above_loops(program: &Program) -> Vec<bool> {
+    let mut holds_loop = vec![false; program.cfg.blocks.len()];
+    for each in &program.loops.all {
+        let mut next = Some(each.header);
+        while let Some(block) = next.filter(|&block| !holds_loop[block as usize]) {
+            holds_loop[block as usize] = true;
+            next = program.dominators().immediate(block);
+        }
+    }
+    holds_loop
+}
+
+/// What is live after any call of a function is live where it returns.
+fn link_returns(program: &Program, basic_blocks: &mut [BasicBlock], blocks: &[Block]) {
+    let function = |block: &BasicBlock| program.cfg.block(block.id).function.unwrap_or(0) as usize;
+    let mut after_calls = vec![Vec::new(); program.cfg.functions.len()];
+    for block in blocks {
+        if let Transfer::Call { entry, next: Target::Block(next) } = block.transfer {
+            after_calls[function(&basic_blocks[entry as usize])].push(next);
+        }
+    }
+    for block in basic_blocks.iter_mut().filter(|block| program.cfg.block(block.id).returns) {
+        let after = &after_calls[function(block)];
+        if let Terminator::Table { targets, .. } = &mut block.end {
+            *targets = targets.iter().chain(after.iter().take(MAX_CALLS)).copied().collect();
+        }
+    }
+}
