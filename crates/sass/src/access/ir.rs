@@ -126,7 +126,7 @@ impl Source {
 
 /// The outcomes for which a comparison is true, as the instructions encode them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Test(pub(super) u8);
+pub(crate) struct Test(pub(crate) u8);
 
 impl Test {
     pub(crate) const LESS: Test = Test(1);

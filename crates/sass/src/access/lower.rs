@@ -161,7 +161,7 @@ impl<'a> Lowering<'a> {
                     self.value(Kind::Compare { test: Test::LESS, signed: true }, [b, ZERO, ZERO]);
                 self.emit(Kind::Select, to, [b.signed(Sign::Negated), b, is_negative]);
             }
-            P2R | R2P => return self.move_predicates(instruction),
+            P2R | R2P | R2UP => return self.move_predicates(instruction),
             PRMT if has(Flag::PRMT_GENERIC) => {
                 self.emit(function(Function::Permute), to, [a, b, c]);
             }
@@ -317,11 +317,13 @@ impl<'a> Lowering<'a> {
     fn move_predicates(&mut self, instruction: &Instruction) -> bool {
         let [register, Operand::Immediate(mask), _] = instruction.sources() else { return false };
         let (register, first) = (Source::from(register), 8 * instruction.predicate_byte());
-        let unpacks = instruction.opcode() == Opcode::R2P;
+        let unpacks = instruction.opcode() != Opcode::P2R;
+        let predicates =
+            if instruction.has_uniform_destination() { UNIFORM_PREDICATES } else { PREDICATES };
         let others = Source::Literal(!((mask & 0xff) << first));
         let mut packed = self.value(Kind::Bitwise(A & B), [register, others, ZERO]);
         for at in (0..7).filter(|at| mask >> at & 1 == 1) {
-            let (slot, bit) = (PREDICATES + at as Slot, Source::Literal(1 << (first + at)));
+            let (slot, bit) = (predicates + at as Slot, Source::Literal(1 << (first + at)));
             if unpacks {
                 let masked = self.value(Kind::Bitwise(A & B), [register, bit, ZERO]);
                 self.emit(UNEQUAL, slot, [masked, ZERO, ZERO]);

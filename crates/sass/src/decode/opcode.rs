@@ -17,6 +17,7 @@ macro_rules! opcodes {
                 match mnemonic.strip_prefix('U').unwrap_or(mnemonic) {
                     $(stringify!($name) => Opcode::$name,)*
                     "S2UR" => Opcode::S2R,
+                    "P2UR" => Opcode::P2R,
                     _ => Opcode::Other,
                 }
             }

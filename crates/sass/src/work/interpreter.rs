@@ -100,6 +100,7 @@ impl<'a> Interpreter<'a> {
         lanes: Mask,
     ) -> Result<Counts, WorkUnknown> {
         self.evaluator.first_thread = first_thread;
+        self.caches.warp = first_thread;
         self.call(0, State::new(self.kernel.slice.is_uniform.len(), lanes))?;
         Ok(std::mem::replace(&mut self.counts, Counts::new(self.kernel)))
     }
@@ -173,6 +174,7 @@ impl<'a> Interpreter<'a> {
         let slice = &self.kernel.slice;
         let live = slice.live_at(slice.loops[id as usize].header);
         let level = self.frame.running.len() - 1;
+        let is_polling = self.kernel.polling[id as usize] != [Polling::None; 2];
         let mut history = Vec::new();
         for pass in 1.. {
             self.spend(live.len())?;
@@ -185,6 +187,7 @@ impl<'a> Interpreter<'a> {
             let steps = Steps::new(&history, &state, live);
             let (skipped, is_assumed) = match forecast(&history, &steps, state.lanes) {
                 Forecast::Undecided if history.len() < MAX_UNDECIDED_PASSES => continue,
+                Forecast::Endless if is_polling && pass < ASSUMED_RETRIES => continue,
                 Forecast::Steady(..2) if pass < MAX_PASSES => continue,
                 Forecast::Steady(count) if pass < MAX_PASSES => (count, false),
                 // An unrolled loop tests more often in each iteration.

@@ -51,6 +51,7 @@ pub(super) struct Ledger {
     pub(super) blocks: Vec<[f64; UNITS]>,
     pub(super) opcodes: HashMap<(WorkUnit, &'static str), Charge>,
     pub(super) bytes: Bytes,
+    pub(super) wavefronts: f64,
     pub(super) sectors: f64,
     pub(super) atomics: Atomics,
     pub(super) waits: f64,
@@ -123,6 +124,7 @@ impl Ledger {
             self.charge(executed, unit, count * cycles);
         }
         let shared_bytes = count * implied_shared_bytes(instruction);
+        self.wavefronts += shared_bytes / WAVEFRONT_BYTES;
         self.charge(executed, WorkUnit::Shared, shared_bytes / WAVEFRONT_BYTES);
         match (instruction.class(), instruction.mnemonic()) {
             (Class::Tensor, _) => self.bytes.shared_read += shared_bytes,
@@ -157,12 +159,19 @@ impl Ledger {
         }
         self.sectors += traffic.sectors;
         self.waits += traffic.waits;
-        self.charge(executed, WorkUnit::Shared, traffic.wavefronts);
+        self.wavefronts += traffic.wavefronts;
+        // L1 has the same banks: such a copy is written to them, and read again.
+        let detour = if site.operation == (Operation::Copy { fills_l1: true }) {
+            2.0 * traffic.lines
+        } else {
+            0.0
+        };
+        self.charge(executed, WorkUnit::Shared, traffic.wavefronts + detour);
         self.charge(executed, WorkUnit::L1, traffic.lines.max(traffic.sectors * L1_CYCLES));
         self.charge(executed, WorkUnit::Latency, traffic.waits * rates.wait_cycles());
         let (l2_cycles, dram_sectors) = match site.operation {
             _ if site.memory == Memory::Local => (0.0, 0.0),
-            Operation::Load | Operation::Copy => {
+            Operation::Load | Operation::Copy { .. } => {
                 (traffic.new_sectors * L2_LOAD_CYCLES, traffic.own_sectors * from_dram)
             }
             // L1 writes through.
@@ -201,7 +210,8 @@ impl Bytes {
             (operation, true) => {
                 self.loaded += bytes;
                 self.distinct_loaded += distinct;
-                self.copied += if operation == Operation::Copy { bytes } else { 0.0 };
+                self.copied +=
+                    if matches!(operation, Operation::Copy { .. }) { bytes } else { 0.0 };
             }
         }
     }

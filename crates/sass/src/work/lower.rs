@@ -26,7 +26,9 @@ pub(super) enum Memory {
 pub(super) enum Operation {
     Load,
     /// The half of `cp.async` that reads.
-    Copy,
+    Copy {
+        fills_l1: bool,
+    },
     Store,
     Atomic {
         /// True if lanes with one address are served at once.
@@ -263,7 +265,11 @@ impl WorkLowering<'_> {
         let guards = [self.base.guard, instruction.predicate_source().into(), ZERO];
         self.base.guard = Source::TRUE;
         self.base.guard = self.base.value(Kind::Logic(A & B), guards);
-        let (site, _) = self.access(instruction, Memory::Global, Operation::Copy);
+        let (site, _) = self.access(
+            instruction,
+            Memory::Global,
+            Operation::Copy { fills_l1: instruction.has(Flag::LDGSTS_FILLS_L1) },
+        );
         self.events.push(Event::Copy { site });
     }
 

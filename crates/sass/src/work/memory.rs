@@ -1,6 +1,6 @@
 //! What one request costs each level of the memory system.
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 use super::counts::Traffic;
 use super::lower::{Memory, Operation, Site};
@@ -29,8 +29,10 @@ struct Trail {
 
 /// The memory of one block.
 pub(super) struct Caches {
-    /// By array and sector, and whether it was written.
-    touched: HashSet<(u32, u32, bool)>,
+    /// Names the warp that runs.
+    pub(super) warp: u32,
+    /// The last warp at each sector of each array, for reading and for writing.
+    touched: HashMap<(u32, u32, bool), u32>,
     trails: Vec<Trail>,
 }
 
@@ -44,7 +46,7 @@ pub(super) struct Request<'a> {
 
 impl Caches {
     pub(super) fn new(sites: usize) -> Caches {
-        Caches { touched: HashSet::default(), trails: vec![Trail::default(); sites] }
+        Caches { warp: 0, touched: HashMap::default(), trails: vec![Trail::default(); sites] }
     }
 
     pub(super) fn clear(&mut self) {
@@ -98,21 +100,24 @@ impl Caches {
         let sorted = &mut sorted[..threads as usize];
         sorted.sort_unstable();
         let mut traffic = Traffic::default();
-        let mut last_line = None;
+        let (mut last_line, mut is_awaited) = (None, false);
         for same in sorted.chunk_by(|a, b| a / SECTOR_BYTES == b / SECTOR_BYTES) {
             let sector = same[0] / SECTOR_BYTES;
             let line = Some(sector / SECTORS_PER_LINE);
             traffic.sectors += 1.0;
             traffic.lines += f64::from(std::mem::replace(&mut last_line, line) != line);
             let key = (from.array, sector, site.operation == Operation::Store);
-            traffic.new_sectors += f64::from(self.touched.insert(key));
+            let last_warp = self.touched.insert(key, self.warp);
+            traffic.new_sectors += f64::from(last_warp.is_none());
+            // Warps run side by side, so that another's miss is still under way.
+            is_awaited |= last_warp != Some(self.warp);
         }
         // A thread that walks through a sector only fetches it once.
         let fresh = if request.is_sample { trail.stride.min(SECTOR_BYTES) } else { SECTOR_BYTES };
         let fresh = f64::from(fresh) / f64::from(SECTOR_BYTES);
         let is_own = from.taint.has(Taint::BLOCK_INDEX);
         let miss = if is_own { 1.0 } else { L2_LATENCY };
-        trail.latency = L1_LATENCY.max(miss * (traffic.new_sectors.min(1.0) * fresh) as f32);
+        trail.latency = L1_LATENCY.max(if is_awaited { miss * fresh as f32 } else { 0.0 });
         // The sector at the end of a misaligned run is the next warp's too.
         let filled = threads * f64::from(site.bytes) / f64::from(SECTOR_BYTES);
         if filled >= 1.0 && traffic.sectors <= filled + 1.0 {

@@ -44,7 +44,7 @@ pub(super) fn work(
             .iter()
             .map(|&(pipe, _)| (pipe, ledger.issued[pipe as usize].round()))
             .collect(),
-        shared_wavefronts: ledger.cycles[WorkUnit::Shared as usize].round(),
+        shared_wavefronts: ledger.wavefronts.round(),
         sectors: ledger.sectors.round(),
         atomics,
         units: units(program, ledger, profile.total),
