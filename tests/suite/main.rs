@@ -14,6 +14,7 @@ mod containers;
 mod coverage;
 mod docs;
 mod download_size;
+mod dynamic_shared;
 mod formats;
 mod gate;
 mod harness;

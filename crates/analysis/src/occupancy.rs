@@ -3,8 +3,8 @@
 use cubinspect_gpu::{Demand, Limits, WARP};
 use cubinspect_model::metric::{Launched, Metric, Reading};
 use cubinspect_model::{
-    Capability, CodeAnalysis, Dim3, Kernel, KernelId, Launch, LaunchSource, Limiter, Missing,
-    Module, Occupancy, ProfiledLaunch, Rounded, Totals,
+    Capability, CodeAnalysis, Dim3, Kernel, KernelId, KernelKind, Launch, LaunchSource, Limiter,
+    Missing, Module, Occupancy, ProfiledLaunch, Rounded, Totals,
 };
 
 /// What a kernel's metadata, or else its launch bounds, say of its launch.
@@ -15,6 +15,12 @@ fn own_launch(kernel: &Kernel) -> Launch {
     });
     let declared = kernel.required_block.or(kernel.max_threads.map(Dim3::linear));
     metadata.or(Launch::new(declared, None, LaunchSource::Declared))
+}
+
+/// A kernel that only a profile knows may use any amount. One that only a log knows counts as using none.
+fn is_dynamic_shared_unknown(kernel: &Kernel, launch: Launch) -> bool {
+    launch.dynamic_shared.is_none()
+        && kernel.uses_dynamic_shared.unwrap_or(kernel.kind == KernelKind::Profile)
 }
 
 /// How a kernel fits on a GPU.
@@ -98,10 +104,12 @@ fn fit(kernel: &Kernel, launch: Launch, demand: &Demand, limits: &Limits) -> Occ
         (fit.blocks_per_sm, fit.warps_per_sm, fit.fraction) = (0, 0, 0.0);
         fit.limited_by = vec![Limiter::BlockSize];
     }
+    let is_unknown = is_dynamic_shared_unknown(kernel, launch);
     Occupancy {
         block_size: block.count(),
         block_size_source,
-        dynamic_shared_bytes: launch.dynamic_shared_bytes(),
+        dynamic_shared_bytes: (!is_unknown).then(|| launch.dynamic_shared_bytes()),
+        upper_bound: is_unknown && fit.blocks_per_sm > 0,
         blocks_per_sm: fit.blocks_per_sm,
         warps_per_sm: fit.warps_per_sm,
         fraction: fit.fraction,
@@ -125,9 +133,24 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     pub fn read(&self, metric: &Metric) -> Reading {
-        let dynamic_shared_bytes = self.launch().dynamic_shared_bytes();
-        let (occupancy, code) = (self.occupancy().ok(), Some(self.code()));
-        metric.read(self.kernel, Launched { dynamic_shared_bytes, occupancy, code })
+        let launched = Launched {
+            dynamic_shared_bytes: self.launch().dynamic_shared_bytes(),
+            is_dynamic_shared_unknown: self.is_dynamic_shared_unknown(),
+            occupancy: self.occupancy().ok(),
+            code: Some(self.code()),
+        };
+        metric.read(self.kernel, launched)
+    }
+
+    /// True if it uses dynamic shared memory of a size that nothing states. Its occupancy is then
+    /// an upper bound, on which no advice may build.
+    pub fn is_dynamic_shared_unknown(&self) -> bool {
+        is_dynamic_shared_unknown(self.kernel, self.launch())
+    }
+
+    /// Fails where [`Row::is_dynamic_shared_unknown`].
+    pub fn has_known_dynamic_shared(&self) -> Result<(), Missing> {
+        if self.is_dynamic_shared_unknown() { Err(Missing::DynamicShared) } else { Ok(()) }
     }
 
     pub fn totals(&self) -> Totals {

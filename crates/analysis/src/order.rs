@@ -50,6 +50,6 @@ pub fn sorted(survey: &Survey, sort: Sort, is_failing: impl Fn(KernelId) -> bool
 }
 
 fn badness(row: Row, metric: &Metric) -> Option<i64> {
-    let millionths = (row.read(metric).least()? * 1e6) as i64;
+    let millionths = (row.read(metric).best_case()? * 1e6) as i64;
     Some(if metric.is_more_worse { millionths } else { -millionths })
 }

@@ -32,6 +32,8 @@ pub struct Sums {
     pub spill_bytes: Option<u64>,
     pub unknown_loop_spill_kernels: usize,
     pub loop_spill_bytes: Option<u64>,
+    /// Kernels whose dynamic shared memory is of unknown size. With any, occupancies are upper bounds.
+    pub unknown_dynamic_shared_kernels: usize,
     pub min_occupancy: Option<f64>,
     pub mean_occupancy: Option<f64>,
     pub code_bytes: Option<u64>,
@@ -68,13 +70,14 @@ impl Sums {
             Reading::AtLeast(0.0) | Reading::Unknown => self.unknown_spill_kernels += 1,
             _ => self.spilling_kernels += 1,
         }
-        let stated = spills.least().filter(|_| spills != Reading::AtLeast(0.0));
+        let stated = spills.best_case().filter(|_| spills != Reading::AtLeast(0.0));
         self.spill_bytes = sum(self.spill_bytes, stated.map(|bytes| bytes as u64));
         let in_loops = row.read(&metric::LOOP_SPILLS).whole();
         self.unknown_loop_spill_kernels += usize::from(in_loops.is_none());
         self.loop_spill_bytes = sum(self.loop_spill_bytes, in_loops);
         self.code_bytes = sum(self.code_bytes, row.read(&metric::CODE).whole());
-        if let Some(fraction) = row.read(&metric::OCCUPANCY).exact() {
+        self.unknown_dynamic_shared_kernels += usize::from(row.is_dynamic_shared_unknown());
+        if let Some(fraction) = row.read(&metric::OCCUPANCY).best_case() {
             self.min_occupancy = Some(self.min_occupancy.unwrap_or(1.0).min(fraction));
             // Whole numbers add up the same in any order.
             self.occupancy_millionths += (fraction * 1e6).round() as u64;

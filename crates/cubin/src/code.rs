@@ -24,6 +24,8 @@ pub struct CodeSection<'a> {
     pub registers: Option<u32>,
     pub stack_bytes: Option<u32>,
     pub sets_max_registers: bool,
+    /// Where a dynamic array would start in shared memory, if its static part is padded for one.
+    pub dynamic_shared_start: Option<u64>,
     pub subroutines: &'a [Inner<'a>],
     /// The first few functions of other sections that it calls.
     pub callees: &'a [&'a [u8]],

@@ -131,11 +131,19 @@ impl<'a> Cubin<'a> {
         let mut kernels = Vec::with_capacity(self.functions.iter().filter(|f| f.is_kernel).count());
         let mut functions = Vec::new();
         let (mut calls, mut known) = (self.calls.borrow_mut(), foldhash::HashMap::default());
+        let dynamic_users = if self.is_relocatable {
+            self.tables.dynamic_shared_users()?
+        } else {
+            Default::default()
+        };
         for (index, function) in self.functions.iter().enumerate() {
             if function.is_kernel {
                 let callees =
                     calls.fold(index, &mut known, |sum, callee| self.add_callee(sum, callee))?;
                 let mut kernel = self.kernel(index, &callees, names)?;
+                let may_call_user = callees.is_any && !dynamic_users.is_empty();
+                kernel.uses_dynamic_shared =
+                    Some(may_call_user || dynamic_users.contains(&function.section));
                 summarize(&mut kernel, &self.section(index));
                 kernels.push(kernel);
             } else {
@@ -196,6 +204,9 @@ impl<'a> Cubin<'a> {
             registers: function.registers,
             stack_bytes: function.stack_bytes,
             sets_max_registers: function.sets_max_registers,
+            dynamic_shared_start: (self.is_linked(function)
+                && function.is_padded_for_dynamic_shared())
+            .then_some(function.shared_bytes),
             subroutines: &function.inner,
             callees: &function.callees,
             spills: self.marks[index].as_deref(),

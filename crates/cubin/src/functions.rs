@@ -30,6 +30,7 @@ pub(crate) struct Function<'a> {
     pub(crate) frame_bytes: Option<u32>,
     pub(crate) stack_bytes: Option<u32>,
     pub(crate) shared_bytes: u64,
+    pub(crate) shared_alignment: u64,
     pub(crate) local_bytes: u64,
     pub(crate) banks: Banks,
     /// The contents of its banks other than 0, which holds only parameters.
@@ -58,6 +59,12 @@ pub struct Inner<'a> {
 }
 
 impl<'a> Function<'a> {
+    /// For a dynamic array, the link aligns and pads the static variables to at least 16 bytes.
+    /// ptxas does so for every kernel of the array's module.
+    pub(crate) fn is_padded_for_dynamic_shared(&self) -> bool {
+        self.shared_alignment >= 16 && self.shared_bytes.is_multiple_of(16)
+    }
+
     fn read_attributes(&mut self, section: &'a [u8]) -> Result<(), Error> {
         (self.has_attributes, self.attributes) = (true, section);
         for attribute in attributes::parse(section) {
@@ -240,7 +247,9 @@ impl<'a> Contents<'a> {
             (_, Some(function)) if name.starts_with(b".nv.info.") => {
                 function.read_attributes(room.take(elf.data(section)?)?)?;
             }
-            (_, Some(function)) if name.starts_with(b".nv.shared.") => function.shared_bytes = size,
+            (_, Some(function)) if name.starts_with(b".nv.shared.") => {
+                (function.shared_bytes, function.shared_alignment) = (size, section.sh_addralign);
+            }
             (_, Some(function)) if name.starts_with(b".nv.local.") => function.local_bytes = size,
             _ => {}
         }

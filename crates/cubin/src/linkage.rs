@@ -3,9 +3,9 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use goblin::elf::section_header::{SHT_REL, SHT_RELA};
-use goblin::elf::sym::{STB_WEAK, STT_FUNC, STT_SECTION};
+use goblin::elf::sym::{STB_WEAK, STT_FUNC, STT_SECTION, Sym};
 use goblin::elf::{Reloc, RelocSection, Symtab};
 
 use crate::bytes::{pairs, string_at};
@@ -14,7 +14,7 @@ use crate::elf::Sections;
 use crate::error::{CubinDamage, Error};
 use crate::functions::Place;
 
-/// The tables of a cubin. Nothing is read from them until a digest is asked for.
+/// The tables of a cubin. A linked one's are not read until a digest is asked for.
 pub(crate) struct Tables<'a> {
     pub(crate) elf: Sections<'a>,
     pub(crate) symtab: Symtab<'a>,
@@ -23,6 +23,23 @@ pub(crate) struct Tables<'a> {
     pub(crate) call_graph: &'a [u8],
     /// The constant banks that all functions share, each with its section.
     pub(crate) banks: Vec<(u8, usize)>,
+}
+
+impl Tables<'_> {
+    /// In unlinked code, the sections that refer to an `extern __shared__` array of no size.
+    pub(crate) fn dynamic_shared_users(&self) -> Result<HashSet<usize>, Error> {
+        /// In `st_other`, the top three bits are a variable's state space.
+        const SHARED: u8 = 0x40;
+        let is_dynamic = |symbol: Sym| {
+            symbol.st_other & 0xe0 == SHARED && symbol.st_shndx == 0 && symbol.st_size == 0
+        };
+        if !self.symtab.iter().any(is_dynamic) {
+            return Ok(HashSet::default());
+        }
+        let refers = |relocation: &Reloc| self.symtab.get(relocation.r_sym).is_some_and(is_dynamic);
+        let sections = relocations(&self.elf)?.into_iter();
+        Ok(sections.filter(|(_, all)| all.own.iter().any(refers)).map(|(at, _)| at).collect())
+    }
 }
 
 pub(crate) struct Symbol<'a> {

@@ -59,6 +59,7 @@ impl<'a> Kernel<'a> {
             block_size: occupancy.block_size,
             blocks_per_sm: occupancy.blocks_per_sm,
             fraction: occupancy.fraction,
+            upper_bound: occupancy.upper_bound,
             limited_by: occupancy.limited_by.iter().map(|limiter| limiter.as_str()).collect(),
         })
     }
@@ -74,6 +75,8 @@ pub struct Occupancy {
     pub blocks_per_sm: u32,
     /// Resident warps over the SM's warp slots.
     pub fraction: f64,
+    /// True if dynamic shared memory of unknown size can lower these values.
+    pub upper_bound: bool,
     /// What keeps another block off the SM, such as `registers` or `shared`.
     pub limited_by: Vec<&'static str>,
 }

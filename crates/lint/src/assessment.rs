@@ -79,9 +79,10 @@ pub fn assess(
 ) -> Report {
     let (reference, comparison) = compared.unzip();
     let judge = Judge::new(&survey, policy);
-    let Outcome { mut findings, gaps } = judge.judge();
+    let Outcome { mut findings, gaps, unchecked } = judge.judge();
     let mut caveats =
         own_caveats(&survey, policy, reference.is_some()).with(unknown_values::unanswered(gaps));
+    caveats.notes.extend(unknown_values::unchecked_on_targets(unchecked, policy.settings));
     let found = findings.len();
     if let Some((reference, comparison)) = reference.zip(comparison.as_ref()) {
         let accepts = reference.acceptor(&survey, comparison, policy);
@@ -120,7 +121,7 @@ pub fn assess(
 /// Judges a survey, accepts its findings, and returns the baseline that records them. That is
 /// `None` unless the build is whole and succeeded.
 pub fn record(survey: Survey, policy: &Policy, previous: &Baseline) -> (Report, Option<Baseline>) {
-    let Outcome { findings, gaps } = Judge::new(&survey, policy).judge();
+    let Outcome { findings, gaps, .. } = Judge::new(&survey, policy).judge();
     let caveats = own_caveats(&survey, policy, true).with(unknown_values::unanswered(gaps));
     let (accepted, refused): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|finding| Scope::of(finding, policy).is_some());

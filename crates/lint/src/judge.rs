@@ -21,12 +21,15 @@ use crate::unknown_values::Gap;
 pub(crate) struct Outcome {
     pub(crate) findings: Vec<Finding>,
     pub(crate) gaps: Vec<Gap>,
+    /// The kernels whose shared memory could not be compared with a target's limit.
+    pub(crate) unchecked: Vec<KernelName>,
 }
 
 impl Outcome {
     fn and(mut self, mut other: Outcome) -> Outcome {
         self.findings.append(&mut other.findings);
         self.gaps.append(&mut other.gaps);
+        self.unchecked.append(&mut other.unchecked);
         self
     }
 }
@@ -272,6 +275,11 @@ impl<'a> Judge<'a> {
         let is_own = kernel.arch.is_some_and(|arch| arch.capability == gpu.capability);
         let runs = is_compiled
             || placement.support == Support::Native && (!is_own || !launches.is_empty());
+        let is_excused = settings.allows_unknown || settings.allowed.contains(&RuleId::SharedLimit);
+        let is_loaded = is_compiled || placement.support == Support::Native;
+        if is_loaded && subject.is_dynamic_shared_unknown() && !is_excused {
+            outcome.unchecked.push(kernel.name.clone());
+        }
         let unless_said = |is_limit, check: &dyn Fn(&Subject) -> Verdict| {
             let (launches, own) = if is_limit {
                 (launches, row.launches.unwrap_or_default())

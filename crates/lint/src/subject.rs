@@ -27,9 +27,9 @@ impl Subject<'_> {
         self.kernel.registers.ok_or(Missing::Registers)
     }
 
-    /// Static and dynamic shared memory together.
+    /// Static and dynamic shared memory together, as far as they are stated.
     pub(crate) fn shared_bytes(&self) -> Result<u64, Missing> {
-        self.read(&metric::SHARED).whole().ok_or(Missing::Shared)
+        self.read(&metric::SHARED).best_case().map(|bytes| bytes as u64).ok_or(Missing::Shared)
     }
 
     /// `49,152 bytes of shared memory (4,096 static + 45,056 dynamic)`.

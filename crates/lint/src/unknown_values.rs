@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use cubinspect_model::units::{counted, listed};
-use cubinspect_model::{Kernel, KernelName, Missing, Unanswered};
+use cubinspect_model::{Kernel, KernelKind, KernelName, Missing, Unanswered};
 
 use crate::registry::RuleId;
+use crate::rule::Level;
+use crate::settings::Settings;
 
 pub(crate) struct Gap {
     cause: Cause,
@@ -42,6 +44,24 @@ pub(crate) fn unanswered(gaps: Vec<Gap>) -> Vec<Unanswered> {
         by_cause.entry(gap.cause).or_default().push(gap.name);
     }
     by_cause.into_iter().map(|(cause, names)| explain(cause, names)).collect()
+}
+
+/// Shipped libraries have such kernels, so this is a note. `--deny shared-limit` makes it a gap.
+pub(crate) fn unchecked_on_targets(
+    mut names: Vec<KernelName>,
+    settings: &Settings,
+) -> Option<String> {
+    let rule = RuleId::SharedLimit;
+    let mut seen = foldhash::HashSet::default();
+    names.retain(|name| seen.insert(name.clone()));
+    (!names.is_empty() && settings.level(rule) != Level::Allow && !settings.denies(rule)).then(|| {
+        format!(
+            "--target could not check the shared memory of {} with dynamic shared memory of unknown size: {}. To check it, {}; to fail without it, add --deny shared-limit",
+            counted(names.len(), "kernel"),
+            listed(names.iter().map(KernelName::display), 3),
+            Missing::DynamicShared.fix(KernelKind::Cubin),
+        )
+    })
 }
 
 fn explain(Cause { rule, missing, fix }: Cause, names: Vec<KernelName>) -> Unanswered {

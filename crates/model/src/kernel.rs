@@ -19,6 +19,8 @@ pub struct Kernel {
     pub registers: Option<u32>,
     /// Static shared memory per block, without the driver's reserved 1 KiB.
     pub shared_bytes: Option<u64>,
+    /// True if it uses dynamic shared memory, whose size only a launch states. A log does not tell.
+    pub uses_dynamic_shared: Option<bool>,
     /// The kernel's own banks. For PTX, bank 3 holds the `.const` variables that it reaches.
     pub constant_bytes: Option<Banks>,
     /// Per thread, callees included. `None` when unknown or unbounded.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Arch;
-use crate::units::{AXIS_MARKS, ValueError};
+use crate::units::{AXIS_MARKS, ValueError, percent};
 
 /// A shape in x, y and z. No extent is zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
@@ -109,7 +109,7 @@ impl Launch {
         }
     }
 
-    /// None is assumed where none is stated.
+    /// The least that it can be: 0 where none is stated.
     pub fn dynamic_shared_bytes(self) -> u64 {
         self.dynamic_shared.map_or(0, |(bytes, _)| bytes)
     }
@@ -134,7 +134,10 @@ pub struct Occupancy {
     /// Threads per block.
     pub block_size: u32,
     pub block_size_source: LaunchSource,
-    pub dynamic_shared_bytes: u64,
+    /// Null if the kernel uses some, and nothing states how much.
+    pub dynamic_shared_bytes: Option<u64>,
+    /// True if the values below hold for no dynamic shared memory, and fall with its unknown size.
+    pub upper_bound: bool,
     /// 0 where the launch would fail.
     pub blocks_per_sm: u32,
     pub warps_per_sm: u32,
@@ -144,6 +147,13 @@ pub struct Occupancy {
     pub limited_by: Vec<Limiter>,
     /// The architecture whose limits were used.
     pub arch: Arch,
+}
+
+impl Occupancy {
+    /// `50%`, or `≤ 50%` for an upper bound.
+    pub fn percent(&self) -> String {
+        format!("{}{}", if self.upper_bound { "≤ " } else { "" }, percent(self.fraction))
+    }
 }
 
 /// Where a value of a launch came from.

@@ -9,6 +9,8 @@ pub enum Reading {
     Exact(f64),
     /// A part is stated, which is enough to fail a budget but not to pass one.
     AtLeast(f64),
+    /// The same for a value of which more is better.
+    AtMost(f64),
     Unbounded,
     Unknown,
 }
@@ -31,10 +33,10 @@ impl Reading {
         self.exact().map(|value| value as u64)
     }
 
-    /// The least that the value can be.
-    pub fn least(self) -> Option<f64> {
+    /// The best that the value can be: the least of a resource, or the most of an occupancy.
+    pub fn best_case(self) -> Option<f64> {
         match self {
-            Reading::Exact(value) | Reading::AtLeast(value) => Some(value),
+            Reading::Exact(value) | Reading::AtLeast(value) | Reading::AtMost(value) => Some(value),
             Reading::Unbounded => Some(f64::INFINITY),
             Reading::Unknown => None,
         }
@@ -93,8 +95,22 @@ pub struct Metric {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Launched<'a> {
     pub dynamic_shared_bytes: u64,
+    /// True if the kernel uses dynamic shared memory of a size that nothing states.
+    pub is_dynamic_shared_unknown: bool,
     pub occupancy: Option<&'a Occupancy>,
     pub code: Option<&'a CodeFacts>,
+}
+
+impl Launched<'_> {
+    fn residency(self, value: fn(&Occupancy) -> f64) -> Reading {
+        match self.occupancy {
+            Some(fit) if fit.upper_bound && self.is_dynamic_shared_unknown => {
+                Reading::AtMost(value(fit))
+            }
+            Some(fit) => Reading::Exact(value(fit)),
+            None => Reading::Unknown,
+        }
+    }
 }
 
 impl Metric {
@@ -166,8 +182,9 @@ metrics! {
         is_settled_by_link: true,
         missing: Missing::Shared,
         budget: Some("max-shared"),
-        reading: |kernel, at| {
-            Reading::stated(kernel.shared_bytes_beside_launch().map(|own| own.saturating_add(at.dynamic_shared_bytes)))
+        reading: |kernel, at| match kernel.shared_bytes_beside_launch() {
+            Some(own) if at.is_dynamic_shared_unknown => Reading::AtLeast(own as f64),
+            own => Reading::stated(own.map(|own| own.saturating_add(at.dynamic_shared_bytes))),
         },
     }
     CONSTANT {
@@ -257,7 +274,7 @@ metrics! {
         budget: Some("min-occupancy"),
         is_sort_key: true,
         series: Some("kernel_occupancy_ratio"),
-        reading: |_, at| at.occupancy.map_or(Reading::Unknown, |fit| Reading::Exact(fit.fraction)),
+        reading: |_, at| at.residency(|fit| fit.fraction),
     }
     BLOCKS_PER_SM {
         name: "blocks",
@@ -268,7 +285,7 @@ metrics! {
         is_settled_by_link: true,
         missing: Missing::Registers,
         budget: Some("min-blocks-per-sm"),
-        reading: |_, at| Reading::stated(at.occupancy.map(|fit| fit.blocks_per_sm)),
+        reading: |_, at| at.residency(|fit| fit.blocks_per_sm.into()),
     }
 }
 

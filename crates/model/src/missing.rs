@@ -9,6 +9,7 @@ pub enum Missing {
     Limits,
     Registers,
     Shared,
+    DynamicShared,
     Constants,
     Stack,
     Spills,
@@ -45,6 +46,7 @@ impl Missing {
             Missing::Limits => "the hardware limits",
             Missing::Registers => "the registers",
             Missing::Shared => "the shared memory",
+            Missing::DynamicShared => "the size of the dynamic shared memory",
             Missing::Constants => "the constant memory",
             Missing::Stack => "the stack",
             Missing::Spills => "the spills",
@@ -80,6 +82,9 @@ impl Missing {
             (Missing::Launches, _) => "pass a profile that names it beyond doubt, with --profile",
             (Missing::FilteredImages, _) => {
                 "the report was saved with a filter: read the binary, or save it without --gpu, --arch and --launched"
+            }
+            (Missing::DynamicShared, _) => {
+                "give it with --dynamic-shared or `dynamic-shared`, pass a profile that records it, or keep a JIT cache's metadata beside its cubin"
             }
             (Missing::Grid, _) => "this export has only sums: use `nsys export --type sqlite`",
             (Missing::SmCount, _) | (Missing::Architecture, KernelKind::Profile) => {

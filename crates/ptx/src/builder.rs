@@ -160,7 +160,7 @@ impl<'a> Builder<'a> {
         // `.extern .shared` is dynamic, and other externs are another module's to count.
         let elements = declarator.elements.filter(|_| !kind.is_extern).unwrap_or(0);
         let bytes = kind.element_bytes.saturating_mul(elements);
-        if kind.is_extern && kind.space == Space::Shared {
+        if kind.is_dynamic_shared() {
             scope.dynamic_alignment = scope.dynamic_alignment.max(kind.alignment);
         }
         let node = scope.nodes.len() as u32;
@@ -329,6 +329,7 @@ impl Scope {
             arch: self.arch,
             kind: KernelKind::Ptx,
             shared_bytes: Some(memory.shared_bytes),
+            uses_dynamic_shared: Some(memory.has_dynamic_shared),
             constant_bytes: Some(memory.constants),
             stack_unbounded: chain.is_recursive,
             local_bytes: Some(chain.weight),
@@ -357,6 +358,7 @@ impl Scope {
 #[derive(Clone, Default)]
 struct Memory {
     shared_bytes: u64,
+    has_dynamic_shared: bool,
     constants: Banks,
 }
 
@@ -371,7 +373,8 @@ impl<'a> ReachableMemory<'a> {
     fn new(scope: &'a Scope) -> ReachableMemory<'a> {
         let counts = |node: u32| match scope.nodes[node as usize] {
             Node::Variable { kind, bytes } => {
-                bytes > 0 && matches!(kind.space, Space::Shared | Space::Constant)
+                kind.is_dynamic_shared()
+                    || bytes > 0 && matches!(kind.space, Space::Shared | Space::Constant)
             }
             Node::Function { .. } => false,
         };
@@ -389,7 +392,9 @@ impl<'a> ReachableMemory<'a> {
         }
         let mut nodes = self.graph.nodes(group)?;
         nodes.sort_unstable();
+        let is_dynamic = |&node: &u32| matches!(self.scope.nodes[node as usize], Node::Variable { kind, .. } if kind.is_dynamic_shared());
         let memory = Memory {
+            has_dynamic_shared: nodes.iter().any(is_dynamic),
             shared_bytes: self.scope.static_shared_bytes(&nodes),
             constants: self.scope.constants(nodes),
         };

@@ -27,6 +27,12 @@ pub(crate) struct Type {
     pub(crate) alignment: u64,
 }
 
+impl Type {
+    pub(crate) fn is_dynamic_shared(self) -> bool {
+        self.is_extern && self.space == Space::Shared
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Declarator<'a> {
     pub(crate) name: &'a [u8],

@@ -63,9 +63,9 @@ const COLUMNS: &[Column] = &[
     ("max_block_size", |row| known(row.max_block_size())),
     ("block_size", |row| launched(row, |fit| fit.block_size)),
     ("block_size_source", |row| launched(row, |fit| fit.block_size_source.as_str())),
-    ("dynamic_shared_bytes", |row| launched(row, |fit| fit.dynamic_shared_bytes)),
-    ("blocks_per_sm", |row| metric_cell(row, &metric::BLOCKS_PER_SM)),
-    ("occupancy", |row| metric_cell(row, &metric::OCCUPANCY)),
+    ("dynamic_shared_bytes", |row| launched(row, |fit| known(fit.dynamic_shared_bytes))),
+    ("blocks_per_sm", |row| launched(row, |fit| fit.blocks_per_sm)),
+    ("occupancy", |row| launched(row, |fit| fit.fraction)),
     ("limited_by", |row| launched(row, |fit| Limiter::join(&fit.limited_by))),
     ("location", |row| {
         known(
@@ -78,7 +78,10 @@ const COLUMNS: &[Column] = &[
     ("family", |row| text(row.kernel.name.family())),
 ];
 
-/// With a profile, these come last.
+/// These come last, so that the columns of release 0.1 keep their places.
+const LATER: &[Column] = &[("occupancy_upper_bound", |row| launched(row, |fit| fit.upper_bound))];
+
+/// With a profile, these follow the `id`.
 const TIMED: &[Column] = &[
     ("launches", |row| known(row.launches.map(|_| row.totals().launches))),
     ("duration_ns", |row| known(row.totals().duration_ns.or(row.has_never_run().then_some(0)))),
@@ -103,7 +106,7 @@ pub fn write(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Resu
                 .iter()
                 .map(|column| column.0)
                 .chain(["id"])
-                .chain(timed.iter().map(|column| column.0)),
+                .chain(timed.iter().chain(LATER).map(|column| column.0)),
         )
         .map_err(unwrapped)?;
     for row in listing.first(report) {
@@ -114,7 +117,7 @@ pub fn write(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Resu
                     .iter()
                     .map(|column| column.1(row))
                     .chain([id])
-                    .chain(timed.iter().map(|column| column.1(row))),
+                    .chain(timed.iter().chain(LATER).map(|column| column.1(row))),
             )
             .map_err(unwrapped)?;
     }

@@ -51,6 +51,9 @@ const BY_ARCH: &[Total] = &[
     ("max_registers", "The most registers per thread.", |a| Some(a.max_registers? as f64)),
     ("max_shared_bytes", "The most static shared memory.", |a| Some(a.max_shared_bytes? as f64)),
     ("max_stack_bytes", "The largest bounded stack.", |a| Some(a.max_stack_bytes? as f64)),
+    ("unknown_dynamic_shared_kernels", "Kernels whose occupancy is an upper bound.", |a| {
+        Some(a.sums.unknown_dynamic_shared_kernels as f64)
+    }),
     ("min_occupancy_ratio", "The lowest occupancy.", |a| a.sums.min_occupancy),
     ("mean_occupancy_ratio", "The mean occupancy.", |a| a.sums.mean_occupancy),
     ("code_bytes", "Machine code of all kernels.", |a| Some(a.sums.code_bytes? as f64)),
@@ -169,7 +172,11 @@ impl Exposition<'_> {
                 series.iter().filter_map(|(labels, row)| Some((labels, row.read(metric).exact()?)));
             self.family(name, &format!("{}.", metric.help), samples)?;
         }
-        Ok(())
+        let bounds = series.iter().filter_map(|(labels, row)| {
+            Some((labels, row.occupancy().ok().filter(|fit| fit.upper_bound)?.fraction))
+        });
+        let help = "Occupancy without dynamic shared memory of unknown size.";
+        self.family("kernel_occupancy_upper_bound_ratio", help, bounds)
     }
 }
 

@@ -25,6 +25,7 @@ mod register_caps;
 #[cfg(test)]
 mod scale_tests;
 mod section;
+mod shared_extent;
 mod slow_paths;
 mod stack;
 mod stubs;
@@ -39,6 +40,7 @@ pub use decode::{
 pub use grid_wait::waits_for_grid;
 pub use normal_form::normal_form;
 pub use section::{JumpTable, Section, SourceLines, Spill, Subroutine};
+pub use shared_extent::{addresses_shared, addresses_shared_from};
 pub use slow_paths::slow_fp64;
 pub use stack::callee_stores_to_local;
 pub use stubs::{is_empty, only_prints};

@@ -83,8 +83,8 @@ pub(crate) fn name(json: &mut Vec<u8>, value: &Option<Cow<str>>) -> Result<()> {
 pub(crate) fn occupancy(json: &mut Vec<u8>, value: &Option<&Occupancy>) -> Result<()> {
     let &Some(occupancy) = value else { return any(json, &()) };
     object!(json, occupancy: Occupancy {
-        block_size, block_size_source, dynamic_shared_bytes, blocks_per_sm, warps_per_sm, fraction,
-        limited_by, arch,
+        block_size, block_size_source, dynamic_shared_bytes, upper_bound, blocks_per_sm,
+        warps_per_sm, fraction, limited_by, arch,
     })
 }
 

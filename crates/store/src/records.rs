@@ -92,6 +92,8 @@ record! {
         registers: Option<u32>,
         /// Static shared memory per block, without the driver's reserved 1 KiB.
         shared_bytes: Option<u64>,
+        /// True if it uses dynamic shared memory, whose size only a launch states. A log does not tell.
+        uses_dynamic_shared: Option<bool>,
         /// The kernel's own banks. For PTX, bank 3 holds the `.const` variables that it reaches.
         constant_bytes: Option<Banks>,
         /// Per thread, callees included. Null when unknown or unbounded.
@@ -367,7 +369,8 @@ mod tests {
         let occupancy = Occupancy {
             block_size: 1,
             block_size_source: LaunchSource::Best,
-            dynamic_shared_bytes: 2,
+            dynamic_shared_bytes: Some(2),
+            upper_bound: false,
             blocks_per_sm: 3,
             warps_per_sm: 4,
             fraction: 0.5,

@@ -45,7 +45,7 @@ pub(super) fn better_block(row: Row) -> Option<Suggestion> {
         return None;
     }
     let gain = format!("{} occupancy in place of {}", percent(fraction), percent(now.fraction));
-    Some(match block_dependence(row.kernel, now.dynamic_shared_bytes) {
+    Some(match block_dependence(row.kernel, now.dynamic_shared_bytes?) {
         // The author chose the block that the kernel declares.
         Some(_) if now.block_size_source == LaunchSource::Declared => return None,
         Some(dependence) => {

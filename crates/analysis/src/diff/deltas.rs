@@ -110,6 +110,14 @@ impl Deltas {
 
     fn occupancy(&mut self, (old, before): Placed, (new, after): Placed, tolerance: f64) {
         match (before, after) {
+            // Only a fall is certain where the new side lacks a size that the old one states.
+            (Ok(was), Ok(now))
+                if now.upper_bound
+                    && was.dynamic_shared_bytes > Some(0)
+                    && now.fraction >= was.fraction - tolerance =>
+            {
+                self.new_lacks.push(Missing::DynamicShared);
+            }
             (Ok(was), Ok(now)) if (was.fraction - now.fraction).abs() > tolerance + 1e-9 => {
                 self.moved.push(occupancy_delta((old, was), (new, now)));
             }
@@ -234,7 +242,7 @@ fn occupancy_delta(
     let blocks = |o: &Occupancy| {
         format!("{} of {}", counted(o.blocks_per_sm as usize, "block"), o.block_size)
     };
-    let shares = format!("{} → {}", percent(was.fraction), percent(now.fraction));
+    let shares = format!("{} → {}", was.percent(), now.percent());
     let mut message = match (was.block_size == now.block_size, now.block_size_source) {
         (true, _) => format!(
             "blocks per SM {verb}: {} → {} at {} threads (occupancy {shares})",
@@ -246,7 +254,7 @@ fn occupancy_delta(
         _ => format!("occupancy {verb}: {shares} ({} → {})", blocks(was), blocks(now)),
     };
     let shared = |kernel: &Kernel, o: &Occupancy| {
-        kernel.shared_bytes.map(|bytes| bytes.saturating_add(o.dynamic_shared_bytes))
+        kernel.shared_bytes.map(|bytes| bytes.saturating_add(o.dynamic_shared_bytes.unwrap_or(0)))
     };
     for (name, was, now) in [
         ("registers", before.registers.map(u64::from), after.registers.map(u64::from)),

@@ -294,8 +294,9 @@ impl<'a> Judge<'a> {
         let olds = || family.old.iter().map(|&id| &**sides.was(id));
         let worst = |metric: &Metric| {
             let sign = if metric.is_more_worse { 1.0 } else { -1.0 };
-            let badness =
-                |old: &SideKernel| old.read(metric).least().map_or(f64::MIN, |value| sign * value);
+            let badness = |old: &SideKernel| {
+                old.read(metric).best_case().map_or(f64::MIN, |value| sign * value)
+            };
             olds().max_by(|a, b| badness(a).total_cmp(&badness(b)))
         };
         let standards = [

@@ -1,3 +1,4 @@
+use cubinspect_model::Missing;
 use cubinspect_model::metric::{self, Measure, Metric, Reading};
 use cubinspect_model::units::{counted, percent};
 
@@ -46,16 +47,20 @@ fn at_most(subject: &Subject, metric: &'static Metric, budget: f64) -> Verdict {
             let message = format!("has an unbounded stack; the budget is {limit} bytes");
             Ok(Some(Problem::new(message).aspect("unbounded-stack")))
         }
-        Reading::AtLeast(_) | Reading::Unknown => Err(metric.missing),
+        Reading::AtLeast(_) if metric == &metric::SHARED => Err(Missing::DynamicShared),
+        Reading::AtLeast(_) | Reading::AtMost(_) | Reading::Unknown => Err(metric.missing),
     }
 }
 
 /// The values of which more is better are all measures of occupancy.
 fn at_least(subject: &Subject, metric: &'static Metric, budget: f64) -> Verdict {
     subject.occupancy()?;
-    // So that 33.3% accepts a third.
-    if subject.read(metric).exact().ok_or(metric.missing)? + 0.0005 >= budget {
+    if budget == 0.0 {
         return Ok(None);
+    }
+    // So that 33.3% accepts a third.
+    if subject.read(metric).best_case().ok_or(metric.missing)? + 0.0005 >= budget {
+        return subject.has_known_dynamic_shared().map(|()| None);
     }
     let least = match metric.measure {
         Measure::Share => percent(budget),

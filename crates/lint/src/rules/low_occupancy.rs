@@ -26,7 +26,7 @@ fn check(subject: &Subject) -> Verdict {
     let occupancy = subject.occupancy()?;
     // A launch that fails is another rule's error.
     if occupancy.fraction >= THRESHOLD || occupancy.blocks_per_sm == 0 {
-        return subject.is_final().map(|()| None);
+        return subject.is_final().and(subject.has_known_dynamic_shared()).map(|()| None);
     }
     shortfall(subject, &format!("below {} is low", percent(THRESHOLD))).map(Some)
 }
@@ -36,13 +36,15 @@ pub(super) fn shortfall(subject: &Subject, wanted: &str) -> Result<Problem, Miss
     let (occupancy, limits) = (subject.occupancy()?, subject.limits()?);
     let message = format!(
         "has {} occupancy on {} ({} of {} threads, limited by {}); {wanted}",
-        percent(occupancy.fraction),
+        occupancy.percent(),
         occupancy.arch,
         counted(occupancy.blocks_per_sm as usize, "block"),
         occupancy.block_size,
         Limiter::join(&occupancy.limited_by),
     );
-    let help = advice::more_warps(subject.row).map(|advice| advice.text);
+    let help = advice::more_warps(subject.row)
+        .filter(|_| !occupancy.upper_bound)
+        .map(|advice| advice.text);
     Ok(Problem {
         help,
         ..Problem::new(message).value(limits.warps_per_sm - occupancy.warps_per_sm)

@@ -25,6 +25,7 @@ const FEW_BYTES: u64 = 512;
 
 fn check(subject: &Subject) -> Verdict {
     let (occupancy, limits, demand) = (subject.occupancy()?, subject.limits()?, subject.demand()?);
+    subject.has_known_dynamic_shared()?;
     let is_near = |gain: &Gain| {
         gain.fraction > occupancy.fraction
             && gain.barriers.is_none()

@@ -34,8 +34,11 @@ fn check_static(subject: &Subject) -> Verdict {
 
 fn check_total(subject: &Subject) -> Verdict {
     let (bytes, limits) = (subject.shared_bytes()?, subject.limits()?);
-    if bytes <= limits.max_shared_per_block || check_static(subject)?.is_some() {
-        return subject.is_final().map(|()| None);
+    if bytes <= limits.max_shared_per_block {
+        return subject.is_final().and(subject.has_known_dynamic_shared()).map(|()| None);
+    }
+    if check_static(subject)?.is_some() {
+        return Ok(None);
     }
     let message = format!(
         "a launch with {} would fail: {} allows {} per block",

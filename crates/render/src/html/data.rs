@@ -264,8 +264,8 @@ fn occupancies(content: &Content, rows: &[Row]) -> Occupancies {
     let launch = rows.iter().map(|row| {
         let chart = content.curves.of_kernel[selected.binary_search(&row.id).ok()?]?;
         let occupancy = row.occupancy().ok()?;
-        let [registers, shared] =
-            [&metric::REGISTERS, &metric::SHARED].map(|metric| row.read(metric).whole());
+        let [registers, shared] = [&metric::REGISTERS, &metric::SHARED]
+            .map(|metric| row.read(metric).best_case().map(|value| value as u64));
         let launch = Launch {
             values: [occupancy.block_size.into(), registers?, shared?],
             curves: charts[chart],

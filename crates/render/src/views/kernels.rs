@@ -43,6 +43,11 @@ pub fn kernels(report: &Report, listing: Listing) -> Page {
         });
     }
     table(&mut page, report, &rows);
+    if rows.iter().any(|row| row.occupancy().is_ok_and(|fit| fit.upper_bound)) {
+        page.paragraph(Tone::Faint.on(
+            "≤: an upper bound, without dynamic shared memory of unknown size. Give it with --dynamic-shared.",
+        ));
+    }
     if rows.len() < total {
         page.paragraph(Tone::Faint.on(format!(
             "{} of {} shown. For others: --top N, --all, --sort, --kernel, --arch, or --format html.",
@@ -82,6 +87,7 @@ pub(super) fn architectures(page: &mut Page, report: &Report) {
                 format!("{} ({} unknown)", grouped(known as u64), grouped(unknown as u64))
             }
         };
+        let at_most = if arch.sums.unknown_dynamic_shared_kernels > 0 { "≤ " } else { "" };
         [
             Arch::label(arch.arch).into(),
             metric_value(Some(arch.sums.kernels as u64)),
@@ -89,7 +95,9 @@ pub(super) fn architectures(page: &mut Page, report: &Report) {
             metric_value(arch.max_registers),
             metric_value(arch.max_shared_bytes),
             metric_value(arch.max_stack_bytes),
-            arch.sums.min_occupancy.map_or_else(unknown, |fraction| percent(fraction).into()),
+            arch.sums
+                .min_occupancy
+                .map_or_else(unknown, |fraction| format!("{at_most}{}", percent(fraction)).into()),
             arch.sums.code_bytes.map_or_else(unknown, |bytes| size(bytes).into()),
         ]
     });
@@ -117,7 +125,7 @@ pub(super) fn occupancy(row: Row) -> [Cell; 3] {
         if occupancy.blocks_per_sm == 0 {
             Tone::Error.on("fails")
         } else {
-            percent(occupancy.fraction).into()
+            occupancy.percent().into()
         },
         Limiter::join(&occupancy.limited_by).into(),
     ]

@@ -57,6 +57,7 @@ fn reading(row: Row, metric: &Metric) -> Cell {
         Reading::Exact(value) => metric.measure.print(value).into(),
         Reading::AtLeast(0.0) | Reading::Unknown => metric_value(None::<u64>),
         Reading::AtLeast(value) => format!("≥ {}", metric.measure.print(value)).into(),
+        Reading::AtMost(value) => format!("≤ {}", metric.measure.print(value)).into(),
         Reading::Unbounded => Tone::Warning.on("unbounded"),
     }
 }

@@ -164,7 +164,6 @@ fn resources(build: &Build) -> Vec<(&'static str, Cell)> {
     }
     let (row, kernel) = (build.row, build.row.kernel);
     let [block, share, limiter] = occupancy(row);
-    let fit = row.occupancy().ok();
     let callees = kernel.callee_spills().filter(|spills| spills.any());
     vec![
         ("num_warps", stated(kernel.triton.map(|launch| launch.block_size / WARP))),
@@ -174,7 +173,10 @@ fn resources(build: &Build) -> Vec<(&'static str, Cell)> {
         ("static shared bytes", metric_value(kernel.shared_bytes)),
         (
             "dynamic shared bytes",
-            stated(fit.map(|fit| fit.dynamic_shared_bytes).filter(|&bytes| bytes > 0).map(grouped)),
+            match row.launch().dynamic_shared_bytes() {
+                _ if row.is_dynamic_shared_unknown() => "unknown: give --dynamic-shared".into(),
+                bytes => stated((bytes > 0).then(|| grouped(bytes))),
+            },
         ),
         ("constant bytes", reading(row, &metric::CONSTANT)),
         ("parameter bytes", metric_value(kernel.param_bytes)),
@@ -200,7 +202,7 @@ fn resources(build: &Build) -> Vec<(&'static str, Cell)> {
         ("register cap", stated(kernel.register_cap)),
         ("largest block", metric_value(row.max_block_size())),
         ("block size", block.text.trim().into()),
-        ("blocks per SM", metric_value(fit.map(|fit| fit.blocks_per_sm))),
+        ("blocks per SM", reading(row, &metric::BLOCKS_PER_SM)),
         ("occupancy", share),
         ("limited by", limiter),
         ("headroom: registers", stated(build.detail.headroom.map(|room| room.registers))),

@@ -118,7 +118,7 @@ impl Sheet<'_, Row<'_>> {
 
 /// JSON has no infinity.
 fn rank(row: Row, metric: &Metric) -> Option<f64> {
-    row.read(metric).least().map(|least| least.min(1e18))
+    row.read(metric).best_case().map(|value| value.min(1e18))
 }
 
 fn level(severity: Severity) -> Cell {

@@ -30,6 +30,11 @@ impl Instruction {
             .any(|each| matches!(each, Operand::Constant { bank: 0, offset } if offset >= first))
     }
 
+    /// For `S2R`: true for `SR_SWINHI`, the upper half of a generic pointer to shared memory.
+    pub(crate) fn reads_shared_window(&self) -> bool {
+        self.word.register(72) == 0x2f
+    }
+
     /// What each thread moves; for `LDSM` and `STSM`, a row of a matrix.
     pub(crate) fn access_bytes(&self) -> u8 {
         match self.opcode() {

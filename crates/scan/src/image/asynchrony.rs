@@ -7,8 +7,8 @@ use cubinspect_sass as sass;
 /// ptxas puts accumulators from R24 up, and the smallest takes two registers.
 const LEAST_WGMMA_REGISTERS: u32 = 26;
 
-/// The driver's functions, none of which waits for another grid.
-const SYSTEM_CALLS: [&[u8]; 4] = [b"vprintf", b"__assertfail", b"malloc", b"free"];
+/// The driver's functions, none of which waits for another grid or uses shared memory.
+pub(super) const SYSTEM_CALLS: [&[u8]; 4] = [b"vprintf", b"__assertfail", b"malloc", b"free"];
 
 /// Reads the code of sm_90a alone, and most often only up to its first wgmma.
 pub(super) fn may_serialize_wgmma(kernel: &Kernel, code: &CodeSection) -> bool {

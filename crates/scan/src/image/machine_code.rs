@@ -10,7 +10,7 @@ use cubinspect_model::{
 use cubinspect_sass::{self as sass, JumpTable, Section, SourceLines, Spill, Subroutine};
 use twox_hash::XxHash3_128;
 
-use super::asynchrony;
+use super::{asynchrony, dynamic_shared};
 
 /// A larger kernel gets no instruction mix or digest: reading it would page in gigabytes.
 pub(super) const MAX_DECODED_CODE_BYTES: usize = 256 << 20;
@@ -50,6 +50,12 @@ pub(crate) fn summarize(kernel: &mut Kernel, code: &CodeSection, reads_instructi
         kernel.only_prints = sass::only_prints(code.code, code.sm, code.callees);
         kernel.empty = sass::is_empty(code.code, code.sm).map(|is| is || kernel.only_prints);
         kernel.waits_for_grid = asynchrony::waits_for_grid(code);
+    }
+    if let Some(start) = code.dynamic_shared_start {
+        kernel.uses_dynamic_shared = Some(
+            code.code.len() > MAX_DECODED_CODE_BYTES
+                || dynamic_shared::is_used(kernel, code, start),
+        );
     }
     if asynchrony::may_serialize_wgmma(kernel, code) {
         let cap = kernel.register_cap;

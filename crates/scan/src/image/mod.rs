@@ -5,6 +5,7 @@ mod asynchrony;
 mod cache;
 mod callees;
 pub(crate) mod digests;
+mod dynamic_shared;
 pub(crate) mod machine_code;
 mod payload;
 mod store;

@@ -1,0 +1,171 @@
+//! Whether code addresses shared memory past its static variables, where the dynamic array lies.
+//! A linked cubin keeps no symbol of that array, but its offset is a constant part of each address.
+
+use cubinspect_model::{Capability, Class};
+
+use crate::decode::{Address, Flag, Instruction, Opcode, Operand, SpecialRegister, Table};
+
+/// Before sm_90, a generic pointer to shared memory is an offset from this.
+const SHARED_WINDOW: Operand = Operand::Constant { bank: 0, offset: 0x18 };
+
+/// From sm_90, a shared address has the block's rank in its cluster from this bit up.
+const RANK_SHIFT: u32 = 24;
+
+/// True if the code accesses shared memory, or takes an address in it. `None` without a table.
+pub fn addresses_shared(code: &[u8], sm: Capability) -> Option<bool> {
+    Some(instructions(code, sm)?.any(|instruction| match instruction.opcode() {
+        Opcode::LDS | Opcode::STS | Opcode::LDSM | Opcode::STSM | Opcode::LDGSTS => true,
+        Opcode::S2R => instruction.reads_shared_window(),
+        Opcode::LDC | Opcode::LDCU => instruction.loaded_constant() == Some(SHARED_WINDOW),
+        Opcode::MOV | Opcode::IMAD | Opcode::IADD3 | Opcode::LEA | Opcode::SEL => {
+            instruction.sources().contains(&SHARED_WINDOW)
+        }
+        _ => is_shared_atomic(&instruction) || is_tma(&instruction),
+    }))
+}
+
+/// True if the constant part of some shared address is `start` or more. Instructions are taken in
+/// the order in which they stand, so a loop counts with its first iteration.
+pub fn addresses_shared_from(code: &[u8], sm: Capability, start: u64) -> Option<bool> {
+    let mut registers = Registers::default();
+    let beyond = i64::try_from(start).ok()?..1 << RANK_SHIFT;
+    let (mut has_ranked_base, mut accesses_beyond) = (false, false);
+    for instruction in instructions(code, sm)? {
+        let is_beyond = |offset: i32| beyond.contains(&offset.into());
+        accesses_beyond |= registers.shared_address(&instruction).is_some_and(is_beyond);
+        let adds_rank = registers.adds_rank(&instruction);
+        let sum = registers.execute(&instruction);
+        if (adds_rank || sum.has_window) && is_beyond(sum.constant) {
+            return Some(true);
+        }
+        has_ranked_base |= adds_rank;
+    }
+    // Where each variable's base is formed apart, an access past the end is one that never runs.
+    Some(accesses_beyond && !has_ranked_base)
+}
+
+fn instructions(code: &[u8], sm: Capability) -> Option<impl Iterator<Item = Instruction>> {
+    let table = Table::of(sm).ok()?;
+    Some(code.as_chunks().0.iter().map(move |word| table.decode(word.into(), 0)))
+}
+
+fn is_shared_atomic(instruction: &Instruction) -> bool {
+    instruction.class() == Class::Shared && instruction.mnemonic() == "ATOMS"
+}
+
+fn is_tma(instruction: &Instruction) -> bool {
+    instruction.class() == Class::Global
+        && matches!(instruction.mnemonic(), "UTMALDG" | "UTMASTG" | "UBLKCP")
+}
+
+/// The known terms of a sum.
+#[derive(Clone, Copy, Default)]
+struct Terms {
+    constant: i32,
+    has_window: bool,
+    /// True for the block's rank in its cluster, with nothing added.
+    is_rank: bool,
+}
+
+impl Terms {
+    fn times(self, factor: i32) -> Terms {
+        Terms { constant: self.constant.wrapping_mul(factor), ..self }
+    }
+
+    fn plus(self, other: Terms) -> Terms {
+        let constant = self.constant.wrapping_add(other.constant);
+        Terms { constant, has_window: self.has_window || other.has_window, is_rank: false }
+    }
+}
+
+struct Registers {
+    general: [Terms; 256],
+    uniform: [Terms; 256],
+}
+
+impl Default for Registers {
+    fn default() -> Registers {
+        Registers { general: [Terms::default(); _], uniform: [Terms::default(); _] }
+    }
+}
+
+impl Registers {
+    /// Returns the known terms of the result.
+    fn execute(&mut self, instruction: &Instruction) -> Terms {
+        let result = self.result(instruction);
+        let written = instruction.registers().unwrap_or_default().writes;
+        written.iter().for_each(|number| self.general[usize::from(number)] = Terms::default());
+        if let Some(number) = instruction.written_uniform_registers().next() {
+            self.uniform[usize::from(number)] = Terms::default();
+        }
+        match (instruction.destination(), result) {
+            (Operand::Register(number), Some(sum)) => self.general[usize::from(number)] = sum,
+            (Operand::UniformRegister(number), Some(sum)) => {
+                self.uniform[usize::from(number)] = sum
+            }
+            _ => {}
+        }
+        result.unwrap_or_default()
+    }
+
+    fn adds_rank(&self, instruction: &Instruction) -> bool {
+        instruction.opcode() == Opcode::LEA
+            && instruction.shift_count() == RANK_SHIFT
+            && self.read(instruction.sources()[0]).is_rank
+    }
+
+    fn shared_address(&self, instruction: &Instruction) -> Option<i32> {
+        let Address { base, scale, uniform, offset } = match instruction.opcode() {
+            Opcode::LDS | Opcode::STS | Opcode::LDSM | Opcode::STSM => instruction.address()?,
+            Opcode::LDGSTS => instruction.copy_destination(),
+            _ if is_shared_atomic(instruction) => instruction.approximate_address(),
+            _ => return None,
+        };
+        let sum = self.read(base).times(scale.cast_signed());
+        Some(sum.plus(self.read(uniform.unwrap_or(Operand::Zero))).constant.wrapping_add(offset))
+    }
+
+    /// `None` for an operation that keeps no term of its sources.
+    fn result(&self, instruction: &Instruction) -> Option<Terms> {
+        let signed = || {
+            let (sources, negated) = (instruction.sources(), instruction.negated_sources());
+            [0, 1, 2].map(|at| self.read(sources[at]).times(if negated[at] { -1 } else { 1 }))
+        };
+        let is_low_word = !instruction.has(Flag::CARRY_IN);
+        Some(match instruction.opcode() {
+            Opcode::MOV => self.read(instruction.sources()[1]),
+            Opcode::S2R => {
+                let is_rank = instruction.special_register() == SpecialRegister::ClusterRank;
+                Terms { is_rank, ..Terms::default() }
+            }
+            Opcode::R2UR => self.read(instruction.sources()[0]),
+            Opcode::LDC | Opcode::LDCU => self.read(instruction.loaded_constant()?),
+            Opcode::IADD | Opcode::VIADD if is_low_word => {
+                let [a, b, _] = signed();
+                a.plus(b)
+            }
+            Opcode::IADD3 if is_low_word => signed().into_iter().reduce(Terms::plus)?,
+            Opcode::LEA if is_low_word && !instruction.has(Flag::HIGH) => {
+                let [a, b, _] = signed();
+                a.times(1 << instruction.shift_count()).plus(b)
+            }
+            Opcode::IMAD if is_low_word && instruction.has(Flag::IMAD_LOW) => {
+                let [a, factor, _] = instruction.sources();
+                let factor = if let Operand::Immediate(factor) = factor { factor } else { 0 };
+                self.read(a).times(factor.cast_signed()).plus(signed()[2])
+            }
+            _ => return None,
+        })
+    }
+
+    fn read(&self, operand: Operand) -> Terms {
+        match operand {
+            Operand::Register(number) => self.general[usize::from(number)],
+            Operand::UniformRegister(number) => self.uniform[usize::from(number)],
+            Operand::Immediate(value) => {
+                Terms { constant: value.cast_signed(), ..Terms::default() }
+            }
+            other => Terms { has_window: other == SHARED_WINDOW, ..Terms::default() },
+        }
+    }
+}
