@@ -106,7 +106,7 @@ fn the_gate_says_what_an_edit_brought() {
         let check = format!("check lib.fatbin --baseline {reference}");
         folder
             .run(&format!("{check} -f markdown"))
-            .exits(0)
+            .exits(1)
             .stdout_has("new FP64 arithmetic at refactored.cu:38")
             .stdout_has("no longer uses tensor cores")
             .neither_stream_has("improvement");

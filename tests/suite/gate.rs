@@ -18,7 +18,7 @@ fn builds(old: &[(&str, &str)], new: &[(&str, &str)]) -> Folder {
 #[track_caller]
 fn gates(folder: &Folder, options: &str, code: i32) -> serde_json::Value {
     folder.run("check old --baseline base --update-baseline").exits(0);
-    folder.run("report old -f json -o old.json").exits(0);
+    folder.run("report old --code -f json -o old.json").exits(0);
     let diff =
         folder.run(&format!("diff old new -D regression -f json {options}")).exits(code).json();
     for baseline in ["base", "old.json", "old"] {

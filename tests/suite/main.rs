@@ -37,3 +37,4 @@ mod show_and_size;
 mod snapshots;
 mod trend;
 mod unreadable_input;
+mod work_gate;

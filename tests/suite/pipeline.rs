@@ -29,8 +29,8 @@ fn code_is_analysed_alike_in_a_file_an_archive_and_a_pipe() {
 #[test]
 fn diff_finds_conflicts_in_a_piped_build() {
     let padded = fixture("accesses/padded.fatbin");
-    let piped =
-        Folder::new().pipe("diff - @code/everyday.sm_90.fatbin", |to| to.write_all(&padded));
+    let piped = Folder::new()
+        .pipe("diff - @code/everyday.sm_90.fatbin --block-size 32x8", |to| to.write_all(&padded));
     piped.stdout_has("new: 32-way bank conflict");
 }
 

@@ -179,7 +179,7 @@ impl<'a> Cubin<'a> {
             function.is_kernel && !function.callees.is_empty() && is_wanted(function.name)
         });
         let folded = callers.map(|(index, kernel)| {
-            let (sum, has_external) = calls.fold(index, &mut known, &add)?;
+            let (sum, has_external) = calls.fold(index, &mut known, add)?;
             let awaits_link = has_external && !self.is_linked(kernel);
             Ok(FoldedCallees { kernel: kernel.name, sum, awaits_link })
         });

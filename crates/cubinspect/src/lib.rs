@@ -41,6 +41,7 @@
 //! which it includes, adds the only method that starts a process.
 #![deny(missing_docs)]
 
+mod analyser;
 mod answer;
 mod commands;
 mod diff;

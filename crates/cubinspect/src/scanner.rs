@@ -150,6 +150,22 @@ impl Scanner {
         self
     }
 
+    /// The grid that the kernels are launched with, in blocks: `4096` or `64x64`.
+    #[must_use]
+    pub fn grid(mut self, shape: &str) -> Scanner {
+        self.settings.problem_size.grid = self.valid(shape.parse());
+        self
+    }
+
+    /// Adds the value of an integer parameter, counted from 0: `3=4096`.
+    #[must_use]
+    pub fn argument(mut self, argument: &str) -> Scanner {
+        if let Some(argument) = self.valid(argument.parse()) {
+            self.settings.problem_size.set_argument(argument);
+        }
+        self
+    }
+
     /// The dynamic shared memory that the kernels are launched with.
     #[must_use]
     pub fn dynamic_shared_bytes(mut self, bytes: u64) -> Scanner {
@@ -266,7 +282,7 @@ impl Scanner {
         self
     }
 
-    /// Analyses every kernel's machine code in a report, for its live registers, loops and costs.
+    /// Analyses every kernel's machine code in a report, for its work, live registers and loops.
     #[must_use]
     pub fn code(mut self, yes: bool) -> Scanner {
         self.code = yes;

@@ -10,19 +10,17 @@ use cubinspect_analysis::{Answer, Filter, Survey, profile};
 use cubinspect_lint::{Config, ConfigError, Gates, Policy, Reference, Report, Settings, featured};
 use cubinspect_model::units::counted;
 use cubinspect_model::{
-    Arch, ArchFilter, CodeDepth, Facts, GlobError, KernelId, KernelKind, Needs, PathGlobs,
-    Unreadable,
+    Arch, ArchFilter, Arguments, CodeDepth, Facts, GlobError, Needs, PathGlobs,
 };
-use cubinspect_scan::{CodeJob, Images, Input, Options};
+use cubinspect_scan::{Images, Input, Options};
 use cubinspect_store::baseline::{self, Baseline};
 use cubinspect_store::files::{self, FileError};
 
+use crate::analyser::Analyser;
 use crate::progress::Progress;
 
 const MAX_CONFIG_BYTES: u64 = 16 << 20;
 const MAX_BASELINE_BYTES: u64 = 1 << 30;
-/// Beyond this many changed kernels, opcodes are counted for the whole kernel and not by loop.
-const MAX_DETAILED_CHANGES: usize = 2000;
 
 /// What a caller asks for. It wins over the configuration.
 #[derive(Clone, Debug, Default)]
@@ -52,6 +50,8 @@ pub(crate) enum Fault {
     File(#[from] FileError),
     #[error(transparent)]
     Config(#[from] ConfigError),
+    #[error("values can be given for at most {} parameters", Arguments::MAX)]
+    TooManyArguments,
     #[error("cannot exclude: {0}")]
     Exclude(GlobError),
     #[error("{}:{cause}", path.display())]
@@ -100,6 +100,9 @@ impl Session {
         settings.sections.extend(request.settings.sections);
         if !request.settings.targets.is_empty() {
             settings.targets = request.settings.targets;
+        }
+        if settings.has_too_many_arguments() {
+            return Err(Fault::TooManyArguments);
         }
         let configured = request
             .config
@@ -160,86 +163,8 @@ impl Session {
         self.progress.as_ref().map(Progress::for_scan)
     }
 
-    /// Adds the machine code of these kernels to their surveys. Returns the images that failed.
-    fn analyse<const N: usize>(
-        &self,
-        surveys: [&mut Survey; N],
-        kernels: [Vec<KernelId>; N],
-        images: &Images,
-        depth: CodeDepth,
-    ) -> Vec<Unreadable> {
-        let rows = (0..N).flat_map(|side| kernels[side].iter().map(move |&id| (side, id)));
-        let (owners, jobs): (Vec<_>, Vec<_>) = rows
-            .filter_map(|(side, id)| {
-                let row = surveys[side].row(id);
-                let name = row.kernel.symbol().filter(|_| row.kernel.kind == KernelKind::Cubin)?;
-                Some((
-                    (side, id),
-                    CodeJob { module: row.module, name, request: row.code_request(depth) },
-                ))
-            })
-            .unzip();
-        let (done, faults) = images.analyse(&jobs, self.progress());
-        for (side, survey) in surveys.into_iter().enumerate() {
-            let own = done.iter().filter(|(job, _)| owners[*job].0 == side);
-            let own = own.map(|(job, analysis)| (owners[*job].1, analysis.clone()));
-            survey.add_analyses(own, if side + 1 == N { faults.clone() } else { Vec::new() });
-        }
-        faults
-    }
-
-    /// Analyses what the rules will judge. For a target, that may be a build which `--arch` left out.
-    fn analyse_judged<const N: usize>(
-        &self,
-        surveys: [&mut Survey; N],
-        images: &Images,
-        depth: CodeDepth,
-    ) {
-        let judged = |survey: &Survey| match self.settings.targets.is_empty() {
-            _ if depth == CodeDepth::Spills => Vec::new(),
-            true => survey.selected().to_vec(),
-            false => survey.named(),
-        };
-        let kernels = surveys.each_ref().map(|survey| judged(survey));
-        self.analyse(surveys, kernels, images, depth);
-    }
-
-    /// Counts the opcodes of the kernels that have a requirement, unless an analysis to `depth` has.
-    fn analyse_required(
-        &self,
-        survey: &mut Survey,
-        policy: &Policy,
-        images: &Images,
-        depth: CodeDepth,
-    ) {
-        if depth < CodeDepth::Opcodes && self.settings.has_requirements() {
-            let rows =
-                survey.rows().filter(|row| !policy.for_kernel(row.kernel).requirements.is_empty());
-            let kernels = rows.map(|row| row.id).collect();
-            self.analyse([survey], [kernels], images, CodeDepth::Opcodes);
-        }
-    }
-
-    /// Analyses the pairs whose code changed, at least to `depth`. Equal code needs no analysis.
-    fn analyse_changed(
-        &self,
-        old: Option<&mut Survey>,
-        new: &mut Survey,
-        pairs: &[[KernelId; 2]],
-        images: &Images,
-        depth: CodeDepth,
-    ) {
-        let [olds, news] = [0, 1].map(|side| Vec::from_iter(pairs.iter().map(|pair| pair[side])));
-        let wanted = if pairs.len() > MAX_DETAILED_CHANGES {
-            CodeDepth::Accesses
-        } else {
-            CodeDepth::Detail
-        };
-        match old {
-            Some(old) => self.analyse([old, new], [olds, news], images, wanted.max(depth)),
-            // A committed baseline keeps no loops or accesses.
-            None => self.analyse([new], [news], images, CodeDepth::Opcodes.max(depth)),
-        };
+    fn analyser<'a>(&'a self, images: &'a Images, policy: &'a Policy<'a>) -> Analyser<'a> {
+        Analyser { images, policy, settings: &self.settings, progress: self.progress() }
     }
 
     /// For a question that no rule has a part in.
@@ -256,12 +181,12 @@ impl Session {
             Some(Old::Build(old)) => {
                 let ([(mut old, old_policy), (mut new, policy)], images) =
                     self.read([&[old], inputs], needs, true);
-                self.analyse_judged([&mut old, &mut new], &images, needs.code);
+                self.analyser(&images, &policy).judged(Some(&mut old), &mut new, needs);
                 (new, policy, Some(Reference::of_build(old, &old_policy)), images)
             }
             committed => {
                 let ([(mut new, policy)], images) = self.read([inputs], needs, committed.is_some());
-                self.analyse_judged([&mut new], &images, needs.code);
+                self.analyser(&images, &policy).judged(None, &mut new, needs);
                 let reference = match committed {
                     Some(Old::Committed(old)) => Some(Reference::of_baseline(old)),
                     _ => None,
@@ -269,24 +194,19 @@ impl Session {
                 (new, policy, reference, images)
             }
         };
-        self.analyse_required(&mut survey, &policy, &images, needs.code);
+        let analyser = self.analyser(&images, &policy);
+        analyser.required(&mut survey, needs);
         let comparison = reference.as_mut().map(|reference| {
             let first = reference.compare(&survey, &policy);
             if first.to_analyse.is_empty() {
                 return first;
             }
-            self.analyse_changed(
-                reference.survey_mut(),
-                &mut survey,
-                &first.to_analyse,
-                &images,
-                needs.code,
-            );
+            analyser.changed(reference.survey_mut(), &mut survey, &first.to_analyse, needs);
             reference.compare(&survey, &policy)
         });
         let mut report =
             cubinspect_lint::assess(survey, &policy, reference.as_ref().zip(comparison));
-        self.feature(&mut report, None, &images);
+        self.feature(&mut report, None, &analyser);
         Ok(report)
     }
 
@@ -301,16 +221,16 @@ impl Session {
                 return Err(Fault::SeveralKernels(names.len()));
             }
         }
-        self.analyse_judged([&mut survey], &images, needs.code);
+        self.analyser(&images, &policy).judged(None, &mut survey, needs);
         Ok(cubinspect_lint::assess(survey, &policy, None))
     }
 
     /// Chooses the kernels that the HTML page shows in detail, now that all are judged.
-    fn feature(&self, report: &mut Report, comparison: Option<&Comparison>, images: &Images) {
+    fn feature(&self, report: &mut Report, comparison: Option<&Comparison>, analyser: &Analyser) {
         if self.has_page {
             report.featured = featured::kernels(report, comparison.or(report.comparison.as_ref()));
-            let kernels = [report.featured.clone()];
-            let faults = self.analyse([&mut report.survey], kernels, images, CodeDepth::Detail);
+            let needs = Needs::WORK.and(Needs::code(CodeDepth::Detail));
+            let faults = analyser.kernels(&mut report.survey, &report.featured, needs);
             report.caveats.unreadable.extend(faults);
         }
     }
@@ -344,15 +264,11 @@ impl Session {
     pub(crate) fn update_baseline(&self, inputs: &[Input]) -> Result<Report, Fault> {
         let path = self.baseline.as_ref().ok_or(Fault::NothingToUpdate)?;
         let previous = self.previous_baseline(path)?;
-        let needs = self
-            .settings
-            .needs(true)
-            .and(Needs::COMPARISON)
-            .and(Needs::code(CodeDepth::Opcodes))
-            .and(self.needs);
+        let needs =
+            self.settings.needs(true).and(Needs::COMPARISON).and(Needs::WORK).and(self.needs);
         let ([(mut survey, policy)], images) = self.read([inputs], needs, false);
-        self.analyse_judged([&mut survey], &images, needs.code);
-        self.analyse_required(&mut survey, &policy, &images, needs.code);
+        let analyser = self.analyser(&images, &policy);
+        analyser.judged(None, &mut survey, needs);
         let (mut report, baseline) = cubinspect_lint::record(survey, &policy, &previous);
         let outcome = match baseline {
             Some(baseline) => {
@@ -369,7 +285,7 @@ impl Session {
             ),
         };
         report.caveats.notes.push(outcome);
-        self.feature(&mut report, None, &images);
+        self.feature(&mut report, None, &analyser);
         Ok(report)
     }
 
@@ -392,26 +308,21 @@ impl Session {
     pub(crate) fn diff(&self, old: &[Input], new: &[Input], gates: Gates) -> Compared {
         let needs = self.settings.needs(true).and(Needs::COMPARISON).and(self.needs);
         let ([(mut old, _), (mut new, policy)], images) = self.read([old, new], needs, true);
+        let analyser = self.analyser(&images, &policy);
         if self.has_page {
-            self.analyse_judged([&mut new], &images, needs.code);
-            self.analyse_required(&mut new, &policy, &images, needs.code);
+            analyser.judged(None, &mut new, needs);
+            analyser.required(&mut new, needs);
         }
         let mut comparison = cubinspect_lint::compare_builds(&old, &new, &policy);
         if !comparison.to_analyse.is_empty() {
-            self.analyse_changed(
-                Some(&mut old),
-                &mut new,
-                &comparison.to_analyse,
-                &images,
-                needs.code,
-            );
+            analyser.changed(Some(&mut old), &mut new, &comparison.to_analyse, needs);
             comparison = cubinspect_lint::compare_builds(&old, &new, &policy);
         }
         let (answer, code_changes) =
             cubinspect_lint::diff(comparison, [&old, &new], &policy, gates);
         let mut report = self.has_page.then(|| cubinspect_lint::assess(new, &policy, None));
         if let Some(report) = &mut report {
-            self.feature(report, Some(&answer.value), &images);
+            self.feature(report, Some(&answer.value), &analyser);
         }
         Compared { answer, code_changes, report }
     }

@@ -108,6 +108,8 @@ pub fn assess(
             caveats.unanswered.extend(gate::uncompared_code(comparison, &survey, policy, old));
         }
         caveats.notes.extend_from_slice(&policy.settings.notes);
+        let is_gate = policy.settings.level(RuleId::Regression) != Level::Allow;
+        caveats.notes.extend(gate::without_work(comparison, is_gate && !reference.is_outdated()));
     }
     let has_baseline_file = reference.is_some_and(Reference::is_baseline);
     Report {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cubinspect_analysis::diff::Tolerances;
 use cubinspect_gpu::Gpu;
-use cubinspect_model::{ArchFilter, Launch, Needs, PathGlobs, Pattern};
+use cubinspect_model::{ArchFilter, Launch, Needs, PathGlobs, Pattern, ProblemSize};
 
 use crate::budgets::Budgets;
 use crate::registry::RuleId;
@@ -39,6 +39,13 @@ impl Settings {
     pub fn has_requirements(&self) -> bool {
         self.level(RuleId::Instruction) != Level::Allow
             && self.sections.iter().any(|section| !section.settings.requirements.is_empty())
+    }
+
+    /// True if the sections together give more arguments than a kernel can take.
+    pub fn has_too_many_arguments(&self) -> bool {
+        let mut all = ProblemSize::default();
+        self.sections.iter().for_each(|section| all.overlay(&section.settings.problem_size));
+        all.packed_arguments().is_none()
     }
 
     /// What a rule must be given before it has anything to check, if that is lacking.
@@ -93,6 +100,7 @@ impl Section {
 #[derive(Clone, Debug, Default)]
 pub struct KernelSettings {
     pub launch: Launch,
+    pub problem_size: ProblemSize,
     pub budgets: Budgets,
     pub requirements: Requirements,
     pub tolerances: Tolerances,
@@ -105,6 +113,7 @@ pub struct KernelSettings {
 impl KernelSettings {
     pub(crate) fn overlay(&mut self, later: &KernelSettings) {
         self.launch = later.launch.or(self.launch);
+        self.problem_size.overlay(&later.problem_size);
         later.budgets.iter().for_each(|(metric, limit)| self.budgets.set(metric, limit));
         self.requirements.overlay(&later.requirements);
         self.tolerances = later.tolerances.or(self.tolerances);

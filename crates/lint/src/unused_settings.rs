@@ -106,7 +106,10 @@ fn stake(
         () if occasion.has_rules && settings.has_requirements() && !own.requirements.is_empty() => {
             Some((RuleId::Instruction, "requirement"))
         }
-        () if is_judged && is_choosy && own.launch != Launch::default() => {
+        () if is_judged
+            && is_choosy
+            && (own.launch != Launch::default() || !own.problem_size.is_empty()) =>
+        {
             Some((RuleId::RegisterLimit, "launch"))
         }
         () if occasion.has_comparison && is_choosy && has_limits => {

@@ -47,6 +47,7 @@ pub mod metric;
 mod missing;
 mod module;
 mod needs;
+mod problem_size;
 mod profile;
 mod text;
 pub mod units;
@@ -83,6 +84,7 @@ pub use launch::{Dim3, Launch, LaunchSource, Limiter, Occupancy, TritonMetadata}
 pub use missing::Missing;
 pub use module::{Function, Host, Module, ModuleKind, Unit};
 pub use needs::Needs;
+pub use problem_size::{Argument, ProblemSize};
 pub use profile::{
     Profile, ProfiledLaunch, Profiler, RecordedGpu, Rounded, Run, Shape, Totals, add_durations,
 };

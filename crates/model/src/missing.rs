@@ -27,6 +27,8 @@ pub enum Missing {
     Wgmma,
     Digest,
     NormalizedDigest,
+    Work,
+    WorkAtSize,
     LaunchBounds,
     MinBlocks,
     FinalValues,
@@ -64,6 +66,8 @@ impl Missing {
             Missing::Wgmma => "the waits for wgmma",
             Missing::Digest => "the code digest",
             Missing::NormalizedDigest => "the normalized code digest",
+            Missing::Work => "the work",
+            Missing::WorkAtSize => "the work at this grid and these arguments",
             Missing::LaunchBounds => "the declared bounds",
             Missing::MinBlocks => "the minimum block count",
             Missing::FinalValues => "the figures after linking",
@@ -80,6 +84,12 @@ impl Missing {
     pub fn fix(self, kind: KernelKind) -> &'static str {
         match (self, kind) {
             (Missing::Launches, _) => "pass a profile that names it beyond doubt, with --profile",
+            (Missing::Work, _) => {
+                "the code differs, and the report was saved without --code: save it again with --code, or read the binary"
+            }
+            (Missing::WorkAtSize, _) => {
+                "it was recorded with another `grid` or other `arguments`: record the old build again with today's"
+            }
             (Missing::FilteredImages, _) => {
                 "the report was saved with a filter: read the binary, or save it without --gpu, --arch and --launched"
             }

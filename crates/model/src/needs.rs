@@ -9,6 +9,8 @@ pub struct Needs {
     pub instructions: bool,
     /// How far the selected kernels' machine code is analysed.
     pub code: CodeDepth,
+    /// An estimate of each selected kernel's work.
+    pub work: bool,
     /// The images that `--arch` would leave undecoded.
     pub every_image: bool,
     /// The text of the PTX.
@@ -16,9 +18,15 @@ pub struct Needs {
 }
 
 impl Needs {
-    pub const NOTHING: Needs =
-        Needs { instructions: false, code: CodeDepth::Spills, every_image: false, ptx_text: false };
+    pub const NOTHING: Needs = Needs {
+        instructions: false,
+        code: CodeDepth::Spills,
+        work: false,
+        every_image: false,
+        ptx_text: false,
+    };
     pub const INSTRUCTIONS: Needs = Needs { instructions: true, ..Needs::NOTHING };
+    pub const WORK: Needs = Needs { work: true, ..Needs::code(CodeDepth::Opcodes) };
     pub const EVERY_IMAGE: Needs = Needs { every_image: true, ..Needs::NOTHING };
     pub const PTX_TEXT: Needs = Needs { ptx_text: true, ..Needs::NOTHING };
     /// For holding one build against another.
@@ -33,6 +41,7 @@ impl Needs {
         Needs {
             instructions: self.instructions || other.instructions,
             code: if self.code as u8 > other.code as u8 { self.code } else { other.code },
+            work: self.work || other.work,
             every_image: self.every_image || other.every_image,
             ptx_text: self.ptx_text || other.ptx_text,
         }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use cubinspect_model::{
     Code, CodeAnalysis, CodeDepth, CodeFacts, CodeLocation, CodeRequest, CodeSpill, CodeUnknown,
-    Instruction, LivePoint, Loop,
+    Instruction, LivePoint, Loop, ProblemSize, Work,
 };
 
 use crate::costs::Costs;
@@ -28,8 +28,25 @@ pub fn summarize(section: &Section, request: CodeRequest) -> CodeAnalysis {
         None
     });
     let costs = detail.as_ref().map_or(&[][..], |code| &code.costs);
-    let work = request.work.then(|| crate::work::estimate(section, &request, costs).map(Box::new));
-    CodeAnalysis { facts, detail, work }
+    if request.work {
+        match crate::work::estimate(section, &request, costs) {
+            Ok(work) if detail.is_some() => facts.work = Some(Box::new(work)),
+            Ok(work) => facts.work = Some(Box::new(brief(work))),
+            Err(why) => facts.work_unknown = Some(why.to_string().into()),
+        }
+        let size =
+            ProblemSize { grid: request.grid, arguments: request.arguments.iter().collect() };
+        facts.problem_size = (!size.is_empty()).then(|| Box::new(size));
+    }
+    CodeAnalysis { facts, detail }
+}
+
+/// What is worth keeping for each kernel of a library: enough to compare, and to say why.
+fn brief(mut work: Work) -> Work {
+    work.loops = Vec::new();
+    let others = work.units.iter_mut().filter(|each| each.unit != work.summary.bottleneck);
+    others.for_each(|each| each.opcodes = Vec::new());
+    work
 }
 
 fn fill(
@@ -287,7 +304,7 @@ mod tests {
         let code = [stl(1, 2), ldl(2, 1), ldl(3, 1), when(0, bra(2)), when(1, bra(1)), exit()];
         let spills = [(0, 16, 0), (16, 0, 8), (32, 0, 4)]
             .map(|(offset, store_bytes, load_bytes)| Spill { offset, store_bytes, load_bytes });
-        let CodeAnalysis { facts, detail, .. } = summary(&code, Some(&spills));
+        let CodeAnalysis { facts, detail } = summary(&code, Some(&spills));
         assert_eq!(facts.loop_spill_bytes, Some(12));
         assert_eq!(facts.worst_spill.map(|spill| (spill.offset, spill.loop_depth)), Some((32, 2)));
         let figures = |l: &Loop| (l.header, l.depth, l.instructions, l.spill_load_bytes);

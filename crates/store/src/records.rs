@@ -6,8 +6,9 @@ use std::borrow::Cow;
 use cubinspect_model::{
     AccessSummary, Arch, Artifact, Banks, CodeDigest, CodeFacts, CodeHash, CodeSpill, CostCount,
     Diagnostic, Dim3, EarlyLoad, Function, Host, InstructionMix, Kernel, KernelKind, KernelName,
-    Location, Module, ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary, ProfiledLaunch,
-    RegisterCap, Reporter, SpillSite, Text, TritonMetadata, WgmmaSerialization,
+    Location, Module, ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary, ProblemSize,
+    ProfiledLaunch, RegisterCap, Reporter, SpillSite, Text, TritonMetadata, WgmmaSerialization,
+    Work,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -186,6 +187,12 @@ record! {
         access_summary: Option<Box<AccessSummary>>,
         /// With `--code`: equal for kernels whose code is equivalent.
         normalized_digest: Option<CodeDigest>,
+        /// With `--code`, or in `show`: an estimate of one launch's work.
+        work: Option<Box<Work>>,
+        /// Why the work model has no answer.
+        work_unknown: Option<Text>,
+        /// The grid and the arguments that were given for `work`.
+        problem_size: Option<Box<ProblemSize>>,
         /// Why its machine code could not be followed.
         code_unknown: Option<Text>,
         /// The largest block that launches: the driver's `CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK`.
@@ -232,6 +239,9 @@ impl<'a> KernelRecord<'a> {
             peak_live_registers: worked.code.peak_live_registers,
             loop_count: worked.code.loop_count,
             normalized_digest: worked.code.normalized_digest,
+            work: worked.code.work.clone(),
+            work_unknown: worked.code.work_unknown.clone(),
+            problem_size: worked.code.problem_size.clone(),
             cost_counts: worked.code.cost_counts.clone(),
             early_loads: worked.code.early_loads.clone(),
             opcode_summary: worked.code.opcode_summary.clone(),
@@ -245,7 +255,10 @@ impl<'a> KernelRecord<'a> {
     /// For `show`, which asks for every build's code.
     #[must_use]
     pub fn with_code_unknown(self, code_unknown: Option<Text>) -> KernelRecord<'a> {
-        KernelRecord { code_unknown, ..self }
+        let lacks_work = self.work.is_none();
+        let work_unknown =
+            self.work_unknown.clone().or(code_unknown.clone()).filter(|_| lacks_work);
+        KernelRecord { code_unknown, work_unknown, ..self }
     }
 
     pub(crate) fn into_kernel(mut self) -> Kernel {
@@ -257,6 +270,9 @@ impl<'a> KernelRecord<'a> {
             peak_live_registers: self.peak_live_registers,
             loop_count: self.loop_count,
             normalized_digest: self.normalized_digest,
+            work: self.work.take(),
+            work_unknown: self.work_unknown.take(),
+            problem_size: self.problem_size.take(),
             cost_counts: self.cost_counts.take(),
             early_loads: self.early_loads.take(),
             opcode_summary: self.opcode_summary.take(),

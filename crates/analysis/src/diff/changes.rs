@@ -79,7 +79,7 @@ pub struct Change {
     pub reasons: Vec<String>,
     /// For a kernel that is worse, an index into `causes`.
     pub cause: Option<usize>,
-    /// It lost a block to be rid of spills in a loop, which is no regression.
+    /// It lost a block for less work, or to be rid of spills in a loop, which is no regression.
     pub trade_off: bool,
     /// Its machine code is known to differ.
     pub code_changed: bool,
@@ -87,6 +87,8 @@ pub struct Change {
     pub code_change: Option<CodeChange>,
     /// For `different` code, where both sides have their counts.
     pub opcode_changes: Vec<OpcodeChanges>,
+    /// New over old, on the busiest unit, for each unit of output. An estimate.
+    pub work_ratio: Option<f64>,
     pub code_bytes_change: Option<i64>,
     pub old: Option<Metrics>,
     pub new: Option<Metrics>,
@@ -172,7 +174,7 @@ impl<'a> Draft<'a> {
             new,
             subject,
             basis,
-            deltas: Deltas { mut moved, remarks, is_trade_off, target_loss, .. },
+            deltas: Deltas { mut moved, remarks, is_trade_off, target_loss, work_ratio, .. },
             ..
         } = self;
         moved.sort_by_key(|delta| (!delta.is_worse, Reverse(delta.weight)));
@@ -248,6 +250,7 @@ impl<'a> Draft<'a> {
             opcode_changes: different
                 .map(|(old, new)| opcodes::moved(old, new))
                 .unwrap_or_default(),
+            work_ratio: work_ratio.map(|ratio| (ratio * 1000.0).round() / 1000.0),
             code_bytes_change: code(new).zip(code(old)).map(|(new, old)| new - old),
             old: old.map(Metrics::of),
             new: new.map(Metrics::of),

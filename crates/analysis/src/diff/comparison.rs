@@ -17,6 +17,7 @@ use super::side::Side;
 use super::terms::Terms;
 use super::third_party::{self, FamilyTotals};
 use super::verdicts::{Former, Gap, Judge, Lacking, Verdicts};
+use super::work::WithoutWork;
 
 /// What `cubinspect diff` prints.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -42,6 +43,8 @@ pub struct Comparison {
     /// The old and the new id of each pair that an analysis of machine code would say more of.
     #[serde(skip)]
     pub to_analyse: Vec<[KernelId; 2]>,
+    #[serde(skip)]
+    pub without_work: WithoutWork,
     #[serde(skip)]
     pub overlap: Overlap,
     /// The same, as if the filter chose no kernels by name.
@@ -99,8 +102,16 @@ pub fn compare(old: &Side, new: &Side, terms: &dyn Terms) -> Comparison {
     let (old_foreign, new_foreign) = (foreign(&sides.old), foreign(&sides.new));
     let mut limits = code_limits(&sides, terms, &mut verdicts);
 
-    let Verdicts { mut changes, unchanged, formers, gaps, code_gaps, to_analyse, kept_old } =
-        verdicts;
+    let Verdicts {
+        mut changes,
+        unchanged,
+        formers,
+        gaps,
+        code_gaps,
+        to_analyse,
+        without_work,
+        kept_old,
+    } = verdicts;
     changes.sort_by_key(|c| (c.status, Reverse((c.weight, c.code_bytes_change.map(i64::abs)))));
     let mut causes = causes::fold(&mut changes);
     // A debug build explains any growth.
@@ -151,6 +162,7 @@ pub fn compare(old: &Side, new: &Side, terms: &dyn Terms) -> Comparison {
         gaps,
         code_gaps,
         to_analyse,
+        without_work,
         overlap,
         whole_overlap: whole_overlap(&sides, &pairing, new),
         has_several_files: sides.has_several_files,

@@ -33,8 +33,13 @@ pub(super) struct Deltas {
     pub(super) moved: Vec<Delta>,
     /// What is worth saying, and is neither better nor worse.
     pub(super) remarks: Vec<String>,
-    /// It lost blocks to be rid of spills in loops.
+    /// It lost blocks for less work, or to be rid of spills in loops.
     pub(super) is_trade_off: bool,
+    /// The new occupancy over the old, where that is a loss.
+    pub(super) occupancy_kept: Option<f64>,
+    /// True if the body or the kind of build changed so that no value compares.
+    pub(super) is_incomparable: bool,
+    pub(super) work_ratio: Option<f64>,
     pub(super) target_loss: Option<TargetLoss>,
     /// Metrics that only the other side states.
     pub(super) old_lacks: Vec<Missing>,
@@ -52,14 +57,14 @@ pub(super) fn between(
     // The values of an empty or unoptimized body say nothing of a real one.
     if let Some((aspect, message)) = body::sole_regression(was, now) {
         deltas.moved.push(Delta::grave(aspect, message.to_owned()));
-        return deltas;
+        return Deltas { is_incomparable: true, ..deltas };
     }
     let waits = body::waits(was, now).into_iter();
     deltas.moved.extend(waits.map(|(aspect, message)| Delta::grave(aspect, message)));
     if (was.debug, now.debug) == (Some(true), Some(false)) {
         let gone = Delta::grave(Aspect::DebugBuild, "it is no longer a debug build".to_owned());
         deltas.moved.push(Delta { is_worse: false, ..gone });
-        return deltas;
+        return Deltas { is_incomparable: true, ..deltas };
     }
     if (was.serialized_wgmma, now.serialized_wgmma) == (Some(true), Some(false)) {
         let gone = Delta::grave(Aspect::Wgmma, "its wgmma are no longer serialized".to_owned());
@@ -67,7 +72,7 @@ pub(super) fn between(
     }
     if (was.empty, now.empty) == (Some(true), Some(false)) {
         deltas.remarks.push("it has a body now, where it did nothing".to_owned());
-        return deltas;
+        return Deltas { is_incomparable: true, ..deltas };
     }
     let tolerances = terms.tolerances;
     // A launch that only one side's profile records is no change: the new side's holds for both.
@@ -120,6 +125,7 @@ impl Deltas {
             }
             (Ok(was), Ok(now)) if (was.fraction - now.fraction).abs() > tolerance + 1e-9 => {
                 self.moved.push(occupancy_delta((old, was), (new, now)));
+                self.occupancy_kept = Some(now.fraction / was.fraction).filter(|&kept| kept < 1.0);
             }
             (Ok(_), Err(missing)) => self.new_lacks.push(missing),
             (Err(missing), Ok(now)) if now.fraction < 1.0 => self.old_lacks.push(missing),
@@ -158,13 +164,17 @@ impl Deltas {
         }
         // A few bytes less are not worth a block.
         let is_relieved = now <= was - was.div_ceil(3);
+        if is_relieved && is_lost_to_registers(old, new) {
+            self.trade_occupancy("fewer spills in loops");
+        }
+    }
+
+    /// Makes a loss of occupancy, if there is one, a remark.
+    pub(super) fn trade_occupancy(&mut self, gain: &str) {
         let lost = |delta: &Delta| delta.aspect == Aspect::Occupancy && delta.is_worse;
-        if let Some(at) = self.moved.iter().position(lost)
-            && is_relieved
-            && is_lost_to_registers(old, new)
-        {
+        if let Some(at) = self.moved.iter().position(lost) {
             let message = self.moved.remove(at).message;
-            self.remarks.push(format!("a trade-off for fewer spills in loops: {message}"));
+            self.remarks.push(format!("a trade-off for {gain}: {message}"));
             self.is_trade_off = true;
         }
     }

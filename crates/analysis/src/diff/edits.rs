@@ -77,8 +77,8 @@ fn differing<T: PartialEq>(was: Option<T>, now: Option<T>) -> Option<(T, T)> {
 
 /// Each option with its value, without those that leave the code as it is.
 fn options(flags: &str) -> Vec<String> {
-    const HARMLESS: [&str; 7] =
-        ["v", "lineinfo", "arch", "o", "warn-spills", "warn-lmem-usage", "Werror"];
+    const HARMLESS: [&str; 8] =
+        ["v", "lineinfo", "arch", "m", "o", "warn-spills", "warn-lmem-usage", "Werror"];
     let is_harmless =
         |option: &&str| HARMLESS.contains(&option.split(' ').next().unwrap_or_default());
     let spaced = format!(" {flags}");

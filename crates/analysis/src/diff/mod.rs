@@ -24,6 +24,7 @@ mod terms;
 mod third_party;
 mod unchanged;
 mod verdicts;
+mod work;
 
 pub use arguments::sketch;
 pub use aspect::Aspect;
@@ -38,3 +39,4 @@ pub use side::{BaselineKernel, Side};
 pub use terms::{CodeLimit, KernelTerms, Terms, Tolerances};
 pub use third_party::{FamilyMetrics, FamilyTotals};
 pub use verdicts::{Former, Gap, Lacking};
+pub use work::WithoutWork;

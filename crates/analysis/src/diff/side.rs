@@ -7,7 +7,7 @@ use cubinspect_gpu::compatibility;
 use cubinspect_model::metric::{self, Launched, Metric, Reading};
 use cubinspect_model::{
     Arch, Capability, Class, CodeFacts, CostTotal, Kernel, KernelId, Launch, LaunchSource,
-    ProfiledLaunch,
+    ProfiledLaunch, WorkSummary,
 };
 use foldhash::HashMap;
 
@@ -35,6 +35,7 @@ pub struct BaselineKernel<'a> {
     pub sketch: Option<&'a str>,
     pub costs: Option<&'a [CostTotal]>,
     pub tensor_instructions: Option<u64>,
+    pub work: Option<&'a WorkSummary>,
 }
 
 #[derive(Debug)]
@@ -168,6 +169,13 @@ impl<'a> SideKernel<'a> {
         match &self.origin {
             Origin::Build(_) => Some(self.kernel.instruction_mix.as_ref()?[Class::Tensor]),
             Origin::Baseline(recorded) => recorded.stated.tensor_instructions,
+        }
+    }
+
+    pub(super) fn work(&self) -> Option<&'a WorkSummary> {
+        match &self.origin {
+            Origin::Build(_) => Some(&self.code().work.as_ref()?.summary),
+            Origin::Baseline(recorded) => recorded.stated.work,
         }
     }
 

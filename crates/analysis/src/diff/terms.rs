@@ -2,8 +2,8 @@
 
 use cubinspect_model::{Kernel, KernelName, Launch};
 
-/// How much worse a kernel may get before it is a regression. `None` is not at all, and for code
-/// it is without limit.
+/// How much worse a kernel may get before it is a regression. `None` is not at all; for code it is
+/// without limit, and for work it is the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tolerances {
     /// A share of the SM's warp slots.
@@ -12,6 +12,8 @@ pub struct Tolerances {
     pub stack_bytes: Option<u64>,
     /// A share of a kernel's code.
     pub code_growth: Option<f64>,
+    /// A share of a kernel's work.
+    pub work: Option<f64>,
 }
 
 impl Tolerances {
@@ -22,6 +24,7 @@ impl Tolerances {
             spill_bytes: self.spill_bytes.or(other.spill_bytes),
             stack_bytes: self.stack_bytes.or(other.stack_bytes),
             code_growth: self.code_growth.or(other.code_growth),
+            work: self.work.or(other.work),
         }
     }
 }

@@ -17,6 +17,7 @@ use super::pairing::{Doubt, Pair, Pairing};
 use super::side::{Side, SideKernel};
 use super::targets::{TargetLoss, stranded};
 use super::terms::Terms;
+use super::work::{self, WithoutWork};
 
 /// What a new kernel was.
 #[derive(Clone, Debug)]
@@ -50,6 +51,7 @@ pub(super) struct Verdicts {
     pub(super) gaps: Vec<Gap>,
     pub(super) code_gaps: Vec<Gap>,
     pub(super) to_analyse: Vec<[KernelId; 2]>,
+    pub(super) without_work: WithoutWork,
     /// The old kernels that the filter keeps, each with what stands for it in the new build.
     pub(super) kept_old: HashMap<KernelId, Option<KernelId>>,
 }
@@ -134,6 +136,16 @@ impl<'a> Judge<'a> {
         }
     }
 
+    fn compare_work(&mut self, old: &SideKernel, new: &SideKernel, deltas: &mut Deltas) {
+        let digests = old.kernel().code_digest.zip(new.kernel().code_digest);
+        if digests.is_some_and(|(was, now)| was == now) {
+            deltas.work_ratio = Some(1.0);
+            return;
+        }
+        let tolerances = self.terms.of(new.kernel()).tolerances;
+        work::judge([old, new], tolerances, deltas, &mut self.verdicts.without_work);
+    }
+
     fn record(&mut self, draft: Draft) {
         if let Some((old, new)) = draft.old.zip(draft.new)
             && draft.basis != Basis::Family
@@ -177,6 +189,7 @@ impl<'a> Judge<'a> {
             self.verdicts.kept_old.insert(old, Some(new));
             if basis != Basis::SameName {
                 self.compare_code(was, now);
+                self.compare_work(was, now, &mut deltas);
             }
             if is_unchanged {
                 self.verdicts.unchanged += 1;

@@ -63,6 +63,9 @@ impl Scanner {
         if self.code || self.sort == Some(Sort::By(&metric::LIVE_REGISTERS)) {
             needs = needs.and(Needs::code(CodeDepth::Pressure));
         }
+        if self.code {
+            needs = needs.and(Needs::WORK);
+        }
         let session = self.session(needs)?;
         let mut inner = match mode {
             Mode::Update => session.update_baseline(inputs),

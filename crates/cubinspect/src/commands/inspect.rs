@@ -21,7 +21,8 @@ impl Scanner {
     ) -> Result<Answer, Error> {
         let is_listed = self.listing || self.listed_loop.is_some();
         let depth = if is_listed { CodeDepth::Listing } else { CodeDepth::Detail };
-        let mut session = self.session(Needs::INSTRUCTIONS.and(Needs::code(depth)))?;
+        let mut session =
+            self.session(Needs::INSTRUCTIONS.and(Needs::WORK).and(Needs::code(depth)))?;
         // No baseline is read here.
         session.settings.levels.remove(&RuleId::Regression);
         let mut report = session.show(&input::collect(inputs)).map_err(Error::new)?;

@@ -1,9 +1,9 @@
 //! When a comparison that finds no regression would mean nothing.
 
-use cubinspect_analysis::diff::{Comparison, Lacking, Overlap, Side, compare};
+use cubinspect_analysis::diff::{Comparison, Lacking, Overlap, Side, WithoutWork, compare};
 use cubinspect_analysis::{Answer, Survey};
-use cubinspect_model::Unanswered;
 use cubinspect_model::units::{counted, grouped};
+use cubinspect_model::{Missing, Unanswered};
 
 use crate::policy::Policy;
 use crate::registry::RuleId;
@@ -57,6 +57,7 @@ pub fn diff(
     let mut caveats = old.caveats_beside(Some(new)).and(&new.caveats_beside(Some(old)));
     caveats.unanswered.dedup();
     caveats.notes.extend_from_slice(&policy.settings.notes);
+    caveats.notes.extend(without_work(&value, gates.regression));
     if (gates.regression || gates.code_change) && caveats.is_complete() {
         let occasion = Occasion { has_rules: false, has_comparison: true };
         caveats = caveats.and(&unused_settings::sections(policy, &[old, new], occasion));
@@ -74,6 +75,19 @@ pub fn diff(
     let count =
         gates.code_change.then(|| changed.filter(|c| !c.kernel.is_some_and(is_allowed)).count());
     (Answer { value, caveats }, count)
+}
+
+/// Counts the kernels whose work a gate could not compare.
+pub(crate) fn without_work(comparison: &Comparison, is_gate: bool) -> Option<String> {
+    let WithoutWork { unmodelled, outdated } = comparison.without_work;
+    let why = match outdated {
+        0 => {
+            "the work model has no answer for logs, PTX, old targets and some code (`show` says why)"
+        }
+        _ => "a report from an earlier release records no work; save it again with --code",
+    };
+    let count = Some(unmodelled + outdated).filter(|&count| is_gate && count > 0)?;
+    Some(format!("{} judged on resources alone: {why}", counted(count, "kernel")))
 }
 
 /// The kernels of which `code-change` cannot tell.
@@ -105,9 +119,11 @@ pub(crate) fn unanswered(
     for gap in &comparison.gaps {
         let kernel = new.row(gap.kernel).kernel;
         if !policy.for_kernel(kernel).allows_unknown {
-            lacking.push(match gap.lacking {
-                Lacking::New => Gap::new(RuleId::Regression, gap.missing, kernel),
-                Lacking::Old => {
+            lacking.push(match (gap.lacking, gap.missing) {
+                (Lacking::New, _) | (_, Missing::Work | Missing::WorkAtSize) => {
+                    Gap::new(RuleId::Regression, gap.missing, kernel)
+                }
+                (Lacking::Old, _) => {
                     Gap::with_fix(RuleId::Regression, gap.missing, kernel, old.if_lacking)
                 }
             });

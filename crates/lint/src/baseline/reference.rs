@@ -34,6 +34,7 @@ pub(super) fn side<'a>(baseline: &'a Baseline, filter: &'a Filter) -> Side<'a> {
         sketch: record.sketch.as_deref(),
         costs: record.costs.as_deref(),
         tensor_instructions: record.tensor_instructions,
+        work: record.work.as_ref(),
     });
     Side::of_baseline(records.collect(), baseline.names_files(), filter)
 }
@@ -53,6 +54,11 @@ impl Reference {
 
     pub(crate) fn is_baseline(&self) -> bool {
         matches!(self.old, Old::Baseline(_))
+    }
+
+    /// True for a baseline of an older format, which says in a note of its own what it lacks.
+    pub(crate) fn is_outdated(&self) -> bool {
+        matches!(&self.old, Old::Baseline(baseline) if baseline.upgrade_note().is_some())
     }
 
     /// The earlier build, whose machine code can still be analysed. A committed baseline has none.

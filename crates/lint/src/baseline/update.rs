@@ -8,7 +8,9 @@ use cubinspect_analysis::diff::{
 use cubinspect_analysis::placement::Groups;
 use cubinspect_analysis::{LaunchOccupancy, Row, Survey};
 use cubinspect_gpu::{Demand, WARP};
-use cubinspect_model::{Artifact, Class, CostKind, CostTotal, Kernel, KernelId, KernelName, Name};
+use cubinspect_model::{
+    Artifact, Class, CodeFacts, CostKind, CostTotal, Kernel, KernelId, KernelName, Name,
+};
 use cubinspect_store::baseline::{Acceptance, Baseline, File, LooseFinding, Record};
 use foldhash::{HashMap, HashSet};
 
@@ -85,7 +87,7 @@ impl<'a> Recorder<'a> {
             let mut record = Record {
                 kernel: Kernel {
                     name: recorded(&row.kernel.name),
-                    code: row.code().clone(),
+                    code: CodeFacts { work: None, ..row.code().clone() },
                     ..row.kernel.clone()
                 },
                 mark: survey.mark(row.id).map(str::to_owned),
@@ -97,6 +99,7 @@ impl<'a> Recorder<'a> {
                 dynamic_shared_bytes: unprofiled(row, policy).launch.dynamic_shared_bytes(),
                 ptx: ptx[row.id.index()].take(),
                 costs: costs(row),
+                work: row.code().work.as_ref().map(|work| work.summary),
                 tensor_instructions: row
                     .kernel
                     .instruction_mix

@@ -55,6 +55,8 @@ pub(super) const REGRESSION: &[Key] = &[
         Some(parse_bytes(text)?)),
     key!("stack-tolerance", false, |draft, text| draft.section.settings.tolerances.stack_bytes =
         Some(parse_bytes(text)?)),
+    key!("work-tolerance", false, |draft, text| draft.section.settings.tolerances.work =
+        Some(parse_tolerance(text)?)),
     key!("max-code-growth", false, |draft, text| draft.section.settings.tolerances.code_growth =
         Some(parse_growth(text)?)),
     key!("max-total-code-growth", false, |draft, text| draft.section.total_code_growth =
@@ -73,6 +75,11 @@ pub(super) const KERNEL: &[Key] = &[
         .set_block(text, LaunchSource::Configuration)?),
     key!("dynamic-shared", false, |draft, text| draft.section.settings.launch.dynamic_shared =
         Some((parse_bytes(text)?, LaunchSource::Configuration))),
+    key!("grid", false, |draft, text| draft.section.settings.problem_size.grid =
+        Some(text.parse()?)),
+    key!("arguments", true, |draft, text| {
+        draft.section.settings.problem_size.set_argument(text.parse()?);
+    }),
     key!("require", true, |draft, text| {
         draft.section.settings.requirements.required.push(text.parse()?);
     }),
@@ -121,6 +128,14 @@ impl Table {
             (None, hint) => hint,
         };
         format!("unknown key `{key}`{hint}")
+    }
+}
+
+/// It may be over 100%, so a bare number is a share only where it cannot be a ratio or a percentage.
+fn parse_tolerance(text: &str) -> Result<f64, ValueError> {
+    match text.trim().parse() {
+        Ok(share @ 0.0..1.0) => Ok(share),
+        _ => parse_growth(text),
     }
 }
 

@@ -4,7 +4,9 @@
 use std::fmt;
 
 use cubinspect_model::metric::METRICS;
-use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Unexpected, Visitor,
+};
 
 use super::keys::{Draft, Fault, KERNEL, REGRESSION, Table};
 
@@ -50,6 +52,21 @@ impl<'de> Visitor<'de> for Texts<'_> {
             return Err(A::Error::custom("expected a single value, not a list"));
         }
         while items.next_element_seed(Texts { is_list: false, read: self.read })?.is_some() {}
+        Ok(())
+    }
+
+    /// `{ 3 = 4096 }` serves for `["3=4096"]`.
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        if !self.is_list {
+            return Err(A::Error::invalid_type(Unexpected::Map, &self));
+        }
+        while let Some(key) = map.next_key::<String>()? {
+            if key.parse::<u16>().is_err() {
+                return Err(A::Error::invalid_type(Unexpected::Map, &self));
+            }
+            let read = &mut |value: &str| (self.read)(&format!("{key}={value}"));
+            map.next_value_seed(Texts { is_list: false, read })?;
+        }
         Ok(())
     }
 }

@@ -7,7 +7,8 @@ pub(crate) static RULE: Rule = Rule {
     name: "regression",
     default: Level::Deny,
     summary: "A kernel is worse than in the baseline.",
-    why: "It fires when fewer of a kernel's blocks fit on an SM, when spills or stack appear \
+    why: "It fires when a kernel's estimated work grows past `work-tolerance` or less of it is \
+        in flight, when fewer of its blocks fit on an SM, when spills or stack appear \
         or grow, when its body becomes a trap or a message, when it becomes a debug build, when \
         its wgmma become serialized, when it loses its griddepcontrol.wait, or when a GPU loses \
         its code. Registers that \

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Access, AccessSummary, Capability, CodeDigest, CodeLocation, Location, OpcodeSummary, Opcodes,
-    Text,
+    ProblemSize, Text, Work,
 };
 
 /// The values that a report keeps of a kernel's code. Rules read nothing else of it, so that a
@@ -36,6 +36,11 @@ pub struct CodeFacts {
     pub opcode_summary: Option<Box<OpcodeSummary>>,
     /// From the same depth: equal for kernels whose code is equivalent.
     pub normalized_digest: Option<CodeDigest>,
+    /// With [`crate::CodeRequest::work`]: the estimate, or else a [`crate::WorkUnknown`].
+    pub work: Option<Box<Work>>,
+    pub work_unknown: Option<Text>,
+    /// What was given for that estimate, if anything.
+    pub problem_size: Option<Box<ProblemSize>>,
 }
 
 impl CodeFacts {

@@ -1,6 +1,6 @@
 //! A question about one kernel's machine code, and its answer.
 
-use crate::{Arguments, Code, CodeFacts, Dim3, Work, WorkUnknown};
+use crate::{Arguments, Code, CodeFacts, Dim3};
 
 /// How much to work out from machine code. Each level includes those before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,6 +29,8 @@ pub struct CodeRequest {
     pub block: Option<Dim3>,
     /// True if `block` is a bare count of threads, which stands for any shape.
     pub is_bare_count: bool,
+    /// The launch bounds, which stand in for a block that is not given.
+    pub max_threads: Option<u32>,
     pub grid: Option<Dim3>,
     pub arguments: Arguments,
     /// True to estimate the launch's work, at any depth.
@@ -54,6 +56,4 @@ pub struct CodeAnalysis {
     pub facts: CodeFacts,
     /// From [`CodeDepth::Detail`].
     pub detail: Option<Box<Code>>,
-    /// With [`CodeRequest::work`].
-    pub work: Option<Result<Box<Work>, WorkUnknown>>,
 }

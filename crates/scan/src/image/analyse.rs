@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use cubinspect_cubin::{CodeSection, Cubin};
-use cubinspect_model::{CodeAnalysis, CodeDepth, CodeRequest, Module, Name, Unreadable};
+use cubinspect_model::{
+    CodeAnalysis, CodeDepth, CodeDigest, CodeRequest, Module, Name, Unreadable,
+};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
@@ -26,16 +28,18 @@ pub struct CodeJob<'a> {
 /// A job with its place in the caller's list.
 struct Task<'a> {
     index: usize,
-    job: CodeJob<'a>,
+    job: &'a CodeJob<'a>,
     handle: &'a Handle,
 }
 
 type Done = Vec<(usize, Arc<CodeAnalysis>)>;
 
+/// The digest of a kernel's own code, the normalized one that covers its callees, and the request.
+type Question = (u128, Option<CodeDigest>, CodeRequest);
+
 #[derive(Default)]
 struct Analyser {
-    /// By the digest of the code.
-    known: Mutex<HashMap<(u128, CodeRequest), Arc<OnceLock<Arc<CodeAnalysis>>>>>,
+    known: Mutex<HashMap<Question, Arc<OnceLock<Arc<CodeAnalysis>>>>>,
     /// True if there are too few images to keep the threads busy.
     splits_images: bool,
 }
@@ -48,7 +52,7 @@ impl Images {
         jobs: &[CodeJob],
         progress: Option<&dyn Progress>,
     ) -> (Done, Vec<Unreadable>) {
-        let tasks = jobs.iter().enumerate().filter_map(|(index, &job)| {
+        let tasks = jobs.iter().enumerate().filter_map(|(index, job)| {
             Some(Task { index, job, handle: self.handle(job.module.image)? })
         });
         let mut tasks: Vec<_> = tasks.collect();
@@ -96,10 +100,8 @@ impl Analyser {
             digests::normalized(&cubin, counted.iter().filter_map(|&name| sections.get(name)))?;
         let run = |Task { index, job, .. }: &Task| {
             let code = sections.get(job.name.symbol())?;
-            let mut analysis = self.kernel(code, job.request);
-            if let Some(&digest) = digests.get(&code.function) {
-                Arc::make_mut(&mut analysis).facts.normalized_digest = digest;
-            }
+            let normalized = digests.get(&code.function).copied().flatten();
+            let mut analysis = self.kernel(code, normalized, job.request);
             if let Some(callees) = callees.get(job.name.symbol())
                 && let Some(summary) = &mut Arc::make_mut(&mut analysis).facts.opcode_summary
             {
@@ -113,10 +115,19 @@ impl Analyser {
         })
     }
 
-    fn kernel(&self, code: &CodeSection, request: CodeRequest) -> Arc<CodeAnalysis> {
-        let analyse = || Arc::new(machine_code::analyse(code, request));
+    fn kernel(
+        &self,
+        code: &CodeSection,
+        normalized: Option<CodeDigest>,
+        request: CodeRequest,
+    ) -> Arc<CodeAnalysis> {
+        let analyse = || {
+            let mut analysis = machine_code::analyse(code, request);
+            analysis.facts.normalized_digest = normalized;
+            Arc::new(analysis)
+        };
         let Some(digest) = machine_code::digest(code) else { return analyse() };
-        let cell = lock(&self.known).entry((digest, request)).or_default().clone();
+        let cell = lock(&self.known).entry((digest, normalized, request)).or_default().clone();
         cell.get_or_init(analyse).clone()
     }
 }

@@ -2,7 +2,7 @@
 
 use cubinspect_model::{Arch, CostKind, CostTotal, Spills, TritonMetadata};
 
-use super::{Acceptance, Record};
+use super::{Acceptance, Record, work};
 
 pub(super) struct Field {
     pub(super) key: &'static str,
@@ -138,6 +138,20 @@ pub(super) static FIELDS: &[Field] = &[
         blank: "?",
         write: |record| record.kernel.code.normalized_digest.map(|digest| digest.to_string()),
         read: |record, text| set(&mut record.kernel.code.normalized_digest, text.parse().ok()),
+    },
+    Field {
+        key: "work",
+        blank: "?",
+        write: |record| record.work.as_ref().map(work::write_summary),
+        read: |record, text| set(&mut record.work, work::read_summary(text)),
+    },
+    Field {
+        key: "size",
+        blank: "-",
+        write: |record| record.kernel.code.problem_size.as_deref().map(work::write_size),
+        read: |record, text| {
+            set(&mut record.kernel.code.problem_size, work::read_size(text).map(Box::new))
+        },
     },
     Field {
         key: "tensor",

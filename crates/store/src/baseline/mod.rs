@@ -2,9 +2,10 @@
 
 mod fields;
 mod read;
+mod work;
 mod write;
 
-use cubinspect_model::{Arch, Artifact, CostTotal, Kernel};
+use cubinspect_model::{Arch, Artifact, CostTotal, Kernel, WorkSummary};
 
 pub use read::{Error, has_title, is_replaceable};
 
@@ -31,8 +32,8 @@ impl Baseline {
     /// What to tell the user, if its format cannot hold what today's does.
     pub fn upgrade_note(&self) -> Option<&'static str> {
         self.older_format.map(|format| match format {
-            1 => "this baseline is of format 1, which records no files, PTX or code digests; --update-baseline migrates it",
-            _ => "this baseline is of format 2, which records no code digests; --update-baseline migrates it",
+            1 => "this baseline is of format 1, which records no files, PTX, code digests or work, so kernels are judged on their resources; --update-baseline migrates it",
+            _ => "this baseline is of format 2, which records no code digests or work, so kernels are judged on their resources; --update-baseline migrates it",
         })
     }
 }
@@ -71,6 +72,8 @@ pub struct Record {
     /// Its costly instructions. `None` if they are not known.
     pub costs: Option<Vec<CostTotal>>,
     pub tensor_instructions: Option<u64>,
+    /// `None` where the work model has no answer.
+    pub work: Option<WorkSummary>,
     pub accepted: Vec<Acceptance>,
 }
 

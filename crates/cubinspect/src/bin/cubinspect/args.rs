@@ -8,7 +8,7 @@ use cubinspect::Scanner;
 use cubinspect_gpu::Gpu;
 use cubinspect_lint::{InstructionPattern, RuleId};
 use cubinspect_model::units::parse_bytes;
-use cubinspect_model::{Arch, Dim3};
+use cubinspect_model::{Arch, Argument, Dim3};
 
 use crate::budget_flags::BudgetFlags;
 use crate::output::Output;
@@ -127,6 +127,24 @@ impl Apply for Launch {
     fn apply(&self, scanner: Scanner) -> Scanner {
         let scanner = each(scanner, &self.block_size, Scanner::block);
         self.dynamic_shared.into_iter().fold(scanner, Scanner::dynamic_shared_bytes)
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Launch")]
+pub(crate) struct ProblemSize {
+    /// Blocks in the grid, for the estimate of work: 4096 or 64x64 [default: a nominal grid]
+    #[arg(long, value_name = "SHAPE", value_parser = valid::<Dim3>)]
+    grid: Option<String>,
+
+    /// The value of an integer parameter, counted from 0: 3=4096 [default: a nominal value]
+    #[arg(long, value_name = "INDEX=VALUE", value_delimiter = ',', value_parser = valid::<Argument>)]
+    argument: Vec<String>,
+}
+
+impl Apply for ProblemSize {
+    fn apply(&self, scanner: Scanner) -> Scanner {
+        each(each(scanner, &self.grid, Scanner::grid), &self.argument, Scanner::argument)
     }
 }
 

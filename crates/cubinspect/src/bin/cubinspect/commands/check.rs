@@ -10,7 +10,7 @@ use cubinspect_analysis::order::Sort;
 use cubinspect_model::units::counted;
 use cubinspect_render::openmetrics;
 
-use crate::args::{Input, Launch, Length, OneGpu, Paths, Rules, each};
+use crate::args::{Input, Launch, Length, OneGpu, Paths, ProblemSize, Rules, each};
 use crate::messages::{self, Exit};
 use crate::output::{Output, more_formats};
 use crate::progress::ask;
@@ -41,7 +41,8 @@ pub(crate) struct ReportArgs {
     #[command(flatten)]
     length: Length,
 
-    /// Follow every kernel's machine code, for its live registers, loops and costs
+    /// Follow every kernel's machine code, for its work, live registers and loops. A report
+    /// that is saved to gate against needs it
     #[arg(long, help_heading = "Output")]
     code: bool,
 
@@ -65,6 +66,9 @@ pub(crate) struct ReportArgs {
 
     #[command(flatten)]
     launch: Launch,
+
+    #[command(flatten)]
+    problem_size: ProblemSize,
 
     #[command(flatten)]
     rules: Rules,
@@ -111,7 +115,8 @@ pub(crate) fn check(args: &CheckArgs) -> Result<Exit> {
 
 fn run(args: &ReportArgs, mode: Mode) -> Result<Exit> {
     let (output, paths) = (&args.output, &args.paths.paths);
-    let mut scanner = args.input.scanner(output, &[&args.launch, &args.rules, &args.gpu]);
+    let mut scanner =
+        args.input.scanner(output, &[&args.launch, &args.problem_size, &args.rules, &args.gpu]);
     scanner = each(scanner.code(args.code), &args.sort, Scanner::sort);
     scanner = args.baseline.iter().fold(scanner, Scanner::baseline);
     scanner = args.label.iter().fold(scanner, |scanner, (key, value)| scanner.label(key, value));

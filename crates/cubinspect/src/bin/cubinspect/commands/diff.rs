@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use cubinspect::{Format, Scanner};
 
-use crate::args::{AllowUnknown, Input, Launch, Length, OneGpu, each};
+use crate::args::{AllowUnknown, Input, Launch, Length, OneGpu, ProblemSize, each};
 use crate::messages::Exit;
 use crate::output::{Output, more_formats};
 use crate::progress::ask;
@@ -36,6 +36,9 @@ pub(crate) struct Args {
     #[command(flatten)]
     launch: Launch,
 
+    #[command(flatten)]
+    problem_size: ProblemSize,
+
     /// Exit with 1 if a kernel got worse, or if its code is different
     #[arg(short = 'D', long, value_name = "RULE", value_parser = ["regression", "code-change"], help_heading = "Rules")]
     deny: Vec<String>,
@@ -45,7 +48,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Exit> {
-    let scanner = args.input.scanner(&args.output, &[&args.launch, &args.allow_unknown, &args.gpu]);
+    let scanner = args
+        .input
+        .scanner(&args.output, &[&args.launch, &args.problem_size, &args.allow_unknown, &args.gpu]);
     let scanner = each(scanner, &args.deny, Scanner::deny);
     let diff = ask(scanner, |scanner| scanner.compare(&args.old, &args.new))?;
     let mut options = args.output.options(args.length.top());

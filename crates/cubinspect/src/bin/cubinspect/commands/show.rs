@@ -4,7 +4,7 @@ use anyhow::Result;
 use cubinspect::Scanner;
 use cubinspect_model::LoopChoice;
 
-use crate::args::{Input, Launch, Length, OneGpu, Paths, Rules, each, valid};
+use crate::args::{Input, Launch, Length, OneGpu, Paths, ProblemSize, Rules, each, valid};
 use crate::messages::Exit;
 use crate::output::Output;
 use crate::progress::ask;
@@ -42,11 +42,16 @@ pub(crate) struct Args {
     launch: Launch,
 
     #[command(flatten)]
+    problem_size: ProblemSize,
+
+    #[command(flatten)]
     rules: Rules,
 }
 
 pub(crate) fn run(args: &Args) -> Result<Exit> {
-    let scanner = args.input.scanner(&args.output, &[&args.launch, &args.rules, &args.gpu]);
+    let scanner = args
+        .input
+        .scanner(&args.output, &[&args.launch, &args.problem_size, &args.rules, &args.gpu]);
     let scanner = each(scanner, &args.listed_loop, Scanner::list_loop);
     let answer = ask(scanner.listing(args.listing), |scanner| scanner.show(&args.paths.paths))?;
     let mut options = args.output.options(args.length.top());
