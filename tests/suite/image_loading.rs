@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Folder, Outcome, find, fixture, flagged, json, run};
+use crate::harness::{Folder, Outcome, find, fixture, flagged, json, ptx, run};
 
 fn with_ptx(head: &str, parameters: u64, command: &str) -> Outcome {
     let text = format!("{head}\n.entry k(.param .b8 p[{parameters}]) {{ ret; }}\n");
@@ -139,4 +139,30 @@ fn only_a_launch_that_turns_it_on_has_oversized_shared_memory() {
     assert_eq!(flagged(&triton(cubin, most + 1, 0), "shared-limit"), ["plain"]);
     assert_eq!(triton(cubin, 150_000, 0)["kernels"][0]["occupancy"]["blocks_per_sm"], 1);
     run(&format!("check @{cubin} --dynamic-shared {most}")).exits(1).stdout_has("oversized");
+}
+
+/// NVIDIA's table of minor version compatibility.
+#[test]
+fn a_cubin_needs_the_first_driver_of_its_toolkits_major_release() {
+    for (cubin, gpu, driver) in [
+        ("zoo.cu11.sm_80", "a100", "CUDA 11.0 (r450)"),
+        ("zoo.cu12.sm_80", "a100", "CUDA 12.0 (r525)"),
+        ("zoo.cu13.sm_75", "t4", "CUDA 13.0 (r580)"),
+    ] {
+        assert_eq!(on(&format!("bin/{cubin}.cubin"), gpu)["driver"], driver);
+    }
+}
+
+#[test]
+fn an_arch_specific_instruction_needs_its_target() {
+    let folder = Folder::new();
+    let check = |target, instruction| {
+        folder.write("k.ptx", ptx(target, &format!(".entry k() {{ {instruction}; ret; }}")));
+        folder.run("report k.ptx -f json -o saved.json");
+        folder.run("check saved.json --target gb10")
+    };
+    let convert = "cvt.rn.f16x2.e2m1x2 r, b";
+    check("sm_121", convert).exits(1).stdout_has("code=sm_121a").stdout_has("1 error");
+    check("sm_120f", convert).exits(0);
+    check("sm_121a", "wgmma.fence.sync.aligned").exits(1).stdout_has("has it: sm_90a.");
 }

@@ -154,6 +154,7 @@ fn refusal(flaw: Flaw) -> &'static str {
             "its PTX has a version that does not allow its target"
         }
         Flaw::NarrowAddresses => "its PTX has 32-bit addresses",
+        Flaw::UnsupportedInstruction => "its PTX has an instruction that its target lacks",
         Flaw::TooManyParameters => "a kernel of its PTX has too many parameters",
         Flaw::UnlinkableObject => "one of its -rdc objects has no PTX for this GPU",
     }

@@ -14,6 +14,8 @@ pub enum Flaw {
         least: PtxVersion,
     },
     NarrowAddresses,
+    /// See [`Module::unsupported_instruction`].
+    UnsupportedInstruction,
     /// Those of one kernel, which keep the whole module from compiling.
     TooManyParameters,
     /// One of the `-rdc` objects has no code for the GPU, so none can be linked for it.
@@ -34,6 +36,9 @@ pub fn flaw(module: &Module, gpu: Capability) -> Option<Flaw> {
     if let Some(least) = PtxVersion::least_for(module.arch?).filter(|&least| version < least) {
         return Some(Flaw::VersionBelowTarget { version, least });
     }
+    if module.unsupported_instruction.is_some() {
+        return Some(Flaw::UnsupportedInstruction);
+    }
     (module.address_bits == Some(32) && !has_32_bit_addressing(gpu))
         .then_some(Flaw::NarrowAddresses)
 }
@@ -45,10 +50,11 @@ pub fn broken_parameter_limit(kernel: &Kernel, module: &Module) -> Option<(PtxVe
     (kernel.param_bytes? > limit).then_some((version, limit))
 }
 
-/// The newest of what the GPU, the image's compression and its code each need.
+/// The newest of what the GPU and the image's toolkit, compression and code each need.
 pub(crate) fn driver(image: &Module, gpu: Capability) -> Option<Driver> {
     let needs = [
         Driver::for_gpu(gpu),
+        image.toolkit.as_deref().and_then(Driver::for_toolkit),
         image.compression.as_deref().and_then(Driver::for_compression),
         version(image).map(Driver::for_ptx),
         image.arch.and_then(|arch| Driver::for_code(arch, gpu)),

@@ -10,7 +10,7 @@ use cubinspect_model::{
 };
 use goblin::elf::Elf;
 use goblin::elf::header::ET_REL;
-use goblin::elf::section_header::SHT_PROGBITS;
+use goblin::elf::section_header::{SHT_LOPROC, SHT_NOBITS, SHT_NULL};
 
 use crate::calls::{Callee, Calls};
 use crate::code::CodeSection;
@@ -47,10 +47,17 @@ pub fn embedded_len(bytes: &[u8]) -> Result<usize, usize> {
     if !elf.headers.iter().any(|section| matches!(elf.name_start(section), Ok(b".symtab"))) {
         return Err(looked_at);
     }
-    // NVIDIA's tools write the tables last; other writers may put code after them.
-    let code = elf.headers.iter().filter(|section| section.sh_type == SHT_PROGBITS);
-    let ends = code.filter(|section| elf.data(section).is_ok()).map(|s| s.sh_offset + s.sh_size);
+    // ptxas writes the tables last. The assembler behind CUPTI's own kernels writes them first.
+    let stored = elf.headers.iter().filter(|section| is_stored(section.sh_type));
+    let ends = stored.filter(|section| elf.data(section).is_ok()).map(|s| s.sh_offset + s.sh_size);
     Ok(ends.fold(elf.tables_end, u64::max) as usize)
+}
+
+/// False for sections that state a size and take no room in the file.
+fn is_stored(section_type: u32) -> bool {
+    /// Global, local and shared memory, as relocatable code declares them.
+    const RESERVED: [u32; 3] = [SHT_LOPROC + 7, SHT_LOPROC + 9, SHT_LOPROC + 10];
+    !matches!(section_type, SHT_NULL | SHT_NOBITS) && !RESERVED.contains(&section_type)
 }
 
 pub struct Cubin<'a> {

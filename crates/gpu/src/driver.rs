@@ -10,15 +10,15 @@ use crate::ptx::{PtxVersion, version};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Driver(PtxVersion);
 
-/// From the PTX ISA's release history: each version, its CUDA release, and the driver's branch.
+/// Each PTX version, its CUDA release, and the branch of that release's Linux driver.
 const RELEASES: [(PtxVersion, &str, u16); 27] = [
     (version(6, 0), "9.0", 384),
     (version(6, 1), "9.1", 387),
     (version(6, 2), "9.2", 396),
-    (version(6, 3), "10.0", 400),
+    (version(6, 3), "10.0", 410),
     (version(6, 4), "10.1", 418),
     (version(6, 5), "10.2", 440),
-    (version(7, 0), "11.0", 445),
+    (version(7, 0), "11.0", 450),
     (version(7, 1), "11.1", 455),
     (version(7, 2), "11.2", 460),
     (version(7, 3), "11.3", 465),
@@ -54,6 +54,15 @@ impl Driver {
             70 => Some(Driver(version(6, 0))),
             100 | 101 => Some(Driver(version(8, 7))),
             _ => PtxVersion::least_for(Arch::sm(gpu.0)).map(Driver),
+        }
+    }
+
+    /// For a cubin of this toolkit, such as `12.6`. From CUDA 11, minor version compatibility lets
+    /// the first driver of a major release load the cubins of all its toolkits.
+    pub fn for_toolkit(toolkit: &str) -> Option<Driver> {
+        match toolkit.split_once('.')?.0.parse::<u8>().ok()? {
+            major @ 11.. => Some(Driver(version(major - 4, 0))),
+            _ => RELEASES.iter().find(|release| release.1 == toolkit).map(|release| Driver(release.0)),
         }
     }
 

@@ -82,7 +82,7 @@ pub use kernel::{Kernel, KernelKind, Reporter, Spills};
 pub use kernel_list::Kernels;
 pub use launch::{Dim3, Launch, LaunchSource, Limiter, Occupancy, TritonMetadata};
 pub use missing::Missing;
-pub use module::{Function, Host, Module, ModuleKind, Unit};
+pub use module::{Function, Host, Module, ModuleKind, Unit, UnsupportedInstruction};
 pub use needs::Needs;
 pub use problem_size::{Argument, ProblemSize};
 pub use profile::{

@@ -40,6 +40,8 @@ pub struct Module {
     pub ptx_version: Option<Text>,
     /// The `.address_size` that PTX states.
     pub address_bits: Option<u8>,
+    /// An arch-specific instruction of PTX that its target lacks.
+    pub unsupported_instruction: Option<Box<UnsupportedInstruction>>,
     /// By which a later stage finds its bytes. A report does not keep it.
     pub image: Option<ImageId>,
     /// Banks that the module's kernels share.
@@ -58,6 +60,14 @@ pub struct Module {
     pub functions: Vec<Function>,
     /// What the compiler said, for a log.
     pub diagnostics: Vec<Diagnostic>,
+}
+
+/// An instruction that only some `a` or `f` targets have.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct UnsupportedInstruction {
+    pub opcode: Text,
+    /// The targets that have it.
+    pub targets: Vec<Arch>,
 }
 
 impl Module {

@@ -5,12 +5,12 @@ use cubinspect_model::{
     Arch, Banks, Dim3, Function, InstructionMix, Kernel, KernelKind, Location, Module, ModuleKind,
     Name, Names, Text, Unit,
 };
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::declarations::{Declarator, Header, Space, TuningDirectives, Type, place};
 use crate::error::Fault;
 use crate::statement::Statement;
-use crate::{classify, tokens};
+use crate::{classify, specific, tokens};
 
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
@@ -18,6 +18,9 @@ pub struct Options<'a> {
     /// Whether to count each kernel's instructions by class.
     pub classify: bool,
 }
+
+/// Whatever a dynamic array declares, ptxas aligns it to this.
+const MIN_DYNAMIC_ALIGNMENT: u64 = 16;
 
 /// A function or a variable. Its index is its number in the graphs.
 enum Node {
@@ -54,7 +57,8 @@ struct Scope {
     /// Who calls whom, for recursion and local memory.
     calls: Graph,
     bodies: Vec<Body>,
-    /// The greatest alignment of its `.extern .shared` arrays.
+    opcodes: HashSet<Box<[u8]>>,
+    /// The alignment at which its `.extern .shared` arrays start, or 0 if it has none.
     dynamic_alignment: u64,
 }
 
@@ -102,6 +106,9 @@ impl<'a> Builder<'a> {
                     let class = classify::of(opcode);
                     body.mix[class] += 1;
                     body.effects.add(opcode, class, operands);
+                }
+                if !self.scope.opcodes.contains(opcode) {
+                    self.scope.opcodes.insert(opcode.into());
                 }
                 self.scope.note_references(body.node, opcode, operands);
             }
@@ -161,7 +168,7 @@ impl<'a> Builder<'a> {
         let elements = declarator.elements.filter(|_| !kind.is_extern).unwrap_or(0);
         let bytes = kind.element_bytes.saturating_mul(elements);
         if kind.is_dynamic_shared() {
-            scope.dynamic_alignment = scope.dynamic_alignment.max(kind.alignment);
+            scope.dynamic_alignment = scope.dynamic_alignment.max(kind.alignment).max(MIN_DYNAMIC_ALIGNMENT);
         }
         let node = scope.nodes.len() as u32;
         scope.nodes.push(Node::Variable { kind, bytes });
@@ -275,14 +282,8 @@ impl Scope {
 
     /// Dynamic arrays follow the static ones, so ptxas pads every kernel of the module for them.
     fn static_shared_bytes(&self, nodes: &[u32]) -> u64 {
-        /// Padding up to this is ptxas's own choice, and no part of what PTX declares.
-        const USUAL_ALIGNMENT: u64 = 16;
         let bytes = self.bytes_in(Space::Shared, nodes.iter().copied());
-        if self.dynamic_alignment > USUAL_ALIGNMENT {
-            place(bytes, self.dynamic_alignment, 0)
-        } else {
-            bytes
-        }
+        place(bytes, self.dynamic_alignment.max(1), 0)
     }
 
     fn constants(&self, nodes: impl IntoIterator<Item = u32>) -> Banks {
@@ -295,7 +296,11 @@ impl Scope {
 
     fn module(&self) -> Module {
         let all = 0..self.nodes.len() as u32;
+        let unsupported = self.version.as_ref().zip(self.arch).and_then(|(version, target)| {
+            specific::unsupported(self.opcodes.iter().map(|opcode| &**opcode), version, target)
+        });
         Module {
+            unsupported_instruction: unsupported.map(Box::new),
             kind: ModuleKind::Ptx,
             arch: self.arch,
             ptx_version: self.version.clone(),

@@ -7,6 +7,7 @@ mod classify;
 mod declarations;
 mod error;
 mod extract;
+mod specific;
 mod statement;
 mod stream;
 mod tokens;
@@ -122,6 +123,14 @@ mod tests {
              .entry none() { mov.u32 %r1, b; }",
         );
         assert_eq!([kernels[0].shared_bytes, kernels[1].shared_bytes], [Some(256), Some(0)]);
+    }
+
+    #[test]
+    fn that_padding_is_to_16_bytes_at_least() {
+        let shared = |dynamic| {
+            kernels(&format!("{dynamic} .entry k() {{ .shared .b8 head[20]; }}"))[0].shared_bytes
+        };
+        assert_eq!([".extern .shared .align 4 .b8 a[];", ""].map(shared), [Some(32), Some(20)]);
     }
 
     #[test]

@@ -8,9 +8,14 @@ use regex::bytes::{Regex, RegexSet};
 pub(crate) enum Failure {
     /// What went wrong.
     Cause,
+    /// The linked file is past what 32-bit offsets reach.
+    TooLarge,
     /// That something did, which an earlier line may have explained.
     Consequence,
 }
+
+/// GNU ld, gold, lld, mold and Microsoft's linker. Arm's branch relocations overflow much earlier.
+const TOO_LARGE: &str = r"relocation truncated to fit: R_(?:X86_64_|AARCH64_PREL32)|relocation R_(?:X86_64_\w+|AARCH64_PREL32) (?:against .* )?out of range|failed to convert GOTPCREL relocation|PC-relative offset overflow in|error: relocation overflow|\bLNK1248\b";
 
 const CAUSES: &[&str] = &[
     // nvcc and the tools that it starts.
@@ -50,7 +55,7 @@ pub(crate) fn of(line: &[u8]) -> Option<Failure> {
     // Every form holds one of these, and few other lines do.
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {
         compile(
-            r"rror|ERROR|FAILED|fatal|\*\*\* |failed|stopped|NOT c|not found|terminated|of memory|Killed|n fault|Aborted|Illegal",
+            r"rror|ERROR|FAILED|fatal|\*\*\* |failed|stopped|NOT c|not found|terminated|of memory|Killed|n fault|Aborted|Illegal|relocation |offset overflow",
         )
     });
     if WORDS.is_match(line) { classify(line) } else { None }
@@ -62,6 +67,10 @@ fn classify(line: &[u8]) -> Option<Failure> {
         RegexSet::new(forms).expect("valid patterns")
     });
     static EXCUSES: LazyLock<Regex> = LazyLock::new(|| compile(HARMLESS));
+    static OVERFLOW: LazyLock<Regex> = LazyLock::new(|| compile(TOO_LARGE));
+    if OVERFLOW.is_match(line) {
+        return Some(Failure::TooLarge);
+    }
     let first = FORMS.matches(line).into_iter().next()?;
     let failure = if first < CAUSES.len() { Failure::Cause } else { Failure::Consequence };
     (!EXCUSES.is_match(line)).then_some(failure)
@@ -102,6 +111,19 @@ mod tests {
             ./build.sh: line 4:  7131 Killed                  nvcc -c k.cu
             Segmentation fault (core dumped)
             Killed"#,
+        );
+    }
+
+    #[test]
+    fn each_linker_words_an_overflow_in_its_own_way() {
+        all_are(
+            Some(Failure::TooLarge),
+            "crtstuff.c:(.text+0xa): relocation truncated to fit: R_X86_64_PC32 against `.bss'
+            ld.lld: error: k.o:(.text+0x7): relocation R_X86_64_PC32 out of range: 2147487000 is not in [-2147483648, 2147483647]
+            /usr/bin/ld: failed to convert GOTPCREL relocation; relink with --no-relax
+            libk.so: PC-relative offset overflow in PLT entry for `free'
+            k.o(.text+0x1a): error: relocation overflow: reference to local symbol 4 in k.o
+            LINK : fatal error LNK1248: image size (9A3B1000) exceeds maximum allowable size (80000000)",
         );
     }
 

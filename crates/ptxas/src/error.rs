@@ -11,6 +11,12 @@ pub enum Cause {
     CompilerFailed(String),
     #[error("the build failed, so kernels may be missing: {0}")]
     BuildFailed(String),
+    #[error(
+        "the link failed because its output passes 2 GiB, usually through device code. Run \
+         `cubinspect size` on the object files to see which architectures and kernels take the \
+         space: {0}"
+    )]
+    LinkTooLarge(String),
     #[error("cut short: the log stops within this line. If the line is whole, give it a line end")]
     CutLastLine,
     #[error(

@@ -111,8 +111,11 @@ impl<'a> Reader<'a> {
             return self.keep(diagnostic, line.number);
         }
         let text = String::from_utf8_lossy(line.text.trim_ascii());
-        let cause =
-            Cause::BuildFailed(text[..text.floor_char_boundary(MAX_QUOTED_BYTES)].to_owned());
+        let text = text[..text.floor_char_boundary(MAX_QUOTED_BYTES)].to_owned();
+        let cause = match failure {
+            Failure::TooLarge => Cause::LinkTooLarge(text),
+            Failure::Cause | Failure::Consequence => Cause::BuildFailed(text),
+        };
         if failure == Failure::Consequence {
             self.closing_line.get_or_insert(Fault { line: line.number, cause });
         } else if !std::mem::replace(&mut self.has_build_failure, true) {

@@ -13,7 +13,7 @@ use crate::sniff::{self, Kind};
 use crate::source::{Content, Source};
 use crate::text::{self, profile};
 
-const OPTIX_IR: &str = "it is OptiX IR, which has no figures until OptiX compiles it at run time. Compile \
+const OPTIX_IR: &str = "it is OptiX IR, which has no resource usage until OptiX compiles it at run time. Compile \
     with `-ptx` for what the source declares";
 
 pub(crate) fn read(source: &Source, content: Content, scan: &Scan) -> Found {
@@ -38,7 +38,7 @@ fn read_bytes(source: &Source, bytes: &[u8], scan: &Scan) -> Found {
         Kind::Elf => host::elf(source, bytes).read(scan),
         Kind::Pe => host::pe(source, bytes).read(scan),
         Kind::Coff => host::coff(source, bytes).read(scan),
-        Kind::Other => carve::search_whole(binary()).read(scan),
+        Kind::Other => carve::search_whole(binary()).opaque().read(scan),
         Kind::Text => text::read(source, &mut scan.stream(source, bytes), scan),
         Kind::Profile(kind) => profile::read_binary(source, kind, bytes, scan)
             .unwrap_or_else(|| carve::search_whole(binary()).read(scan)),

@@ -23,6 +23,13 @@ pub(crate) enum Error {
     Damaged(&'static str),
     #[error("{0} is not supported: unpack it first, or leave it out with --exclude")]
     Unsupported(String),
+    #[error(
+        "its format is not recognised, so it may hold device code that was not read. If it is an \
+         archive or an installer, unpack it first; if it has no kernels, do not pass it"
+    )]
+    Unrecognised,
+    #[error("{0} bytes {1}, and are not read. If files were concatenated, pass each on its own")]
+    Surplus(u64, &'static str),
     #[error("a thin archive only names its object files, so it is read only from disk")]
     PackedThinArchive,
     #[error(

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use cubinspect_model::{Artifact, Profile, TritonMetadata, Unit, Unreadable};
 
+use crate::text_kind::TextKind;
+
 /// Modules that were found together.
 #[derive(Clone, Default)]
 pub(crate) struct Group {
@@ -56,8 +58,8 @@ pub(crate) struct Found {
     pub(crate) images_filtered: usize,
     /// For each report that was saved under `--arch`: how many images its input had, and its files.
     pub(crate) arch_shards: Vec<(usize, Vec<Artifact>)>,
-    /// True if some of it may have been meant as a build log.
-    pub(crate) may_be_log: bool,
+    /// What its texts are, to explain why it has no kernels.
+    pub(crate) text_kind: Option<TextKind>,
 }
 
 impl Found {
@@ -93,7 +95,7 @@ impl Found {
         self.files_without_device_code += other.files_without_device_code;
         self.images_filtered += other.images_filtered;
         self.arch_shards.extend(other.arch_shards);
-        self.may_be_log |= other.may_be_log;
+        self.text_kind = self.text_kind.max(other.text_kind);
     }
 
     /// For what a container's member gave.

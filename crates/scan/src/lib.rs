@@ -19,6 +19,7 @@ mod progress;
 mod sniff;
 mod source;
 mod text;
+mod text_kind;
 mod walk;
 
 use std::path::PathBuf;

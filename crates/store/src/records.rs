@@ -7,7 +7,7 @@ use cubinspect_model::{
     AccessSummary, Arch, Artifact, Banks, CodeDigest, CodeFacts, CodeHash, CodeSpill, CostCount,
     Diagnostic, Dim3, EarlyLoad, Function, Host, InstructionMix, Kernel, KernelKind, KernelName,
     Location, Module, ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary, ProblemSize,
-    ProfiledLaunch, RegisterCap, Reporter, SpillSite, Text, TritonMetadata, WgmmaSerialization,
+    ProfiledLaunch, RegisterCap, Reporter, SpillSite, Text, TritonMetadata, UnsupportedInstruction, WgmmaSerialization,
     Work,
 };
 use schemars::JsonSchema;
@@ -330,6 +330,8 @@ record! {
         ptx_version: Option<Text>,
         /// The `.address_size` that PTX states.
         address_bits: Option<u8>,
+        /// An arch-specific instruction of PTX that its target lacks.
+        unsupported_instruction: Option<Box<UnsupportedInstruction>>,
         /// Banks that the module's kernels share.
         constant_bytes: Option<Banks>,
         global_bytes: Option<u64>,

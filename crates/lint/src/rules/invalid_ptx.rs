@@ -1,7 +1,8 @@
 use cubinspect_analysis::loading::{Flaw, flaw};
 use cubinspect_analysis::placement::Placement;
 use cubinspect_gpu::Gpu;
-use cubinspect_model::Module;
+use cubinspect_model::units::listed;
+use cubinspect_model::{Arch, Module, UnsupportedInstruction};
 
 use crate::rule::{Check, Level, Problem, Rule, Verdict};
 
@@ -9,11 +10,11 @@ pub(crate) static RULE: Rule = Rule {
     name: "invalid-ptx",
     default: Level::Deny,
     summary: "The driver will refuse to compile this PTX.",
-    why: "Each target needs a least `.version`, and from sm_90 there is no `.address_size 32`. \
-        Loading such a module fails with \"a PTX JIT compilation failed\". Only these directives \
-        are checked, not the instructions.",
-    remedy: "Have the program that writes the PTX state a version that knows the target, and \
-        64-bit addresses.",
+    why: "Each target needs a minimum `.version`, instructions such as `wgmma` and FP4 conversions \
+        need an `a` or `f` target, and from sm_90 there is no `.address_size 32`. Loading such a \
+        module fails with \"a PTX JIT compilation failed\". Other instructions are not checked.",
+    remedy: "Generate the PTX for a target that has its instructions, with a version that knows \
+        the target, and with 64-bit addresses.",
     checks: &[Check::Module(check_module), Check::Target(check_target)],
     ..Rule::USUAL
 };
@@ -28,11 +29,30 @@ fn check_module(module: &Module) -> Option<Problem> {
             "PTX .version {version} does not support .target {target}, so it loads on no GPU"
         ))
         .help(format!("Write .version {least} or later, or name an older .target.")),
+        Flaw::UnsupportedInstruction => unsupported(module.unsupported_instruction.as_ref()?, target),
         _ => {
             Problem::new(format!("{target} has no 32-bit addressing, so this PTX loads on no GPU"))
                 .help(WIDEN)
         }
     })
+}
+
+fn unsupported(instruction: &UnsupportedInstruction, target: Arch) -> Problem {
+    let UnsupportedInstruction { opcode, targets } = instruction;
+    let same_gpu = targets.iter().filter(|each| each.capability == target.capability).max();
+    let help = match same_gpu {
+        Some(specific) => format!(
+            "Build for {specific}: -gencode arch={},code={specific}. That code runs on no other \
+             compute capability.",
+            specific.to_virtual()
+        ),
+        None => format!(
+            "Guard it with __CUDA_ARCH__, or build for a target that has it: {}.",
+            listed(targets.iter().map(Arch::to_string), 14)
+        ),
+    };
+    Problem::new(format!("{opcode} is not supported on .target {target}, so this PTX loads on no GPU"))
+        .help(help)
 }
 
 fn check_target(placement: &Placement, gpu: &Gpu) -> Verdict {

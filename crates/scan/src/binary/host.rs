@@ -6,7 +6,7 @@ use cubinspect_cubin::elf::Sections;
 use cubinspect_cubin::slice;
 use cubinspect_model::{Host, Text};
 use goblin::elf::header::ET_REL;
-use goblin::elf::section_header::{SHF_ALLOC, SHF_EXECINSTR, SHT_PROGBITS};
+use goblin::elf::section_header::{SHF_ALLOC, SHF_EXECINSTR, SHT_NOBITS, SHT_PROGBITS};
 use goblin::pe::header::{CoffHeader, Header, SIZEOF_COFF_HEADER};
 use goblin::pe::section_table::{
     IMAGE_SCN_CNT_INITIALIZED_DATA, IMAGE_SCN_MEM_DISCARDABLE, SIZEOF_SECTION_TABLE, SectionTable,
@@ -29,7 +29,12 @@ struct Section {
 struct Layout {
     sections: Vec<Section>,
     fault: Option<Error>,
+    /// Where the last part that the tables account for ends.
+    end: usize,
 }
+
+/// More than a signature or padding takes. Self-extracting programs append their archive.
+const MIN_OVERLAY_BYTES: usize = 16 << 10;
 
 impl Layout {
     /// The part of a stretch that the file holds. If that is not all, the file is at fault.
@@ -38,6 +43,7 @@ impl Layout {
             self.fault.get_or_insert(error.into());
         }
         let clamp = |at: u64| at.min(bytes.len() as u64) as usize;
+        self.end = self.end.max(clamp(offset.saturating_add(size)));
         clamp(offset)..clamp(offset.saturating_add(size))
     }
 
@@ -72,7 +78,12 @@ impl Layout {
         if let Some(fault) = self.fault {
             binary.add_fault(None, fault);
         }
-        carve::search(binary, &data)
+        let overlay = self.end..bytes.len();
+        if host == Host::Object || overlay.len() < MIN_OVERLAY_BYTES {
+            return carve::search(binary, &data);
+        }
+        data.push(Region { range: overlay, section: None });
+        carve::search(binary, &data).opaque()
     }
 }
 
@@ -112,7 +123,10 @@ fn elf_layout(bytes: &[u8]) -> Result<(Layout, Host), Error> {
     /// Tables for unwinding, which are large and hold no embedded files.
     const UNWINDING: [&[u8]; 3] = [b".eh_frame", b".eh_frame_hdr", b".gcc_except_table"];
     let elf = Sections::parse(bytes)?;
-    let mut layout = Layout::default();
+    let stored = elf.headers.iter().filter(|section| section.sh_type != SHT_NOBITS);
+    let ends = stored.map(|section| section.sh_offset.saturating_add(section.sh_size));
+    let end = ends.fold(elf.tables_end, u64::max).min(bytes.len() as u64) as usize;
+    let mut layout = Layout { end, ..Layout::default() };
     for section in elf.headers.iter().filter(|section| section.sh_type == SHT_PROGBITS) {
         let name = elf.name_start(section)?;
         let range = layout.check(bytes, "a section", section.sh_offset, section.sh_size);

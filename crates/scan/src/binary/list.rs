@@ -124,6 +124,15 @@ impl<'a> Binary<'a> {
         self
     }
 
+    /// For a file with a part in an unknown format. The search cannot see compressed code, so
+    /// finding nothing in a file that the user named does not show that it holds none.
+    pub(crate) fn opaque(mut self) -> Binary<'a> {
+        if self.source.is_named && self.images.is_empty() && self.found.unreadable.is_empty() {
+            self.add_fault(None, Error::Unrecognised);
+        }
+        self
+    }
+
     pub(crate) fn add_fault(&mut self, place: Option<String>, cause: impl ToString) {
         /// Each of a million damaged entries need not be told.
         const MAX_FAULTS: usize = 1000;

@@ -60,7 +60,20 @@ pub(crate) fn read(source: &Source, bytes: &[u8], scan: &Scan) -> Found {
         lanes.collect::<Vec<_>>().into_par_iter().with_max_len(1).flat_map_iter(read_lane),
     );
     found.sort_by_key(|(index, _)| *index);
-    found.into_iter().map(|(_, found)| found).collect()
+    let surplus = surplus(&archive, bytes).map(|error| source.fault(error));
+    found.into_iter().map(|(_, found)| found).chain(surplus).collect()
+}
+
+/// The library reads the last archive in `bytes`, and ignores whatever surrounds it.
+fn surplus(archive: &ZipArchive<Packed>, bytes: &[u8]) -> Option<Error> {
+    const END_RECORD_BYTES: usize = 22;
+    if archive.offset() > 0 {
+        return Some(Error::Surplus(archive.offset(), "precede the zip archive"));
+    }
+    let end_record = memchr::memmem::rfind(bytes, b"PK\x05\x06")?;
+    let rest = bytes.get(end_record + END_RECORD_BYTES + archive.comment().len()..)?;
+    let is_padding = rest.iter().all(|&byte| byte == 0 || byte.is_ascii_whitespace());
+    (!is_padding).then_some(Error::Surplus(rest.len() as u64, "follow the zip archive"))
 }
 
 fn read_member(mut archive: ZipArchive<Packed>, member: &Member, scan: &Scan) -> Found {

@@ -13,6 +13,7 @@ use crate::found::{Found, Group};
 use crate::jit::triton;
 use crate::options::Options;
 use crate::text::profile;
+use crate::text_kind::TextKind;
 
 pub(crate) fn facts(mut found: Found, inputs: &[Artifact], options: &Options) -> Facts {
     let mut facts = Facts { labels: agreed(&found.labels), ..Facts::default() };
@@ -43,7 +44,7 @@ pub(crate) fn facts(mut found: Found, inputs: &[Artifact], options: &Options) ->
     facts.caveats.unreadable = found.unreadable;
     facts.caveats.unreadable.retain(|fault| seen.insert(fault.clone()));
     if facts.kernels.is_empty() && !facts.counts.has_only_profiles && facts.caveats.is_complete() {
-        let fault = no_kernels(&facts, inputs, found.may_be_log);
+        let fault = no_kernels(&facts, inputs, found.text_kind);
         facts.caveats.unreadable.extend(fault);
     }
     facts
@@ -129,7 +130,7 @@ fn note_objects_beside_libraries(facts: &mut Facts) {
     }
 }
 
-fn no_kernels(facts: &Facts, inputs: &[Artifact], may_be_log: bool) -> Option<Unreadable> {
+fn no_kernels(facts: &Facts, inputs: &[Artifact], text_kind: Option<TextKind>) -> Option<Unreadable> {
     // A log that holds only errors or warnings still yields findings, and a filter explains itself.
     let has_messages = facts.modules.iter().any(|module| !module.diagnostics.is_empty());
     if has_messages || facts.counts.images_filtered > 0 {
@@ -137,15 +138,15 @@ fn no_kernels(facts: &Facts, inputs: &[Artifact], may_be_log: bool) -> Option<Un
     }
     let has = |kind| facts.modules.iter().any(|module| module.kind == kind);
     let cause = if has(ModuleKind::LtoIr) {
-        "It holds only LTO IR, which has no figures yet. They appear at the device link \
+        "It holds only LTO IR, which has no resource usage yet. That is decided at the device link \
          (`nvcc -dlto -dlink`, or the final link): read the linked library or executable"
     } else if has(ModuleKind::TileIr) {
-        "It holds only Tile IR, which has no figures yet. Build a cubin too, with `-arch=sm_XX`"
+        "It holds only Tile IR, which has no resource usage yet. Build a cubin too, with `-arch=sm_XX`"
     } else if has(ModuleKind::Cubin) || has(ModuleKind::Ptx) {
         "Its device code holds only device functions or data. Read the library or executable that \
          it is linked into"
-    } else if may_be_log {
-        NO_KERNELS_IN_LOG
+    } else if let Some(kind) = text_kind {
+        &kind.to_string()
     } else {
         "It holds no CUDA device code. Was it built with CUDA enabled, does it load its kernels \
          from another file or compile them at run time, or does --exclude leave too much out?"
@@ -153,12 +154,3 @@ fn no_kernels(facts: &Facts, inputs: &[Artifact], may_be_log: bool) -> Option<Un
     let artifact = listed(inputs.iter().map(|input| &**input), 3).into();
     Some(Unreadable { artifact, place: None, message: format!("no kernels found. {cause}") })
 }
-
-const NO_KERNELS_IN_LOG: &str = "In a build log, that usually means:
-  - `-Xptxas -v` is missing from the nvcc flags
-  - stderr was not captured: add `2>&1`
-  - the build was up to date, so nothing was compiled
-  - only compute_XX was built, so ptxas did not run
-  - Visual Studio's output verbosity hides it: set it to Normal or higher
-  - its lines were altered, or it is UTF-16 without a byte-order mark
-  The binary can be read directly, with no flags and no rebuild: cubinspect check libfoo.so";

@@ -17,6 +17,7 @@ use crate::image::{Encoding, Handle};
 use crate::jit::triton;
 use crate::options::Scan;
 use crate::source::Source;
+use crate::text_kind::TextKind;
 use crate::{limits, sniff};
 
 /// Enough for all of Triton's metadata.
@@ -24,6 +25,9 @@ const HEAD_BYTES: u64 = 64 << 10;
 
 /// How long the comments that open a PTX file may be.
 const MAX_HEAD_BYTES: usize = 16 << 20;
+
+/// NVRTC ends a log with a NUL. More than a few mean binary data, such as an installer's payload.
+const MAX_NULS: usize = 3;
 
 pub(crate) fn read(source: &Source, input: &mut dyn Read, scan: &Scan) -> Found {
     let mut counter = Counter { input, bytes: 0 };
@@ -59,7 +63,7 @@ pub(crate) fn read(source: &Source, input: &mut dyn Read, scan: &Scan) -> Found 
         return Found::default().counted();
     }
     let (mut units, mut found) =
-        if is_ptx { ptx(source, whole, scan) } else { log(source, whole, scan) };
+        if is_ptx { ptx(source, whole, scan) } else { log(source, &head, whole, scan) };
     for (index, unit) in units.iter_mut().enumerate() {
         unit.module.artifact = source.artifact.clone();
         if is_ptx {
@@ -118,10 +122,22 @@ fn ptx(source: &Source, mut text: impl Read, scan: &Scan) -> (Vec<Unit>, Found) 
     (parsed.units, found.unwrap_or_default())
 }
 
-fn log(source: &Source, text: impl Read, scan: &Scan) -> (Vec<Unit>, Found) {
-    let log = cubinspect_ptxas::read(text, scan.names);
-    let may_be_log = source.is_named || log.has_tool_output || source.extension() == "log";
-    let mut found = Found { may_be_log, ..Found::default() };
+fn log(source: &Source, head: &[u8], text: impl Read, scan: &Scan) -> (Vec<Unit>, Found) {
+    let mut text = NulCounter { text, nuls: 0 };
+    let log = cubinspect_ptxas::read(&mut text, scan.names);
+    let is_log = log.has_tool_output || source.extension() == "log";
+    let may_be_log = source.is_named || is_log;
+    let mut found = Found { text_kind: is_log.then_some(TextKind::Log), ..Found::default() };
+    if source.is_named && !log.has_tool_output {
+        let kind = TextKind::of(&source.extension(), head);
+        if text.nuls > MAX_NULS && !is_log {
+            return (Vec::new(), source.fault(Error::Unrecognised));
+        }
+        if kind.hides_kernels() {
+            return (Vec::new(), source.fault(kind));
+        }
+        found.text_kind = Some(kind);
+    }
     // Any text is tried as a log, and a long line in a data file is nobody's fault.
     for fault in log.faults.iter().filter(|_| may_be_log) {
         found.add_fault(&source.artifact, Some(format!("line {}", fault.line)), &fault.cause);
@@ -146,5 +162,18 @@ struct Counter<'a> {
 impl Read for Counter<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.input.read(buffer).inspect(|&count| self.bytes += count as u64)
+    }
+}
+
+struct NulCounter<R> {
+    text: R,
+    nuls: usize,
+}
+
+impl<R: Read> Read for NulCounter<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.text.read(buffer)?;
+        self.nuls += memchr::memchr_iter(0, &buffer[..count]).count();
+        Ok(count)
     }
 }

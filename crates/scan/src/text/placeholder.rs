@@ -1,5 +1,7 @@
 //! Files that stand where an input should, and hold none.
 
+use cubinspect_model::Artifact;
+
 use crate::found::Found;
 use crate::source::Source;
 
@@ -26,12 +28,24 @@ enum Cause {
     LostReport,
     #[error("it is a Git LFS pointer, not the file itself: run `git lfs pull`")]
     LfsPointer,
+    #[error(
+        "it is a container image, whose later layers replace and delete files of earlier ones. \
+         Layers are not applied, so pass its file system instead: \
+         `docker export -o files.tar $(docker create IMAGE)`, or `crane export IMAGE files.tar`"
+    )]
+    ContainerImage,
 }
 
 /// `None` if the text that opens with `head` is to be read.
 pub(crate) fn explain(source: &Source, head: &[u8]) -> Option<Found> {
     let extension = source.extension();
-    let is_code = CODE_EXTENSIONS.contains(&&*extension) || is_versioned_library(&source.artifact);
+    let (folder, name) = source.artifact.rsplit_once(['/', '!']).unwrap_or((".", &source.artifact));
+    if is_image_index(name, head) {
+        return Some(Found::fault(&Artifact::from_printed(folder), None, Cause::ContainerImage));
+    }
+    // A layer of an image marks a deleted file with an empty one, a whiteout.
+    let is_code = !name.starts_with(".wh.")
+        && (CODE_EXTENSIONS.contains(&&*extension) || is_versioned_library(name));
     if extension == "json" && is_start_of_report(head) {
         let mut found = source.fault(Cause::LostReport);
         let path = source.artifact.to_ascii_lowercase();
@@ -49,6 +63,16 @@ pub(crate) fn explain(source: &Source, head: &[u8]) -> Option<Found> {
         return None;
     };
     Some(if is_fault || source.is_named { source.fault(cause) } else { Found::default() })
+}
+
+/// The file that marks an OCI image layout, or the manifest of `docker save`.
+fn is_image_index(name: &str, head: &[u8]) -> bool {
+    let holds = |key: &str| memchr::memmem::find(head, key.as_bytes()).is_some();
+    match name {
+        "oci-layout" => holds("\"imageLayoutVersion\""),
+        "manifest.json" => holds("\"Config\"") && holds("\"Layers\""),
+        _ => false,
+    }
 }
 
 /// `libfoo.so.1.2`
