@@ -340,3 +340,33 @@ fn a_profile_on_one_side_alone_changes_nothing() {
         assert_eq!([&summary["worse"], &summary["improved"]], [0, 0], "{checked}");
     }
 }
+
+#[test]
+fn launches_that_were_lost_leave_unanswered_what_needs_them_all() {
+    let warning = r#"{"WARNING": ["Exceeded max GPU buffer count (33 >= 33)"],"#;
+    let folder = Folder::new();
+    folder.write("p.json", trace([9, 0], &[(RELAX, 128)]).replacen('{', warning, 1));
+    folder.run(&format!("report {SOLVER} p.json -f json -o saved.json")).exits(0);
+    for input in [&format!("{SOLVER} p.json"), "saved.json"] {
+        let check = |options: &str| folder.run(&format!("check {input} {options}"));
+        check("--max-registers 255").exits(0).stderr_has("launches are missing");
+        for options in ["--launched", "--min-occupancy 1%", "--max-shared 200000"] {
+            check(options).exits(2).stderr_has("needs every launch").stderr_has("fewer steps");
+        }
+        let report = folder.json(&format!("report {input}"));
+        assert!(find(&report["kernels"], "name", STAGE)["launches"].is_null());
+    }
+    folder.run("check p.json --max-shared 200000").exits(2).stderr_has("needs every launch");
+}
+
+#[test]
+#[ignore = "two million events: run with optimisation"]
+fn a_trace_at_xlas_event_limit_has_lost_launches() {
+    for (events, code) in [(999_999, 0), (1_000_000, 2)] {
+        let start = r#"{"metadata":{"highres-ticks":true},"traceEvents":[{"ph":"M"},"#;
+        let kernel = r#"{"ph":"X","dur":1,"name":"k","args":{"kernel_details":"regs:16"}},"#;
+        let host = r#"{"ph":"X","dur":1},"#.repeat(events - 1);
+        let text = [start, kernel, &host, "{}]}"].concat();
+        Folder::new().write("p.json", text).run("check p.json --launched").exits(code);
+    }
+}

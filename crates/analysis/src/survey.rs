@@ -161,9 +161,9 @@ impl Survey {
         self.identities.get_or_init(|| Identities::of(&self.facts))
     }
 
-    /// The filters that match nothing.
-    pub(crate) fn unmatched(&self) -> impl Iterator<Item = &Unanswered> {
-        self.selection.unmatched().iter().map(|(_, unanswered)| unanswered)
+    /// The filters that match nothing, each after its option.
+    pub(crate) fn unmatched(&self) -> &[(String, Unanswered)] {
+        self.selection.unmatched()
     }
 
     /// What could not be read, and the filters that match nothing.
@@ -178,13 +178,17 @@ impl Survey {
                 other.selection.unmatched().iter().any(|each| each.0 == *option)
             })
         });
+        self.caveats_but_unmatched().with(unmatched.map(|(_, unanswered)| unanswered.clone()))
+    }
+
+    pub(crate) fn caveats_but_unmatched(&self) -> Caveats {
         let joining = self.workload().map(|workload| &workload.caveats);
         let mut caveats = joining
             .into_iter()
             .chain([self.selection.caveats()])
             .fold(self.facts.caveats.clone(), Caveats::and);
         caveats.unreadable.extend_from_slice(&self.unreadable);
-        caveats.with(unmatched.map(|(_, unanswered)| unanswered.clone()))
+        caveats
     }
 }
 

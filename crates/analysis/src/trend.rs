@@ -56,14 +56,17 @@ pub struct Step {
 #[derive(Debug, Default)]
 pub struct Tracker {
     points: Vec<Point>,
-    families: IndexMap<String, Course, RandomState>,
+    families: IndexMap<String, History, RandomState>,
+    /// The indexes of the families that the last build has.
+    present: Vec<usize>,
     caveats: Caveats,
-    /// The filters that have matched in no build so far.
-    unmatched: Option<Vec<Unanswered>>,
+    notes: IndexSet<String, RandomState>,
+    /// The filters that have matched in no build so far, each after its option.
+    unmatched: Option<Vec<(String, Unanswered)>>,
 }
 
 #[derive(Debug, Default)]
-struct Course {
+struct History {
     first: Sums,
     last: Sums,
     largest_step: Step,
@@ -101,50 +104,60 @@ impl Tracker {
 
     /// Returns whether the build is complete. A filter need only match in one of the builds.
     fn take_caveats(&mut self, survey: &Survey) -> bool {
-        let own: Vec<_> = survey.unmatched().cloned().collect();
-        let mut caveats = survey.caveats();
-        caveats.unanswered.retain(|gap| !own.contains(gap));
-        let unmatched = self.unmatched.get_or_insert_with(|| own.clone());
-        unmatched.retain(|gap| own.iter().any(|each| each.message == gap.message));
-        caveats.notes.retain(|note| !self.caveats.notes.contains(note));
+        let own = survey.unmatched();
+        let unmatched = self.unmatched.get_or_insert_with(|| own.to_vec());
+        unmatched.retain(|(option, _)| own.iter().any(|(other, _)| other == option));
+        let mut caveats = survey.caveats_but_unmatched();
+        self.notes.extend(caveats.notes.drain(..));
         self.caveats = std::mem::take(&mut self.caveats).and(&caveats);
         caveats.is_complete()
     }
 
+    /// Only a family of this build or of the last can have moved.
     fn follow(&mut self, families: &IndexMap<&str, Sums, RandomState>, whole: &Sums) {
+        let mut present = Vec::with_capacity(families.len());
         for &family in families.keys() {
-            self.families.entry(family.to_owned()).or_default();
+            let entry = self.families.entry(family.to_owned());
+            present.push(entry.index());
+            entry.or_default();
         }
-        for (family, course) in &mut self.families {
-            let now = families.get(family.as_str()).copied().unwrap_or_default();
-            let before = std::mem::replace(&mut course.last, now);
+        let mut removed = std::mem::replace(&mut self.present, present);
+        removed.retain(|&at| {
+            self.families.get_index(at).is_some_and(|(name, _)| !families.contains_key(name.as_str()))
+        });
+        let current = self.present.iter().copied().zip(families.values().copied());
+        for (at, now) in current.chain(removed.into_iter().map(|at| (at, Sums::default()))) {
+            let history = &mut self.families[at];
+            let before = std::mem::replace(&mut history.last, now);
             let Some(previous) = self.points.last() else {
-                course.first = now;
+                history.first = now;
                 continue;
             };
             let step = Step { point: self.points.len(), before, after: now };
             let distance = step.distance(&previous.sums, whole);
-            course.distance += distance;
-            if distance > course.largest_distance {
-                (course.largest_distance, course.largest_step) = (distance, step);
+            history.distance += distance;
+            if distance > history.largest_distance {
+                (history.largest_distance, history.largest_step) = (distance, step);
             }
         }
     }
 
     pub fn finish(mut self) -> Answer<Trend> {
         name(&mut self.points);
-        self.families.retain(|_, course| course.distance > 0.0);
+        self.families.retain(|_, history| history.distance > 0.0);
         self.families.sort_by(|_, a, _, b| b.distance.total_cmp(&a.distance));
-        let mover = |(family, Course { first, last, largest_step, .. })| Mover {
+        let mover = |(family, History { first, last, largest_step, .. })| Mover {
             family,
             first,
             last,
             largest_step,
         };
         let movers = self.families.into_iter().map(mover).collect();
+        self.caveats.notes.extend(self.notes);
+        let unmatched = self.unmatched.into_iter().flatten().map(|(_, unanswered)| unanswered);
         Answer {
             value: Trend { points: self.points, movers },
-            caveats: self.caveats.with(self.unmatched.into_iter().flatten()),
+            caveats: self.caveats.with(unmatched),
         }
     }
 }
@@ -210,5 +223,17 @@ mod tests {
         let Trend { points, movers } = tracker.finish().value;
         assert_eq!((&*points[1].label, points[1].sums.spill_bytes), ("b/r.json", Some(8)));
         assert_eq!((movers.len(), movers[0].largest_step.point), (1, 1));
+    }
+
+    #[test]
+    fn a_family_that_is_removed_and_added_again_moves_each_time() {
+        let mut tracker = Tracker::default();
+        for family in ["f", "g", "h", "f"] {
+            let line = format!("a sm_90 {family} 32 0");
+            tracker.add(String::new(), &survey(&[&line], Filter::default()));
+        }
+        let movers = tracker.finish().value.movers;
+        let ends = movers.iter().map(|each| (&*each.family, each.first.kernels, each.last.kernels));
+        assert_eq!(Vec::from_iter(ends), [("f", 1, 1), ("g", 0, 0), ("h", 0, 0)]);
     }
 }

@@ -137,6 +137,7 @@ pub fn record(survey: Survey, policy: &Policy, previous: &Baseline) -> (Report, 
 fn own_caveats(survey: &Survey, policy: &Policy, has_baseline: bool) -> Caveats {
     let occasion = Occasion { has_rules: true, has_comparison: has_baseline };
     let caveats = survey.caveats().and(&unused_settings::sections(policy, &[survey], occasion));
+    let caveats = caveats.with(profiled::unanswered_budget(survey, policy.settings));
     caveats.with(unused_settings::idle_rules(policy.settings, has_baseline))
 }
 

@@ -1,10 +1,13 @@
 //! Judging a kernel at each launch that a profile records.
 
 use cubinspect_analysis::{LaunchOccupancy, Row, Survey};
-use cubinspect_model::{Capability, ProfiledLaunch, Totals};
+use cubinspect_model::metric::{self, Metric};
+use cubinspect_model::{Capability, ProfiledLaunch, Totals, Unanswered};
 
 use crate::finding::Finding;
-use crate::rule::Verdict;
+use crate::registry::RuleId;
+use crate::rule::{Level, Verdict};
+use crate::settings::Settings;
 use crate::subject::Subject;
 
 /// The worst that `check` says of any of `launches`, on `gpu` or else where it was recorded.
@@ -31,6 +34,20 @@ pub(crate) fn worst(
         };
     }
     worst
+}
+
+/// A budget cannot hold for launches that a profile lost, if it depends on the launch or if the
+/// profile is all that lists the kernels. `--launched` says the same for itself.
+pub(crate) fn unanswered_budget(survey: &Survey, settings: &Settings) -> Option<Unanswered> {
+    let needs_launches = |metric: &Metric| {
+        survey.facts().counts.has_only_profiles
+            || [&metric::SHARED, &metric::OCCUPANCY, &metric::BLOCKS_PER_SM].contains(&metric)
+    };
+    let mut budgets = settings.sections.iter().flat_map(|section| section.settings.budgets.iter());
+    let (metric, _) = budgets.find(|(metric, _)| needs_launches(metric))?;
+    let is_judged = !survey.filter().launched && settings.level(RuleId::Budget) != Level::Allow;
+    let workload = survey.workload().filter(|_| is_judged)?;
+    workload.unanswered(Some(RuleId::Budget.rule().name), metric.budget?)
 }
 
 /// Tells each finding whether its kernel ran, and for how long.

@@ -11,6 +11,39 @@ pub struct Profile {
     pub artifact: Artifact,
     pub profiler: Profiler,
     pub runs: Vec<Run>,
+    /// Why launches are missing from `runs`, if the profile shows that some are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loss: Option<Loss>,
+}
+
+/// How a profiler lost launches while it recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loss {
+    /// Nsight Systems traced CUDA graphs as a whole.
+    Graphs,
+    /// XLA cut the trace at its limit on events.
+    EventLimit,
+    /// CUPTI's buffers ran out, or its records were dropped.
+    DroppedRecords,
+}
+
+impl Loss {
+    pub fn cause(self) -> &'static str {
+        match self {
+            Loss::Graphs => "the kernels inside CUDA graphs were not recorded",
+            Loss::EventLimit => "XLA cut the trace at its event limit (1,000,000 or 5,000,000)",
+            Loss::DroppedRecords => "the profiler ran out of buffers or dropped CUPTI records",
+        }
+    }
+
+    pub fn fix(self) -> &'static str {
+        match self {
+            Loss::Graphs => "record with `nsys profile --cuda-graph-trace node`",
+            Loss::EventLimit => "record fewer steps, or raise TF_PROFILER_TRACE_VIEWER_MAX_EVENTS",
+            Loss::DroppedRecords => "record fewer steps, and synchronize before the recording stops",
+        }
+    }
 }
 
 /// The tool that recorded a profile, which decides how whole its names are.

@@ -259,6 +259,23 @@ mod tests {
     }
 
     #[test]
+    fn a_return_type_is_no_part_of_a_name() {
+        for result in [
+            "void",
+            "std::enable_if<(((8)>(0)))&&a::B<float>::exists, void>::type",
+            "std::enable_if<!T1, void>::type",
+            "decltype ((f)({parm#1}))",
+        ] {
+            for scope in ["", "(anonymous namespace)::", "<unnamed>::", "unnamed>::"] {
+                let name = Name::new(&format!("{result} {scope}a::k<unsigned int, 8>(float*, int)"));
+                let plain = Name::new("a::k<unsigned int, 8>");
+                assert_eq!(name.canonical_with_parameters().key(), plain.canonical().key());
+                assert!(!name.readable().contains(result), "{name:?}");
+            }
+        }
+    }
+
+    #[test]
     fn one_name_displays_differently_in_each_build() {
         let [float, double] = ["_Z4fillPf", "_Z4fillPd"].map(Name::new);
         let (mut with_overload, mut alone) = (float.clone(), float.clone());

@@ -132,7 +132,33 @@ fn stable_mangled(symbol: &str) -> Cow<'_, str> {
 
 /// A log that went through `c++filt` holds `void blur<float>(float*, int)`.
 fn without_signature(name: &str) -> &str {
-    without_parameters(name.strip_prefix("void ").unwrap_or(name))
+    without_parameters(without_return_type(name))
+}
+
+/// Demanglers print the return type of a template's instance. For a kernel that is `void`, or
+/// something like `std::enable_if<(N)>(0), void>::type` that amounts to it.
+pub(crate) fn without_return_type(name: &str) -> &str {
+    if let Some(rest) = name.strip_prefix("void ") {
+        return rest;
+    }
+    let function = without_parameters(name);
+    if function.len() == name.len() || !function.ends_with('>') {
+        return name;
+    }
+    // From the end, since a return type may hold any expression.
+    let (mut parentheses, mut angles) = (0i64, 0i64);
+    for (at, byte) in function.bytes().enumerate().rev() {
+        match byte {
+            b')' => parentheses += 1,
+            b'(' => parentheses -= 1,
+            // Nsight Compute may drop the first bracket of `<unnamed>`.
+            b'>' if parentheses == 0 && !function[..at].ends_with(" unnamed") => angles += 1,
+            b'<' if parentheses == 0 => angles -= 1,
+            b' ' if parentheses == 0 && angles == 0 => return &name[at + 1..],
+            _ => {}
+        }
+    }
+    name
 }
 
 fn without_parameters(name: &str) -> &str {

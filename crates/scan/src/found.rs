@@ -32,7 +32,6 @@ pub(crate) struct Candidate {
     pub(crate) profile: Profile,
     pub(crate) is_asked_for: bool,
     pub(crate) faults: Vec<Unreadable>,
-    pub(crate) notes: Vec<String>,
 }
 
 /// What some files gave, in the order in which they hold it.

@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use cubinspect_model::{Arch, Dim3, RecordedGpu, Rounded, Shape};
+use cubinspect_model::{Arch, Dim3, Loss, RecordedGpu, Rounded, Shape};
 use memchr::memmem::{self, Finder};
 use serde::Deserialize;
 use serde_json::Value;
@@ -18,6 +18,13 @@ use crate::{Problem, Recording};
 
 /// After this many damaged events, the rest is not worth searching.
 const MAX_DAMAGED_EVENTS: u32 = 10_000;
+
+/// XLA keeps this many events, by release, and the few that start together with the last.
+const XLA_EVENT_LIMITS: [u64; 2] = [1_000_000, 5_000_000];
+const MAX_TIED_EVENTS: u64 = 100;
+
+/// Kineto copies its warnings into the trace.
+const OUT_OF_BUFFERS: &[u8] = b"Exceeded max GPU buffer count";
 
 pub(crate) fn is_trace(head: &[u8]) -> bool {
     let holds = |key: &str| memmem::find(head, key.as_bytes()).is_some();
@@ -65,9 +72,18 @@ struct Device {
     compute_minor: Option<u8>,
     num_sms: Option<u32>,
     warp_size: Option<u32>,
+    /// Kineto writes this key only for ROCm.
+    max_shared_memory_per_multi_processor: Option<u64>,
 }
 
 impl Device {
+    /// AMD's GPUs have versions such as 9.0 and 11.0 too, and RDNA has warps of 32.
+    fn is_amd(&self) -> bool {
+        self.warp_size == Some(64)
+            || self.max_shared_memory_per_multi_processor.is_some()
+            || self.name.as_ref().is_some_and(|name| name.contains("AMD") || name.contains("Radeon"))
+    }
+
     fn gpu(&self) -> RecordedGpu {
         let version = self.compute_major.zip(self.compute_minor);
         RecordedGpu {
@@ -82,17 +98,19 @@ struct Reader<R> {
     json: Json<R>,
     aggregator: Aggregator,
     devices: Vec<Device>,
+    loss: Option<Loss>,
+    /// The current document's events that have a duration, if XLA wrote it.
+    xla_events: Option<u64>,
 }
 
 pub(crate) fn read(text: impl Read) -> Recording {
     let mut reader =
-        Reader { json: Json::new(text), aggregator: Aggregator::default(), devices: Vec::new() };
+        Reader { json: Json::new(text), aggregator: Aggregator::default(), devices: Vec::new(), loss: None, xla_events: None };
     if let Err(problem) = reader.documents() {
         reader.aggregator.fault(Some(reader.json.place()), problem);
     }
-    let Reader { mut aggregator, devices, .. } = reader;
-    // AMD's GPUs have versions such as 9.0 too.
-    if devices.iter().any(|device| device.warp_size == Some(64)) {
+    let Reader { mut aggregator, devices, loss, .. } = reader;
+    if devices.iter().any(Device::is_amd) {
         aggregator.clear_launches();
         aggregator.fault(None, Problem::OtherVendor);
     }
@@ -101,7 +119,7 @@ pub(crate) fn read(text: impl Read) -> Recording {
         let device = only.or_else(|| devices.iter().find(|device| device.id == Some(id)));
         device.map(Device::gpu).unwrap_or_default()
     };
-    aggregator.finish(gpu, Problem::EmptyTrace)
+    Recording { loss, ..aggregator.finish(gpu, Problem::EmptyTrace) }
 }
 
 impl<R: Read> Reader<R> {
@@ -128,9 +146,21 @@ impl<R: Read> Reader<R> {
             match &*key {
                 "traceEvents" => self.events()?,
                 "deviceProperties" => self.devices = serde_json::from_slice(self.json.value()?)?,
-                _ => _ = self.json.value()?,
+                // XLA writes `{"highres-ticks": true}` before its events.
+                "metadata" => {
+                    self.xla_events = memmem::find(self.json.value()?, b"highres-ticks").map(|_| 0)
+                }
+                _ => {
+                    if memmem::find(self.json.value()?, OUT_OF_BUFFERS).is_some() {
+                        self.loss = Some(Loss::DroppedRecords);
+                    }
+                }
             }
             self.json.eat(b',')?;
+        }
+        let events = self.xla_events.take().unwrap_or(0);
+        if XLA_EVENT_LIMITS.iter().any(|&limit| (limit..limit + MAX_TIED_EVENTS).contains(&events)) {
+            self.loss = Some(Loss::EventLimit);
         }
         Ok(())
     }
@@ -160,6 +190,9 @@ impl<R: Read> Reader<R> {
             return Err(Problem::Expected("an event"));
         }
         let text = self.json.value()?;
+        if let Some(events) = &mut self.xla_events {
+            *events += u64::from(memmem::find(text, b"\"dur\"").is_some());
+        }
         // Most events are the host's, and are not worth taking apart.
         if marks.iter().any(|mark| mark.find(text).is_some())
             && let Err(problem) = count(text, &mut self.aggregator)
@@ -271,6 +304,9 @@ mod tests {
         let problem = |text: String| read(text.as_bytes()).faults.remove(0).problem;
         let amd = trace(&[kernel("f", 0)], r#"{"warpSize": 64}"#);
         assert!(matches!(problem(amd), Problem::OtherVendor));
+        for rdna in [r#"{"maxSharedMemoryPerMultiProcessor": 65536}"#, r#"{"name": "AMD Radeon"}"#] {
+            assert!(matches!(problem(trace(&[kernel("f", 0)], rdna)), Problem::OtherVendor));
+        }
         assert!(matches!(problem(trace(&[], "")), Problem::EmptyTrace));
     }
 }

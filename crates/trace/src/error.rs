@@ -24,6 +24,8 @@ pub enum Problem {
     Lacks(&'static str),
     #[error("a row has {found} fields, and its header {expected}")]
     Fields { found: usize, expected: usize },
+    #[error("a quoted field is not closed on its line; does a name hold a line break?")]
+    OpenQuote,
     #[error(
         "{column} is `{text}`, {why}; if a spreadsheet saved the file, use the original export"
     )]

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use cubinspect_model::{Arch, Dim3, Profiler, RecordedGpu, Rounded, Shape};
+use cubinspect_model::{Arch, Dim3, Loss, Profiler, RecordedGpu, Rounded, Shape};
 use foldhash::HashMap;
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, MAIN_DB, OpenFlags, Row};
@@ -13,8 +13,11 @@ use crate::{Problem, Recording};
 
 const KERNELS: &str = "CUPTI_ACTIVITY_KIND_KERNEL";
 const GRAPHS: &str = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
-const GRAPHS_NOTE: &str = "the kernels within CUDA graphs were not recorded, and count as never \
-                           launched; record with `nsys profile --cuda-graph-trace node`";
+
+/// Diagnostics that state a loss. "Not all CUDA events might have been collected" is none of them:
+/// complete recordings have it too.
+const DROPPED: [&str; 3] =
+    ["incomplete CUPTI events dropped", "CUPTI dropped", "Couldn't allocate CUPTI buf"];
 
 const LAUNCH_COLUMNS: &str = "\"end\" - start, deviceId, globalPid, gridX, gridY, gridZ, blockX, \
     blockY, blockZ, registersPerThread, staticSharedMemory, dynamicSharedMemory";
@@ -35,19 +38,18 @@ pub fn read(database: Database) -> Recording {
     if is_cut(database.bytes) {
         aggregator.fault(None, Problem::Cut);
     }
-    let (mut gpus, mut has_graphs) = (Gpus::default(), false);
+    let (mut gpus, mut loss) = (Gpus::default(), None);
     let outcome = open(database).map_err(Problem::from).and_then(|connection| {
         let export = Export { connection, max_rows: database.bytes.len() };
         let launches = export.launches(&mut aggregator);
-        has_graphs = export.has_rows(GRAPHS);
+        loss = export.loss();
         launches.and(export.gpus(&mut gpus))
     });
     if let Some(problem) = outcome.err().filter(|_| !is_cut(database.bytes)) {
         aggregator.fault(None, problem);
     }
     let recording = aggregator.finish(|device| gpus.of(device), Problem::EmptyDatabase);
-    let notes = has_graphs.then_some(GRAPHS_NOTE).into_iter().collect();
-    Recording { profiler: Profiler::NsightSystems, notes, ..recording }
+    Recording { profiler: Profiler::NsightSystems, loss, ..recording }
 }
 
 /// The header holds the size of a page at byte 16, where 1 means 65,536, and their number at 28.
@@ -98,6 +100,17 @@ impl Export {
     fn has_rows(&self, table: &str) -> bool {
         let first = || self.connection.query_row(&format!("SELECT 1 FROM {table}"), [], |_| Ok(()));
         self.columns(table).is_ok_and(|columns| !columns.is_empty()) && first().is_ok()
+    }
+
+    fn loss(&self) -> Option<Loss> {
+        let mut has_dropped = false;
+        // Diagnostics that cannot be read cost no launch.
+        let _ = self.for_each("DIAGNOSTIC_EVENT", "text", |row| {
+            let text: String = row.get(0)?;
+            has_dropped |= DROPPED.iter().any(|words| text.contains(words));
+            Ok(())
+        });
+        self.has_rows(GRAPHS).then_some(Loss::Graphs).or(has_dropped.then_some(Loss::DroppedRecords))
     }
 
     fn for_each(
@@ -208,5 +221,27 @@ impl Gpus {
         let id = id.or(self.ids.is_empty().then_some(device as u32));
         let only = self.by_id.values().next().filter(|_| !self.are_mixed);
         only.or_else(|| self.by_id.get(&id?)).cloned().unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn graphs_and_dropped_records_are_losses_and_the_usual_warning_is_none() {
+        let loss = |graphs: &str, diagnostic: &str| {
+            let connection = Connection::open_in_memory().unwrap();
+            let tables = format!(
+                "CREATE TABLE {GRAPHS} AS SELECT 1 AS graphId WHERE {graphs};
+                 CREATE TABLE DIAGNOSTIC_EVENT AS SELECT '{diagnostic}' AS text"
+            );
+            connection.execute_batch(&tables).unwrap();
+            Export { connection, max_rows: 9 }.loss()
+        };
+        assert_eq!(loss("true", ""), Some(Loss::Graphs));
+        let dropped = "Number of incomplete CUPTI events dropped: 17.";
+        assert_eq!(loss("false", dropped), Some(Loss::DroppedRecords));
+        assert_eq!(loss("false", "Not all CUDA events might have been collected."), None);
     }
 }

@@ -1,4 +1,4 @@
-use cubinspect_model::{Profiler, Run};
+use cubinspect_model::{Loss, Profiler, Run};
 
 use crate::error::Fault;
 
@@ -8,6 +8,5 @@ pub struct Recording {
     pub profiler: Profiler,
     pub runs: Vec<Run>,
     pub faults: Vec<Fault>,
-    /// What the profiler itself left out.
-    pub notes: Vec<&'static str>,
+    pub loss: Option<Loss>,
 }

@@ -39,6 +39,15 @@ pub(super) fn of(workload: &Workload, facts: &Facts, filter: &Filter) -> Caveats
         let note = "the profile does not say which GPU it ran on; for occupancy and waves, name it with --gpu";
         caveats.notes.push(note.to_owned());
     }
+    if filter.launched {
+        caveats.unanswered.extend(workload.unanswered(None, "--launched"));
+    } else if let Some((file, loss)) = workload.loss() {
+        caveats.notes.push(format!(
+            "launches are missing from {file}, so any kernel may have run: {}; {}",
+            loss.cause(),
+            loss.fix()
+        ));
+    }
     caveats.notes.extend(rounding(workload));
     caveats.notes.extend(other_build(workload, facts));
     let is_kept = |kernel: &Kernel| filter.archs.selects(kernel.arch);

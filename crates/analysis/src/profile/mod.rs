@@ -7,7 +7,7 @@ mod names;
 mod standalone;
 pub mod unlaunched;
 
-use cubinspect_model::{Caveats, Facts, KernelId, Name, Profile, ProfiledLaunch, Totals};
+use cubinspect_model::{Artifact, Caveats, Facts, KernelId, Loss, Name, Profile, ProfiledLaunch, Totals, Unanswered};
 use foldhash::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -80,8 +80,21 @@ impl Workload {
     pub fn launches(&self, id: KernelId) -> Option<&[ProfiledLaunch]> {
         match self.ran.contains(&id) {
             true => Some(self.launches_of_any_build(id)),
-            false => (!self.doubtful.contains(&id)).then_some(&[]),
+            false => (!self.doubtful.contains(&id) && self.loss().is_none()).then_some(&[]),
         }
+    }
+
+    /// The first profile that lost launches, and how. Any kernel may then have run.
+    pub fn loss(&self) -> Option<(&Artifact, Loss)> {
+        self.profiles.iter().find_map(|(profile, _)| Some((&profile.artifact, profile.loss?)))
+    }
+
+    /// Why `question` has no answer, if launches were lost.
+    pub fn unanswered(&self, rule: Option<&'static str>, question: &str) -> Option<Unanswered> {
+        let (file, loss) = self.loss()?;
+        let message =
+            format!("{question} needs every launch, and some are missing from {file}: {}", loss.cause());
+        Some(Unanswered::new(rule, message, loss.fix()))
     }
 
     /// The launches that this build would get on a GPU that loads it.

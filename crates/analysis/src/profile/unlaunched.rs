@@ -54,9 +54,9 @@ pub(crate) struct Measured {
     pub(crate) total: Bytes,
 }
 
-/// `None` without a profile.
+/// `None` without a profile, or with one that lost launches.
 pub(crate) fn unlaunched(survey: &Survey, modules: Vec<Measured>) -> Option<Unlaunched> {
-    let (workload, facts) = (survey.workload()?, survey.facts());
+    let (workload, facts) = (survey.workload().filter(|each| each.loss().is_none())?, survey.facts());
     let mut answer = Unlaunched::default();
     let mut files = IndexMap::<&Artifact, Idle, RandomState>::default();
     let mut families = IndexMap::<&str, Idle, RandomState>::default();

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::stable::UNSTABLE_NAMESPACES;
+use crate::stable::{UNSTABLE_NAMESPACES, without_return_type};
 use crate::tree::{List, Tree, ends_with_operator_keyword, is_word};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub(super) struct Parts {
 }
 
 pub(super) fn parts(name: &str) -> Parts {
-    let text = in_gnu_notation(name.strip_prefix("void ").unwrap_or(name));
+    let text = in_gnu_notation(without_return_type(name));
     let mut parts = Parts::default();
     parts.key = parts.node(&Tree::parse(&text), 0);
     parts

@@ -280,7 +280,7 @@ pub(super) fn growth(page: &mut Page, comparison: &Comparison) {
     let mut parts = Vec::new();
     for (title, old, new) in [
         ("Code size", totals.old_code_bytes, totals.new_code_bytes),
-        ("Download", totals.old_archive_bytes, totals.new_archive_bytes),
+        ("Archive", totals.old_archive_bytes, totals.new_archive_bytes),
     ] {
         let Some((old, new)) = old.zip(new) else { continue };
         let (sign, change) = (if new < old { '-' } else { '+' }, new.abs_diff(old));

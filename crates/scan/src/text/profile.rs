@@ -12,7 +12,7 @@ use crate::options::Scan;
 use crate::source::Source;
 
 pub(crate) fn saved(profile: Profile) -> Candidate {
-    Candidate { profile, is_asked_for: true, faults: Vec::new(), notes: Vec::new() }
+    Candidate { profile, is_asked_for: true, faults: Vec::new() }
 }
 
 /// True if `artifact` is the file `input`, or lies within it.
@@ -72,7 +72,7 @@ pub(crate) fn read_binary(
 
 /// `None` if it is no profile of kernels, and nobody said that it was.
 fn found(source: &Source, recording: Recording, scan: &Scan) -> Option<Found> {
-    let Recording { profiler, runs, faults, notes } = recording;
+    let Recording { profiler, runs, faults, loss } = recording;
     let is_asked_for = source.is_named || scan.reads_profiles;
     if !source.is_named && faults.iter().any(|fault| fault.problem.is_absence()) {
         return None;
@@ -86,8 +86,7 @@ fn found(source: &Source, recording: Recording, scan: &Scan) -> Option<Found> {
     let candidate = Candidate {
         is_asked_for,
         faults: faults.into_iter().map(unreadable).collect(),
-        notes: notes.into_iter().map(|note| format!("{artifact}: {note}")).collect(),
-        profile: Profile { artifact: artifact.clone(), profiler, runs },
+        profile: Profile { artifact: artifact.clone(), profiler, runs, loss },
     };
     (is_asked_for || !candidate.profile.runs.is_empty())
         .then(|| Found { profiles: vec![candidate], ..Found::default() })
@@ -113,12 +112,11 @@ pub(crate) fn settle(found: &mut Found, inputs: &[Artifact]) -> Vec<Profile> {
         let mut units = found.groups.iter().flat_map(|group| &group.units);
         units.any(|unit| is_from(&unit.module.artifact, input))
     });
-    for Candidate { profile, is_asked_for, faults, notes } in std::mem::take(&mut found.profiles) {
+    for Candidate { profile, is_asked_for, faults } in std::mem::take(&mut found.profiles) {
         if !is_asked_for && with_code.iter().any(|input| is_from(&profile.artifact, input)) {
             passed_over.push(profile.artifact);
         } else if !profiles.iter().any(|known| is_same(known, &profile)) {
             found.unreadable.extend(faults);
-            found.notes.extend(notes);
             profiles.extend((!profile.runs.is_empty()).then_some(profile));
         }
     }

@@ -3,6 +3,7 @@
 mod ncu;
 mod nsys;
 mod number;
+mod nvtx;
 mod row;
 mod state;
 
@@ -231,6 +232,34 @@ mod tests {
             f,8.6,4,gpu__time_duration.sum,us,1.00,3.00,2.50\n";
         assert_eq!(totals(text), [(4, Some(10_000))]);
         assert_eq!(runs(text)[0].gpu.arch, Some(Arch::sm(86)));
+    }
+
+    #[test]
+    fn a_summary_keeps_the_largest_dynamic_shared_memory() {
+        let launches = |least: u64| {
+            let text = format!(
+                "Kernel Name,Invocations,Metric Name,Metric Unit,Minimum,Maximum,Average\n\
+                 f,4,Dynamic Shared Memory Per Block,byte/block,{least},900,1\n"
+            );
+            let dynamic = |run: &Run| run.shape.dynamic_shared.map(|size| size.bytes);
+            Vec::from_iter(runs(&text).iter().map(|run| (run.count, dynamic(run))))
+        };
+        assert_eq!(launches(900), [(4, Some(900))]);
+        assert_eq!(launches(100), [(1, Some(900)), (3, None)]);
+    }
+
+    #[test]
+    fn metric_names_sentences_and_nvtx_ranges_change_nothing() {
+        let sentence = "\n    The system has no NVLink, or none that is up.\n\n\"1\"";
+        for text in [
+            OLD_DETAILS.replace("Duration", "Duration (gpu__time_duration.sum)"),
+            OLD_DETAILS.replace("Duration", "gpu__time_duration.avg"),
+            OLD_DETAILS.replace("\n\"1\"", sentence),
+            OLD_DETAILS.replace("\"f\"", "\"step/f\""),
+        ] {
+            assert_eq!(runs(&text), runs(OLD_DETAILS), "{text}");
+        }
+        assert_eq!(runs(&TRACE.replacen("f(int", "step/f(int", 1)), runs(TRACE));
     }
 
     #[test]

@@ -4,6 +4,7 @@
 use cubinspect_model::{Arch, Dim3, RecordedGpu, Shape};
 
 use super::number::{Cell, fraction};
+use super::nvtx::without_nvtx_range;
 use super::row::Row;
 use super::state::FileState;
 use crate::Problem;
@@ -29,8 +30,12 @@ enum Metric {
 }
 
 /// Each metric by its name, and by its label on the details page.
-const METRICS: [(&str, &str, Metric); 17] = [
+const METRICS: [(&str, &str, Metric); 20] = [
     ("gpu__time_duration.sum", "Duration", Metric::Duration),
+    // A GPU is one unit, so every roll-up is the same.
+    ("gpu__time_duration.avg", "", Metric::Duration),
+    ("gpu__time_duration.min", "", Metric::Duration),
+    ("gpu__time_duration.max", "", Metric::Duration),
     ("launch__registers_per_thread", "Registers Per Thread", Metric::Registers),
     ("launch__shared_mem_per_block_static", "Static Shared Memory Per Block", Metric::StaticShared),
     (
@@ -61,7 +66,8 @@ struct RawColumn {
 }
 
 enum Page {
-    Details { metric: usize, unit: Option<usize>, value: usize },
+    /// `range` is the minimum and the maximum of a summary, whose `value` is the mean.
+    Details { metric: usize, unit: Option<usize>, value: usize, range: Option<(usize, usize)> },
     Raw { columns: Vec<RawColumn>, has_units: bool },
 }
 
@@ -99,6 +105,8 @@ struct Pending {
     block: Axes,
     grid: Axes,
     metrics: usize,
+    /// True in a summary of launches that differ in it. The shape then has the maximum.
+    dynamic_shared_varies: bool,
 }
 
 #[derive(Default)]
@@ -125,7 +133,8 @@ impl Table {
         let (page, fields) = match find("Metric Name") {
             Some(metric) => {
                 let value = find("Metric Value").or_else(|| find("Average"))?;
-                (Page::Details { metric, unit: find("Metric Unit"), value }, value + 1)
+                let range = find("Minimum").zip(find("Maximum"));
+                (Page::Details { metric, unit: find("Metric Unit"), value, range }, value + 1)
             }
             None => {
                 find("Process ID")?;
@@ -137,10 +146,12 @@ impl Table {
             }
         };
         let identity = ["ID", "Process ID", "Kernel Name", "Block Size", "Grid Size", "Device"];
+        // A summary by NVTX range lists a kernel once for each range.
+        let range = header.iter().position(|title| title.starts_with("Range:"));
         Some(Table {
             page,
             fields,
-            identity: identity.into_iter().filter_map(find).collect(),
+            identity: identity.into_iter().filter_map(find).chain(range).collect(),
             name,
             block: find("Block Size"),
             grid: find("Grid Size"),
@@ -163,10 +174,13 @@ impl Table {
             self.is_in_advice = !row.is_open;
             return Ok(());
         }
+        // Some sections print a sentence among the rows.
+        if row.is_indented() && (row.len() < self.fields || row.get(self.fields - 1).is_empty()) {
+            return Ok(());
+        }
         self.is_in_advice = row.is_open && row.len() > self.fields;
         if row.len() < self.fields || (row.is_open && !(self.is_in_advice && is_ended)) {
-            let fields = Problem::Fields { found: row.len(), expected: self.fields };
-            return Err(if is_ended { fields } else { Problem::Cut });
+            return Err(if is_ended { row.misfit(self.fields) } else { Problem::Cut });
         }
         if let Page::Raw { columns, has_units: has_units @ false } = &mut self.page {
             *has_units = true;
@@ -200,7 +214,7 @@ impl Table {
             cell("CC", self.capability).map(|cell| arch(cell.text).ok_or(Problem::Lacks("CC")));
         Ok(Pending {
             identity: self.identity.iter().map(|&at| row.get(at).to_owned()).collect(),
-            name: row.get(self.name).to_owned(),
+            name: without_nvtx_range(row.get(self.name)).to_owned(),
             count: count.transpose()?.unwrap_or(1),
             shape: Shape {
                 block: extents("Block Size", self.block)?,
@@ -215,8 +229,11 @@ impl Table {
     fn metrics(&mut self, row: &Row, state: &mut FileState) -> Result<(), Problem> {
         let Some(pending) = &mut self.pending else { return Ok(()) };
         match &self.page {
-            &Page::Details { metric, unit, value } => {
-                let (title, text) = (row.get(metric), row.get(value));
+            &Page::Details { metric, unit, value, range } => {
+                let (title, mut text) = (row.get(metric), row.get(value));
+                // `--print-metric-name label-name` gives `Duration (gpu__time_duration.sum)`.
+                let both = title.strip_suffix(')').and_then(|rest| rest.rsplit_once(" ("));
+                let title = both.map(|(_, name)| name).filter(|name| name.contains("__")).unwrap_or(title);
                 state.numbers.learn(text);
                 let is_titled = |&&(name, label, _): &&(&str, &str, Metric)| {
                     title.eq_ignore_ascii_case(name)
@@ -225,6 +242,10 @@ impl Table {
                 let Some(&(column, _, kind)) = METRICS.iter().find(is_titled) else {
                     return Ok(());
                 };
+                if let (Metric::DynamicShared, Some((minimum, maximum))) = (kind, range) {
+                    text = row.get(maximum);
+                    pending.dynamic_shared_varies = row.get(minimum) != text;
+                }
                 let cell = Cell { column, text, unit: unit.map_or("", |at| row.get(at)) };
                 pending.set(kind, cell, DECIMALS, state)
             }
@@ -251,8 +272,16 @@ impl Table {
         if let [Some(major), Some(minor)] = pending.version {
             pending.gpu.arch = Some(Arch::sm(u16::from(major) * 10 + u16::from(minor)));
         }
-        let launch = Launch { device: state.device(pending.gpu), shape: pending.shape };
-        let total = Total { count: pending.count, duration_ns: pending.duration_ns };
+        let mut launch = Launch { device: state.device(pending.gpu), shape: pending.shape };
+        let mut total = Total { count: pending.count, duration_ns: pending.duration_ns };
+        if pending.dynamic_shared_varies && total.count > 1 {
+            // One launch is known to have had the maximum. It gets the mean duration.
+            let mean = total.duration_ns.map(|sum| sum / total.count);
+            state.aggregator.add(&pending.name, launch, Total::one(mean))?;
+            launch.shape.dynamic_shared = None;
+            total.count -= 1;
+            total.duration_ns = total.duration_ns.zip(mean).map(|(sum, mean)| sum - mean);
+        }
         state.aggregator.add(&pending.name, launch, total)
     }
 
@@ -284,9 +313,6 @@ impl Pending {
             Metric::Duration => self.duration_ns = Some(numbers.nanoseconds(cell, self.count)?),
             Metric::Registers => shape.registers = Some(numbers.count(cell)?),
             Metric::StaticShared => shape.static_shared = Some(numbers.bytes(cell, decimals)?),
-            // A summary gives the mean of launches that may differ in it.
-            Metric::DynamicShared
-                if self.count > 1 && !cell.text.trim_matches(['0', '.', ',']).is_empty() => {}
             Metric::DynamicShared => shape.dynamic_shared = Some(numbers.bytes(cell, decimals)?),
             Metric::SmCount => self.gpu.sm_count = self.gpu.sm_count.or(Some(numbers.count(cell)?)),
             Metric::GpuName => self.gpu.name = Some(cell.text.into()),

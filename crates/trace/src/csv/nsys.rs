@@ -4,6 +4,7 @@
 use cubinspect_model::{Dim3, RecordedGpu, Shape};
 
 use super::number::{Cell, NumberFormat};
+use super::nvtx::without_nvtx_range;
 use super::row::Row;
 use super::state::FileState;
 use crate::Problem;
@@ -131,7 +132,7 @@ impl Table {
         is_ended: bool,
         state: &mut FileState,
     ) -> Result<(), Problem> {
-        let name = self.name.cell(row).text;
+        let name = without_nvtx_range(self.name.cell(row).text);
         // The name comes last and may have no quotes, so nothing else shows that it is all there.
         let is_name_whole =
             row.ends_quoted || name.ends_with([')', ']']) || state.aggregator.has_kernel(name);
@@ -139,7 +140,7 @@ impl Table {
             return Err(Problem::Cut);
         }
         if row.is_open || row.len() != self.fields {
-            return Err(Problem::Fields { found: row.len(), expected: self.fields });
+            return Err(row.misfit(self.fields));
         }
         if !self.is_kernel(row) {
             return Ok(());

@@ -66,11 +66,15 @@ const SIZES: &[(&[&str], f64)] = &[
     (&["gib"], 1024.0 * 1024.0 * 1024.0),
 ];
 
-/// True for `14,035` and `1.048.576`: one to three digits, and then threes.
+/// True for `14,035` and `1.048.576`, and for India's `14,20,832`: twos, and a last group of three.
 fn is_grouped(digits: &str, mark: char) -> bool {
-    let mut groups = digits.split(mark);
-    let first = groups.next().unwrap_or_default();
-    (1..=3).contains(&first.len()) && !first.starts_with('0') && groups.all(|each| each.len() == 3)
+    let Some((before, last)) = digits.rsplit_once(mark) else { return false };
+    let has_groups_of = |width: usize| {
+        let mut groups = before.split(mark);
+        let first = groups.next().unwrap_or_default();
+        (1..=width).contains(&first.len()) && groups.all(|each| each.len() == width)
+    };
+    last.len() == 3 && !digits.starts_with('0') && (has_groups_of(3) || has_groups_of(2))
 }
 
 /// The digits after the decimal mark, if `text` is a number that surely has one.
@@ -165,6 +169,8 @@ mod tests {
             ("14,035", "ns", 14_035),
             ("14.035", "nsecond", 14_035),
             ("1\u{202f}048\u{202f}576", "ns", 1_048_576),
+            ("14,20,832", "ns", 1_420_832),
+            ("1,14,20,832.50", "us", 11_420_832_500),
             ("7.14", "us", 7140),
             ("7,14", "usecond", 7140),
             ("3,906.42", "us", 3_906_420),

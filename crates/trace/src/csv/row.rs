@@ -2,6 +2,8 @@
 
 use csv_core::{Reader, ReaderBuilder};
 
+use crate::Problem;
+
 pub(super) struct Row {
     reader: Box<Reader>,
     bytes: Vec<u8>,
@@ -51,6 +53,19 @@ impl Row {
 
     pub(super) fn is_blank(&self) -> bool {
         self.fields == 0 || self.bytes[..self.ends[self.fields - 1]].trim_ascii().is_empty()
+    }
+
+    /// True if its first field is text that starts with a space.
+    pub(super) fn is_indented(&self) -> bool {
+        !self.get(0).is_empty() && self.bytes[0] == b' '
+    }
+
+    /// Why it does not fit a table whose rows have `expected` fields.
+    pub(super) fn misfit(&self, expected: usize) -> Problem {
+        match self.is_open {
+            true => Problem::OpenQuote,
+            false => Problem::Fields { found: self.fields, expected },
+        }
     }
 
     pub(super) fn position(&self, title: &str) -> Option<usize> {
