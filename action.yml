@@ -12,13 +12,16 @@ inputs:
     description: The baseline, if cubinspect.toml names none
     default: ""
   args:
-    description: More options of `cubinspect check`, parted by white space
+    description: More options of `cubinspect check`, separated by white space
     default: ""
   markdown-file:
     description: Also write the job's summary here, to post it as a comment
     default: ""
   sarif-file:
     description: Also write the findings here as SARIF
+    default: ""
+  report-file:
+    description: Also save the report here, with `--code`, as a baseline for later runs
     default: ""
   working-directory:
     description: Where paths start, and the search for cubinspect.toml
@@ -61,5 +64,6 @@ runs:
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_MARKDOWN_FILE: ${{ inputs.markdown-file }}
+        INPUT_REPORT_FILE: ${{ inputs.report-file }}
         INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
       run: bash "$GITHUB_ACTION_PATH/integrations/github-check.sh"

@@ -40,6 +40,19 @@ def test_the_action_passes_then_fails_on_a_regression(tmp_path):
     assert "spills grew" in (tmp_path / "out.sarif").read_text()
 
 
+def test_the_action_saves_a_report_that_gates_a_later_run(tmp_path):
+    shutil.copy(CASES / "gate.base.fatbin", tmp_path / "k.fatbin")
+    assert action(tmp_path, path="k.fatbin", report_file="base.json").returncode == 0
+    assert json.loads((tmp_path / "base.json").read_text())["kernels"][0]["code"]
+    shutil.copy(CASES / "gate.spills-grow.fatbin", tmp_path / "k.fatbin")
+    assert action(tmp_path, path="k.fatbin", baseline="base.json").returncode == 1
+
+
+def test_the_action_refuses_a_double_star_within_a_name(tmp_path):
+    shutil.copy(CASES / "gate.base.fatbin", tmp_path / "k.fatbin")
+    assert action(tmp_path, path="k**.fatbin").returncode == 2
+
+
 def test_the_action_passes_options_unexpanded(tmp_path):
     options = "--kernel *\n--max-registers 8"
     assert action(tmp_path, path=str(CASES / "gate.base.fatbin"), args=options).returncode == 1
@@ -50,7 +63,9 @@ def test_the_action_fails_on_a_path_that_matches_nothing(tmp_path, path):
     assert action(tmp_path, path=path).returncode == 2
 
 
-@pytest.mark.parametrize("path", ["build/**/*.fatbin", "**/*.fatbin", "build/**", "**"])
+@pytest.mark.parametrize(
+    "path", ["build/**/*.fatbin", "**/*.fatbin", "build/**", "**", "build/**.fatbin", "**.fatbin"]
+)
 def test_the_actions_wildcards_reach_any_depth(tmp_path, path):
     for name in ["build/a/top.fatbin", "build/a/.libs/deep down/low.fatbin"]:
         (tmp_path / name).parent.mkdir(parents=True)

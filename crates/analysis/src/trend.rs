@@ -123,7 +123,9 @@ impl Tracker {
         }
         let mut removed = std::mem::replace(&mut self.present, present);
         removed.retain(|&at| {
-            self.families.get_index(at).is_some_and(|(name, _)| !families.contains_key(name.as_str()))
+            self.families
+                .get_index(at)
+                .is_some_and(|(name, _)| !families.contains_key(name.as_str()))
         });
         let current = self.present.iter().copied().zip(families.values().copied());
         for (at, now) in current.chain(removed.into_iter().map(|at| (at, Sums::default()))) {

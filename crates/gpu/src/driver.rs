@@ -62,7 +62,10 @@ impl Driver {
     pub fn for_toolkit(toolkit: &str) -> Option<Driver> {
         match toolkit.split_once('.')?.0.parse::<u8>().ok()? {
             major @ 11.. => Some(Driver(version(major - 4, 0))),
-            _ => RELEASES.iter().find(|release| release.1 == toolkit).map(|release| Driver(release.0)),
+            _ => RELEASES
+                .iter()
+                .find(|release| release.1 == toolkit)
+                .map(|release| Driver(release.0)),
         }
     }
 

@@ -86,7 +86,8 @@ pub use module::{Function, Host, Module, ModuleKind, Unit, UnsupportedInstructio
 pub use needs::Needs;
 pub use problem_size::{Argument, ProblemSize};
 pub use profile::{
-    Loss, Profile, ProfiledLaunch, Profiler, RecordedGpu, Rounded, Run, Shape, Totals, add_durations,
+    Loss, Profile, ProfiledLaunch, Profiler, RecordedGpu, Rounded, Run, Shape, Totals,
+    add_durations,
 };
 pub use text::Text;
 pub use work::{

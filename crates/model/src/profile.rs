@@ -41,7 +41,9 @@ impl Loss {
         match self {
             Loss::Graphs => "record with `nsys profile --cuda-graph-trace node`",
             Loss::EventLimit => "record fewer steps, or raise TF_PROFILER_TRACE_VIEWER_MAX_EVENTS",
-            Loss::DroppedRecords => "record fewer steps, and synchronize before the recording stops",
+            Loss::DroppedRecords => {
+                "record fewer steps, and synchronize before the recording stops"
+            }
         }
     }
 }

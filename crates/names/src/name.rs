@@ -267,7 +267,8 @@ mod tests {
             "decltype ((f)({parm#1}))",
         ] {
             for scope in ["", "(anonymous namespace)::", "<unnamed>::", "unnamed>::"] {
-                let name = Name::new(&format!("{result} {scope}a::k<unsigned int, 8>(float*, int)"));
+                let name =
+                    Name::new(&format!("{result} {scope}a::k<unsigned int, 8>(float*, int)"));
                 let plain = Name::new("a::k<unsigned int, 8>");
                 assert_eq!(name.canonical_with_parameters().key(), plain.canonical().key());
                 assert!(!name.readable().contains(result), "{name:?}");

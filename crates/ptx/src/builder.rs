@@ -168,7 +168,8 @@ impl<'a> Builder<'a> {
         let elements = declarator.elements.filter(|_| !kind.is_extern).unwrap_or(0);
         let bytes = kind.element_bytes.saturating_mul(elements);
         if kind.is_dynamic_shared() {
-            scope.dynamic_alignment = scope.dynamic_alignment.max(kind.alignment).max(MIN_DYNAMIC_ALIGNMENT);
+            scope.dynamic_alignment =
+                scope.dynamic_alignment.max(kind.alignment).max(MIN_DYNAMIC_ALIGNMENT);
         }
         let node = scope.nodes.len() as u32;
         scope.nodes.push(Node::Variable { kind, bytes });

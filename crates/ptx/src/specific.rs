@@ -46,7 +46,8 @@ pub(crate) fn unsupported<'a>(
             ROWS.iter().filter(|row| row.mnemonic == mnemonic && row.modifiers.iter().all(has));
         let mut targets = rows.next()?.targets.clone();
         rows.for_each(|row| targets.retain(|each| row.targets.contains(each)));
-        (!targets.contains(&target)).then(|| UnsupportedInstruction { opcode: opcode.into(), targets })
+        (!targets.contains(&target))
+            .then(|| UnsupportedInstruction { opcode: opcode.into(), targets })
     };
     opcodes.flat_map(str::from_utf8).filter_map(refused).min_by(|a, b| a.opcode.cmp(&b.opcode))
 }
@@ -63,9 +64,12 @@ mod tests {
     fn each_sample_is_refused_where_ptxas_refused_it() {
         assert!(TABLE.contains(&format!("in PTX {}.{}\t", VERSION.0, VERSION.1)));
         for line in TABLE.lines().skip(1) {
-            let [_, targets, sample] = Vec::from_iter(line.split('\t'))[..] else { panic!("{line}") };
+            let [_, targets, sample] = Vec::from_iter(line.split('\t'))[..] else {
+                panic!("{line}")
+            };
             let opcode = sample.split(' ').next().unwrap();
-            for target in ["sm_90", "sm_90a", "sm_100", "sm_100f", "sm_103a", "sm_120f", "sm_121a"] {
+            for target in ["sm_90", "sm_90a", "sm_100", "sm_100f", "sm_103a", "sm_120f", "sm_121a"]
+            {
                 let is_taken = targets.split(' ').any(|each| each == target);
                 assert_eq!(is_refused(opcode, "9.5", target), !is_taken, "{opcode} on {target}");
             }

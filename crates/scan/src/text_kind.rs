@@ -22,7 +22,8 @@ pub(crate) enum TextKind {
 
 impl TextKind {
     pub(crate) fn of(extension: &str, head: &[u8]) -> TextKind {
-        let holds = |marks: &[&str]| marks.iter().any(|m| memmem::find(head, m.as_bytes()).is_some());
+        let holds =
+            |marks: &[&str]| marks.iter().any(|m| memmem::find(head, m.as_bytes()).is_some());
         let is_code = sniff::is_source_or_prose(extension, head);
         if holds_device_code_as_array(head) {
             TextKind::EmbeddedArray

@@ -7,8 +7,8 @@ use cubinspect_model::{
     AccessSummary, Arch, Artifact, Banks, CodeDigest, CodeFacts, CodeHash, CodeSpill, CostCount,
     Diagnostic, Dim3, EarlyLoad, Function, Host, InstructionMix, Kernel, KernelKind, KernelName,
     Location, Module, ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary, ProblemSize,
-    ProfiledLaunch, RegisterCap, Reporter, SpillSite, Text, TritonMetadata, UnsupportedInstruction, WgmmaSerialization,
-    Work,
+    ProfiledLaunch, RegisterCap, Reporter, SpillSite, Text, TritonMetadata, UnsupportedInstruction,
+    WgmmaSerialization, Work,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

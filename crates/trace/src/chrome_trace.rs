@@ -81,7 +81,10 @@ impl Device {
     fn is_amd(&self) -> bool {
         self.warp_size == Some(64)
             || self.max_shared_memory_per_multi_processor.is_some()
-            || self.name.as_ref().is_some_and(|name| name.contains("AMD") || name.contains("Radeon"))
+            || self
+                .name
+                .as_ref()
+                .is_some_and(|name| name.contains("AMD") || name.contains("Radeon"))
     }
 
     fn gpu(&self) -> RecordedGpu {
@@ -104,8 +107,13 @@ struct Reader<R> {
 }
 
 pub(crate) fn read(text: impl Read) -> Recording {
-    let mut reader =
-        Reader { json: Json::new(text), aggregator: Aggregator::default(), devices: Vec::new(), loss: None, xla_events: None };
+    let mut reader = Reader {
+        json: Json::new(text),
+        aggregator: Aggregator::default(),
+        devices: Vec::new(),
+        loss: None,
+        xla_events: None,
+    };
     if let Err(problem) = reader.documents() {
         reader.aggregator.fault(Some(reader.json.place()), problem);
     }
@@ -159,7 +167,8 @@ impl<R: Read> Reader<R> {
             self.json.eat(b',')?;
         }
         let events = self.xla_events.take().unwrap_or(0);
-        if XLA_EVENT_LIMITS.iter().any(|&limit| (limit..limit + MAX_TIED_EVENTS).contains(&events)) {
+        if XLA_EVENT_LIMITS.iter().any(|&limit| (limit..limit + MAX_TIED_EVENTS).contains(&events))
+        {
             self.loss = Some(Loss::EventLimit);
         }
         Ok(())
@@ -304,7 +313,8 @@ mod tests {
         let problem = |text: String| read(text.as_bytes()).faults.remove(0).problem;
         let amd = trace(&[kernel("f", 0)], r#"{"warpSize": 64}"#);
         assert!(matches!(problem(amd), Problem::OtherVendor));
-        for rdna in [r#"{"maxSharedMemoryPerMultiProcessor": 65536}"#, r#"{"name": "AMD Radeon"}"#] {
+        for rdna in [r#"{"maxSharedMemoryPerMultiProcessor": 65536}"#, r#"{"name": "AMD Radeon"}"#]
+        {
             assert!(matches!(problem(trace(&[kernel("f", 0)], rdna)), Problem::OtherVendor));
         }
         assert!(matches!(problem(trace(&[], "")), Problem::EmptyTrace));

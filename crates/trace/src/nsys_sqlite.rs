@@ -110,7 +110,9 @@ impl Export {
             has_dropped |= DROPPED.iter().any(|words| text.contains(words));
             Ok(())
         });
-        self.has_rows(GRAPHS).then_some(Loss::Graphs).or(has_dropped.then_some(Loss::DroppedRecords))
+        self.has_rows(GRAPHS)
+            .then_some(Loss::Graphs)
+            .or(has_dropped.then_some(Loss::DroppedRecords))
     }
 
     fn for_each(

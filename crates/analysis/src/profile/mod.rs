@@ -7,7 +7,9 @@ mod names;
 mod standalone;
 pub mod unlaunched;
 
-use cubinspect_model::{Artifact, Caveats, Facts, KernelId, Loss, Name, Profile, ProfiledLaunch, Totals, Unanswered};
+use cubinspect_model::{
+    Artifact, Caveats, Facts, KernelId, Loss, Name, Profile, ProfiledLaunch, Totals, Unanswered,
+};
 use foldhash::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -92,8 +94,10 @@ impl Workload {
     /// Why `question` has no answer, if launches were lost.
     pub fn unanswered(&self, rule: Option<&'static str>, question: &str) -> Option<Unanswered> {
         let (file, loss) = self.loss()?;
-        let message =
-            format!("{question} needs every launch, and some are missing from {file}: {}", loss.cause());
+        let message = format!(
+            "{question} needs every launch, and some are missing from {file}: {}",
+            loss.cause()
+        );
         Some(Unanswered::new(rule, message, loss.fix()))
     }
 

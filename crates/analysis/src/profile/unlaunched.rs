@@ -56,7 +56,8 @@ pub(crate) struct Measured {
 
 /// `None` without a profile, or with one that lost launches.
 pub(crate) fn unlaunched(survey: &Survey, modules: Vec<Measured>) -> Option<Unlaunched> {
-    let (workload, facts) = (survey.workload().filter(|each| each.loss().is_none())?, survey.facts());
+    let (workload, facts) =
+        (survey.workload().filter(|each| each.loss().is_none())?, survey.facts());
     let mut answer = Unlaunched::default();
     let mut files = IndexMap::<&Artifact, Idle, RandomState>::default();
     let mut families = IndexMap::<&str, Idle, RandomState>::default();

@@ -29,7 +29,9 @@ fn check_module(module: &Module) -> Option<Problem> {
             "PTX .version {version} does not support .target {target}, so it loads on no GPU"
         ))
         .help(format!("Write .version {least} or later, or name an older .target.")),
-        Flaw::UnsupportedInstruction => unsupported(module.unsupported_instruction.as_ref()?, target),
+        Flaw::UnsupportedInstruction => {
+            unsupported(module.unsupported_instruction.as_ref()?, target)
+        }
         _ => {
             Problem::new(format!("{target} has no 32-bit addressing, so this PTX loads on no GPU"))
                 .help(WIDEN)
@@ -51,8 +53,10 @@ fn unsupported(instruction: &UnsupportedInstruction, target: Arch) -> Problem {
             listed(targets.iter().map(Arch::to_string), 14)
         ),
     };
-    Problem::new(format!("{opcode} is not supported on .target {target}, so this PTX loads on no GPU"))
-        .help(help)
+    Problem::new(format!(
+        "{opcode} is not supported on .target {target}, so this PTX loads on no GPU"
+    ))
+    .help(help)
 }
 
 fn check_target(placement: &Placement, gpu: &Gpu) -> Verdict {

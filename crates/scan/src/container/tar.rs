@@ -51,7 +51,8 @@ fn read_archives(
             return Ok(());
         }
         if sniff::kind(&head) != Kind::Tar {
-            let rest = Source { is_named: source.is_named, ..source.member("(after the end marker)") };
+            let rest =
+                Source { is_named: source.is_named, ..source.member("(after the end marker)") };
             let input = &mut head.as_slice().chain(&mut input);
             found.append(scan.read(&rest, Content::Stream { input, size: None }));
             return io::copy(input, &mut io::sink()).map(drop);

@@ -130,7 +130,11 @@ fn note_objects_beside_libraries(facts: &mut Facts) {
     }
 }
 
-fn no_kernels(facts: &Facts, inputs: &[Artifact], text_kind: Option<TextKind>) -> Option<Unreadable> {
+fn no_kernels(
+    facts: &Facts,
+    inputs: &[Artifact],
+    text_kind: Option<TextKind>,
+) -> Option<Unreadable> {
     // A log that holds only errors or warnings still yields findings, and a filter explains itself.
     let has_messages = facts.modules.iter().any(|module| !module.diagnostics.is_empty());
     if has_messages || facts.counts.images_filtered > 0 {

@@ -67,8 +67,16 @@ struct RawColumn {
 
 enum Page {
     /// `range` is the minimum and the maximum of a summary, whose `value` is the mean.
-    Details { metric: usize, unit: Option<usize>, value: usize, range: Option<(usize, usize)> },
-    Raw { columns: Vec<RawColumn>, has_units: bool },
+    Details {
+        metric: usize,
+        unit: Option<usize>,
+        value: usize,
+        range: Option<(usize, usize)>,
+    },
+    Raw {
+        columns: Vec<RawColumn>,
+        has_units: bool,
+    },
 }
 
 pub(super) struct Table {
@@ -233,7 +241,8 @@ impl Table {
                 let (title, mut text) = (row.get(metric), row.get(value));
                 // `--print-metric-name label-name` gives `Duration (gpu__time_duration.sum)`.
                 let both = title.strip_suffix(')').and_then(|rest| rest.rsplit_once(" ("));
-                let title = both.map(|(_, name)| name).filter(|name| name.contains("__")).unwrap_or(title);
+                let title =
+                    both.map(|(_, name)| name).filter(|name| name.contains("__")).unwrap_or(title);
                 state.numbers.learn(text);
                 let is_titled = |&&(name, label, _): &&(&str, &str, Metric)| {
                     title.eq_ignore_ascii_case(name)

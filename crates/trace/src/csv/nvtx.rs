@@ -26,7 +26,8 @@ mod tests {
 
     #[test]
     fn any_range_is_removed_and_a_division_is_kept() {
-        for kernel in ["k", "_Z1kv", "unnamed>::k(int)", "void k<(8)/(2), &operator/>(A<(4)/(2)>)"] {
+        for kernel in ["k", "_Z1kv", "unnamed>::k(int)", "void k<(8)/(2), &operator/>(A<(4)/(2)>)"]
+        {
             for range in ["", "forward/", "model/layer (1) -> 2/", "aten::mm, seq = 3 <a/"] {
                 assert_eq!(without_nvtx_range(&format!("{range}{kernel}")), kernel);
             }
