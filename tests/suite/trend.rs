@@ -60,8 +60,26 @@ fn a_filter_need_only_match_in_one_build() {
 }
 
 #[test]
-fn reports_with_different_labels_are_not_summed_in_silence() {
-    releases().run("report 1.json 2.json -f openmetrics").stderr_has("version=v1, version=v2");
+fn reports_with_different_labels_keep_their_own_samples() {
+    let folder = releases();
+    let metrics = |files| {
+        let text = folder.run(&format!("report {files} -f openmetrics --per-kernel")).exits(0);
+        Vec::from_iter(text.stdout.lines().map(str::to_owned))
+    };
+    let (mut both, mut apart) =
+        (metrics("1.json 2.json"), [metrics("1.json"), metrics("2.json")].concat());
+    both.sort();
+    apart.sort();
+    apart.dedup();
+    assert_eq!(both, apart);
+    folder.run("report 1.json 2.json").exits(0).stderr_has("version=v1, version=v2");
+    folder.run("report 1.json 2.json @bin/zoo.o -f openmetrics").exits(2).stderr_has("kept apart");
+}
+
+#[test]
+fn no_findings_is_a_sample_of_zero() {
+    let zero = r#"cubinspect_findings{arch="sm_90",rule="",severity="error"} 0"#;
+    Folder::new().run("report @bin/zoo.cu13.sm_90.cubin -f openmetrics").stdout_has(zero);
 }
 
 #[test]

@@ -20,6 +20,8 @@ use crate::output::{self, Format, Output, WriteOptions};
 #[derive(Debug)]
 pub struct Report {
     pub(crate) inner: lint::Report,
+    /// For OpenMetrics of saved reports whose labels differ: a report for each set of labels.
+    pub(crate) by_label: Vec<lint::Report>,
     /// True if it reads as `check` does: a verdict and findings, not a table of kernels.
     pub(crate) is_check: bool,
     /// True if instructions were decoded, as a saved report needs to answer later questions.
@@ -112,8 +114,10 @@ impl Output for Report {
             Format::Json | Format::Html => Err(format.undeclared()),
             Format::Csv => csv::write(out, report, listing),
             Format::OpenMetrics => {
-                let size = size::measure(&report.survey);
-                openmetrics::write(out, report, &size, options.per_kernel.then_some(listing))
+                let whole = self.by_label.is_empty().then_some(report);
+                let builds = whole.into_iter().chain(&self.by_label);
+                let builds = builds.map(|build| (build, size::measure(&build.survey)));
+                openmetrics::write(out, builds, options.per_kernel.then_some(listing))
             }
             Format::Sarif => sarif::write(out, report, &checkout()?, top),
             Format::GitHub => github::write(out, report, &checkout()?, top),

@@ -5,12 +5,14 @@ use std::ops::Index;
 
 use cubinspect_names::DisplayNames;
 
-use crate::{Caveats, Kernel, KernelId, KernelName, Kernels, Module, ModuleId, Profile};
+use crate::{Artifact, Caveats, Kernel, KernelId, KernelName, Kernels, Module, ModuleId, Profile};
 
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     /// The labels on which the saved reports among the inputs agree.
     pub labels: BTreeMap<String, String>,
+    /// Every saved report with its labels, if they disagree on one.
+    pub differing_reports: Vec<(Artifact, BTreeMap<String, String>)>,
     pub modules: Vec<Module>,
     pub kernels: Kernels,
     pub profiles: Vec<Profile>,
@@ -25,6 +27,8 @@ pub struct InputCounts {
     pub images_filtered: usize,
     /// True if the inputs are profiles and nothing else, so that their kernels make the rows.
     pub has_only_profiles: bool,
+    /// True if every module comes from a saved report.
+    pub has_only_reports: bool,
     pub kernels_also_linked: usize,
     /// The size of the inputs that are archives, if any is.
     pub archive_bytes: Option<u64>,

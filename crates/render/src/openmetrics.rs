@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use cubinspect_analysis::size::Size;
 use cubinspect_analysis::totals::ArchSummary;
 use cubinspect_analysis::unversioned;
-use cubinspect_lint::Report;
+use cubinspect_lint::{Report, Severity};
 use cubinspect_model::metric::METRICS;
 use cubinspect_model::{Arch, Totals};
 use foldhash::HashMap;
@@ -67,28 +67,39 @@ fn arch_label(arch: Option<Arch>) -> String {
     label("arch", &Arch::label(arch))
 }
 
-struct Exposition<'a> {
-    out: &'a mut dyn Write,
-    /// The user's labels, which every sample has.
-    stamps: Vec<String>,
+/// A family's samples must stand together, so those of all builds are gathered first.
+#[derive(Default)]
+struct Exposition {
+    /// Each family's name and lines.
+    families: Vec<(String, Vec<u8>)>,
+    /// The user's labels, which every sample of the current build has.
+    build_labels: Vec<String>,
 }
 
-impl Exposition<'_> {
+impl Exposition {
     fn family<L: AsRef<[String]>>(
         &mut self,
         name: &str,
         help: &str,
         samples: impl IntoIterator<Item = (L, f64)>,
     ) -> io::Result<()> {
-        writeln!(self.out, "# TYPE cubinspect_{name} gauge")?;
-        if let Some((_, unit @ ("bytes" | "ratio" | "seconds"))) = name.rsplit_once('_') {
-            writeln!(self.out, "# UNIT cubinspect_{name} {unit}")?;
+        let at = self.families.iter().position(|(known, _)| known == name);
+        let at = at.unwrap_or_else(|| {
+            self.families.push((name.to_owned(), Vec::new()));
+            self.families.len() - 1
+        });
+        let out = &mut self.families[at].1;
+        if out.is_empty() {
+            writeln!(out, "# TYPE cubinspect_{name} gauge")?;
+            if let Some((_, unit @ ("bytes" | "ratio" | "seconds"))) = name.rsplit_once('_') {
+                writeln!(out, "# UNIT cubinspect_{name} {unit}")?;
+            }
+            writeln!(out, "# HELP cubinspect_{name} {help}")?;
         }
-        writeln!(self.out, "# HELP cubinspect_{name} {help}")?;
         for (labels, value) in samples {
-            match [labels.as_ref(), &self.stamps].concat().join(",") {
-                labels if labels.is_empty() => writeln!(self.out, "cubinspect_{name} {value}")?,
-                labels => writeln!(self.out, "cubinspect_{name}{{{labels}}} {value}")?,
+            match [labels.as_ref(), &self.build_labels].concat().join(",") {
+                labels if labels.is_empty() => writeln!(out, "cubinspect_{name} {value}")?,
+                labels => writeln!(out, "cubinspect_{name}{{{labels}}} {value}")?,
             }
         }
         Ok(())
@@ -108,6 +119,14 @@ impl Exposition<'_> {
         let mut counts = BTreeMap::<_, f64>::new();
         for finding in &report.findings {
             *counts.entry((finding.arch, finding.rule.name, finding.severity)).or_default() += 1.0;
+        }
+        // No findings is a known 0, which belongs to no rule.
+        for arch in archs.iter().map(|each| each.arch) {
+            for severity in [Severity::Error, Severity::Warning] {
+                if !counts.keys().any(|key| (key.0, key.2) == (arch, severity)) {
+                    counts.insert((arch, "", severity), 0.0);
+                }
+            }
         }
         let samples = counts.into_iter().map(|((arch, rule, severity), count)| {
             ([arch_label(arch), label("rule", rule), label("severity", severity.as_str())], count)
@@ -181,17 +200,19 @@ impl Exposition<'_> {
 }
 
 /// With `kernels`, there are also series for those that it lists.
-pub fn write(
+pub fn write<'a>(
     out: &mut dyn Write,
-    report: &Report,
-    size: &Size,
+    builds: impl Iterator<Item = (&'a Report, Size)>,
     kernels: Option<Listing>,
 ) -> io::Result<()> {
-    let stamps = report.labels.iter().filter(|(name, _)| check_label(name).is_ok());
-    let mut exposition =
-        Exposition { out, stamps: stamps.map(|(name, value)| label(name, value)).collect() };
-    exposition.totals(report)?;
-    exposition.sizes(size)?;
-    kernels.map_or(Ok(()), |listing| exposition.kernels(report, listing))?;
+    let mut exposition = Exposition::default();
+    for (report, size) in builds {
+        let labels = report.labels.iter().filter(|(name, _)| check_label(name).is_ok());
+        exposition.build_labels = labels.map(|(name, value)| label(name, value)).collect();
+        exposition.totals(report)?;
+        exposition.sizes(&size)?;
+        kernels.map_or(Ok(()), |listing| exposition.kernels(report, listing))?;
+    }
+    exposition.families.iter().try_for_each(|(_, lines)| out.write_all(lines))?;
     writeln!(out, "# EOF")
 }

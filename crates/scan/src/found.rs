@@ -1,5 +1,6 @@
 //! What the readers return, before it is merged into facts.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use cubinspect_model::{Artifact, Profile, TritonMetadata, Unit, Unreadable};
@@ -43,8 +44,8 @@ pub(crate) struct Found {
     pub(crate) may_be_reports: Vec<Unreadable>,
     pub(crate) thin_members: Vec<ThinMember>,
     pub(crate) notes: Vec<String>,
-    /// The labels of saved reports.
-    pub(crate) labels: Vec<(String, String)>,
+    /// Each saved report, and its labels.
+    pub(crate) labels: Vec<(Artifact, BTreeMap<String, String>)>,
     /// The size of the archives that saved reports were made of.
     pub(crate) saved_archive_bytes: Option<u64>,
     /// The size of the named inputs that hold their device code in members.

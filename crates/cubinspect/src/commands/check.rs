@@ -1,9 +1,14 @@
 //! `report` and `check`.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use cubinspect_analysis::order::Sort;
-use cubinspect_model::{CodeDepth, Needs, metric};
+use cubinspect_lint as lint;
+use cubinspect_model::{CodeDepth, Needs, Unanswered, metric};
 
 use crate::html::Html;
+use crate::session::Session;
 use crate::{Error, Format, Input, Report, Scanner, input};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,15 +78,52 @@ impl Scanner {
         }
         .map_err(Error::new)?;
         inner.labels.extend(self.labels.clone());
+        let by_label = match self.format {
+            Some(Format::OpenMetrics) => self.by_label(&session, &mut inner)?,
+            _ => Vec::new(),
+        };
         let html = (self.format == Some(Format::Html)).then(|| {
             let old = session.baseline.as_ref().filter(|_| inner.comparison.is_some());
             Html::new(&self.request, &inner, old.map(|old| old.to_string_lossy().into()), inputs)
         });
         let (is_check, can_be_saved) = (mode != Mode::Report, needs.instructions);
-        let report = Report { inner, is_check, can_be_saved, sort: self.sort, html };
+        let report = Report { inner, by_label, is_check, can_be_saved, sort: self.sort, html };
         match self.require_complete(&report) {
             Ok(()) => Ok(report),
             Err(error) => Err(Error { report: Some(Box::new(report)), ..error }),
         }
+    }
+
+    /// A report for each set of labels among the saved reports, if they differ. Reading them
+    /// together has merged their kernels, so each set is read again.
+    fn by_label(
+        &self,
+        session: &Session,
+        whole: &mut lint::Report,
+    ) -> Result<Vec<lint::Report>, Error> {
+        let facts = whole.survey.facts();
+        let mut sets = BTreeMap::<_, Vec<_>>::new();
+        for (file, own) in &facts.differing_reports {
+            let path = PathBuf::from(&**file);
+            if !path.is_file() || !facts.counts.has_only_reports {
+                whole.caveats.unanswered.push(Unanswered::new(
+                    None,
+                    "the metrics of reports with different labels cannot be kept apart".to_owned(),
+                    "pass only the reports, as files: none in an archive or a pipe",
+                ));
+                return Ok(Vec::new());
+            }
+            let mut labels = own.clone();
+            labels.extend(whole.labels.clone());
+            sets.entry(labels).or_default().push(cubinspect_scan::Input::Path(path));
+        }
+        let check = |(labels, files): (_, Vec<_>)| {
+            let mut part = session.check(&files).map_err(Error::new)?;
+            // A report that could not be read may belong to any set.
+            part.caveats.unreadable.extend_from_slice(&facts.caveats.unreadable);
+            part.labels = labels;
+            Ok(part)
+        };
+        sets.into_iter().map(check).collect()
     }
 }

@@ -1,9 +1,8 @@
 //! Makes one set of facts of what all the inputs gave.
 
+mod labels;
 mod logs;
 mod shards;
-
-use std::collections::{BTreeMap, BTreeSet};
 
 use cubinspect_model::units::{counted, listed};
 use cubinspect_model::{Artifact, Facts, Host, Module, ModuleId, ModuleKind, Unit, Unreadable};
@@ -16,14 +15,15 @@ use crate::text::profile;
 use crate::text_kind::TextKind;
 
 pub(crate) fn facts(mut found: Found, inputs: &[Artifact], options: &Options) -> Facts {
-    let mut facts = Facts { labels: agreed(&found.labels), ..Facts::default() };
+    let mut facts = Facts::default();
     let is_profile = |input: &Artifact| {
         found.profiles.iter().any(|each| profile::is_from(&each.profile.artifact, input))
     };
     facts.counts.has_only_profiles = found.groups.is_empty() && inputs.iter().all(is_profile);
     facts.profiles = profile::settle(&mut found, inputs);
     facts.caveats.notes = found.notes;
-    facts.caveats.notes.extend(disagreement(&found.labels, &facts.labels));
+    labels::merge(found.labels, &mut facts);
+    facts.counts.has_only_reports = found.groups.iter().all(|group| group.is_saved);
     facts.counts.files = found.files;
     facts.counts.files_without_device_code = found.files_without_device_code;
     facts.counts.images_filtered = found.images_filtered;
@@ -48,30 +48,6 @@ pub(crate) fn facts(mut found: Found, inputs: &[Artifact], options: &Options) ->
         facts.caveats.unreadable.extend(fault);
     }
     facts
-}
-
-/// A label stands if the shards that have it agree on it.
-fn agreed(labels: &[(String, String)]) -> BTreeMap<String, String> {
-    let mut agreed: BTreeMap<_, _> = labels.iter().cloned().collect();
-    for (key, value) in labels {
-        if agreed.get(key) != Some(value) {
-            agreed.remove(key);
-        }
-    }
-    agreed
-}
-
-/// Shards of one build may differ in a label, but so do two builds, whose sum means nothing.
-fn disagreement(labels: &[(String, String)], agreed: &BTreeMap<String, String>) -> Option<String> {
-    let disputed = labels.iter().filter(|(key, _)| !agreed.contains_key(key));
-    let pairs: BTreeSet<_> = disputed.map(|(key, value)| format!("{key}={value}")).collect();
-    (!pairs.is_empty()).then(|| {
-        format!(
-            "reports with different labels ({}) are summed as one build. If they are different \
-             builds, give each a run of its own, or use `cubinspect trend`",
-            listed(&pairs, 4)
-        )
-    })
 }
 
 /// Gives each module and fatbin its number, in the order of the files.

@@ -61,7 +61,7 @@ fn regroup(source: &Source, saved: Saved, scan: &Scan) -> Found {
         unreadable,
     } = saved;
     let mut found = Found {
-        labels: labels.into_iter().collect(),
+        labels: vec![(source.artifact.clone(), labels)],
         profiles: profiles.into_iter().map(super::profile::saved).collect(),
         saved_archive_bytes: archive_bytes,
         unreadable,
