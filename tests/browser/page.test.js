@@ -1,5 +1,7 @@
 // The page must say what the commands say, so their output is what these tests expect.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { inEachBrowser, json, log, run, write } from "./harness.js";
 
 const ZOO = "@bin/zoo.lineinfo.sm_90.cubin";
@@ -12,6 +14,9 @@ const numbers = (texts) => texts.map((text) => Number(text.replaceAll(",", "")))
 const displayed = (kernels) => kernels.map((kernel) => kernel.display_name);
 const colour = (tab, selector, property) =>
   tab.page.$eval(selector, (node, property) => getComputedStyle(node)[property], property);
+
+const isOnScreen = (tab, selector) =>
+  tab.page.$eval(selector, (node) => node.getBoundingClientRect().top >= 0 && node.getBoundingClientRect().top < innerHeight);
 
 inEachBrowser({
   async "a check opens with its verdict and causes, and marks what fails"(tab) {
@@ -92,9 +97,9 @@ inEachBrowser({
     assert.deepEqual(await tab.names(), ["spills", "hungry"]);
   },
 
-  async "the filter matches as --kernel does, in findings too"(tab) {
+  async "the filter finds what --kernel does, in findings too"(tab) {
     await tab.open("report @bin/zoo.o");
-    for (const pattern of ["blur::", "*ill*", "_ZN4blur", "hung*", "h*y", "h…y"]) {
+    for (const pattern of ["blur::", "*ill*", "_ZN4blur", "hung*", "hu*y", "hu…y"]) {
       const { kernels, findings } = json(`report @bin/zoo.o -k ${pattern}`);
       await tab.fill("#filter", pattern);
       assert.deepEqual((await tab.names()).sort(), displayed(kernels).sort(), pattern);
@@ -102,6 +107,87 @@ inEachBrowser({
     }
     await tab.fill("#filter", "zoo.o");
     assert.deepEqual(await tab.names(), []);
+  },
+
+  async "a lower-case filter matches in any case, and a wildcard anywhere"(tab) {
+    await tab.open(`report ${log([["softmax_rows", 32], ["cunn_SoftMaxForwardReg", 32], ["gemm", 32]])}`);
+    for (const [pattern, found] of [["softmax", 2], ["SoftMax", 1], ["max*ward", 1], ["ward*max", 0]]) {
+      await tab.fill("#filter", pattern);
+      assert.equal((await tab.names()).length, found, pattern);
+    }
+  },
+
+  async "a paired file is one entry, with both its removed and its worse kernels"(tab) {
+    const build = (version, kernels) => {
+      write(`v${version}/other.log`, readFileSync(log([["other", 32]])));
+      return dirname(write(`v${version}/lib-${version}.0.log`, readFileSync(log(kernels))));
+    };
+    await tab.open(`diff ${build(1, [["kept", 32], ["same", 32], ["obsolete", 200]])} ${build(2, [["kept", 128], ["same", 32]])}`);
+    assert.deepEqual((await tab.texts("#file option")).slice(1), ["lib-2.0.log", "other.log"]);
+    await tab.fill("#file", await tab.page.$eval("#file option:nth-child(2)", (option) => option.value));
+    assert.deepEqual(await tab.names("changes"), ["kept", "obsolete"]);
+  },
+
+  async "a column that knows nothing is left out"(tab) {
+    await tab.open(`report ${log([["k", 32]])}`);
+    const titles = await tab.texts("#kernels th");
+    assert.ok(titles.includes("registers") && !["live", "loops", "instructions"].some((title) => titles.includes(title)), titles);
+  },
+
+  async "the size says that filters do not apply, and no tile leads to an empty table"(tab) {
+    await tab.open("report @bin/zoo.o", { hash: "#by=arch" });
+    const isSaid = () => tab.page.$eval("#size-scope", (note) => !note.hidden);
+    assert.equal(await isSaid(), false);
+    assert.match(await tab.text("#sizes"), /compute_/);
+    assert.doesNotMatch(await tab.text("#size button"), /compute_/);
+    await tab.click("#treemap button");
+    assert.ok((await tab.names()).length > 0 && (await isSaid()));
+  },
+
+  async "a link leads to its section, or says that its kernel is absent"(tab) {
+    for (const [hash, id] of [["#findings", "findings"], ["#rule=register-spill", "findings"], ["#size", "size"]]) {
+      await tab.open("report @bin/zoo.o", { hash, height: 500 });
+      assert.ok(await isOnScreen(tab, `#${id}`), hash);
+    }
+    await tab.open("report @bin/zoo.o", { hash: "#open=kernels&id=gone&on=sm_90" });
+    assert.match(await tab.text("#absent:not([hidden])"), /gone \(sm_90\)/);
+  },
+
+  async "Next goes to the top of the new page"(tab) {
+    await tab.open(`report ${log(Array.from({ length: 60 }, (_, at) => [`k${at}`, 32]))}`, { height: 400 });
+    await tab.click("#kernels .pager button", "Next");
+    assert.ok(await isOnScreen(tab, "#kernels tbody tr"));
+  },
+
+  async "a diff with long names and reasons fits 1280 pixels"(tab) {
+    const build = (registers) => log(Array.from({ length: 9 }, (_, at) => [`k${at}${"_long_name".repeat(15)}`, registers]));
+    for (const line of [`diff ${build(32)} ${build(128)}`, "diff @refactored/base.fatbin @refactored/edited.fatbin"]) {
+      await tab.open(line, { width: 1280, height: 720 });
+      assert.ok(await tab.page.$eval("#changes .scroll", (frame) => frame.scrollWidth <= frame.clientWidth), line);
+      assert.ok(await tab.page.$$eval("#changes tbody tr", (rows) => rows.every((row) => row.offsetHeight < 80)), line);
+    }
+  },
+
+  async "the limiter is a column and leads the dialog, whose Close stays in sight on a phone"(tab) {
+    await tab.open(`report ${ZOO} -k hungry`, { width: 1280 });
+    assert.ok((await tab.texts("#kernels th:not([hidden])")).includes("limited by"));
+    await tab.open(`report ${ZOO} -k hungry`, { width: 390, height: 600 });
+    await tab.click("#kernels td button");
+    assert.ok((await tab.text("#detail-summary")).endsWith("limited by registers") && (await isOnScreen(tab, "#detail-summary")));
+    await tab.page.$eval("#detail", (dialog) => dialog.scrollTo(0, dialog.scrollHeight));
+    assert.ok(await isOnScreen(tab, "#close"));
+  },
+
+  async "a change has its work and opcodes, and a kernel its units and main loop"(tab) {
+    const line = "diff @edits/nbody.base.cubin @edits/nbody.precise.cubin";
+    const [{ work_ratio, opcode_changes }] = json(line).changes;
+    await tab.open(line);
+    assert.deepEqual(await tab.column("changes", "work"), [`${work_ratio.toFixed(2)}×`]);
+    await tab.click("#changes td button");
+    assert.ok((await tab.text("#detail")).includes(`${opcode_changes[0].opcodes[0].opcode} `));
+    await tab.click("#detail-body button", "Open the new kernel");
+    assert.match(await tab.text("#detail"), /main loop/i);
+    assert.match(await tab.text("#detail"), /bottleneck/i);
   },
 
   async "a long symbol is whole, and finds its kernel when pasted"(tab) {
@@ -180,11 +266,11 @@ inEachBrowser({
     assert.deepEqual([await tab.isOpen(), await focused()], [false, "hungry"]);
   },
 
-  async "a phone has figures in sight"(tab) {
+  async "a phone has values in sight"(tab) {
     for (const [line, table] of [[FAILING, "kernels"], [`diff ${WORSE}`, "changes"]]) {
       await tab.open(line, { width: 390, height: 844 });
       const isInSight = (node) => node.getBoundingClientRect().right <= innerWidth && node.getBoundingClientRect().bottom <= innerHeight;
-      assert.ok(await tab.page.$eval(`#${table} td.number`, isInSight), line);
+      assert.ok(await tab.page.$eval(`#${table} td.number:not([hidden])`, isInSight), line);
       assert.ok(await tab.page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), line);
     }
   },
@@ -222,6 +308,15 @@ inEachBrowser({
     const tips = points.map((point) => `${point.label}: ${point.spill_bytes.toLocaleString("en-US")}`);
     assert.deepEqual(await tab.texts("#plots figure:nth-child(2) .point"), tips);
     assert.ok((await tab.texts("#tables td")).includes(movers[0].family));
+    assert.equal((await tab.texts("#plots figure:nth-child(2) .tick")).length, points.length);
+    assert.match(await tab.text("h1"), /gate\.better\.fatbin/);
+  },
+
+  async "a trend counts the kernels that a sum leaves out"(tab) {
+    const both = write("both.json", run(`report ${ZOO} ${log([["k", 32]])} -f json`));
+    const [{ unknown_spill_kernels, kernels }] = json(`trend ${both} ${both}`).points;
+    await tab.open(`trend ${both} ${both}`);
+    assert.ok((await tab.text("#plots")).includes(`(${unknown_spill_kernels} of ${kernels} unknown)`));
   },
 
   async "axe finds no fault, in either theme"(tab) {

@@ -15,6 +15,9 @@ use crate::{Answer, Survey, size};
 #[derive(Debug, Serialize)]
 pub struct Trend {
     pub points: Vec<Point>,
+    /// The short names of the last build's files.
+    #[serde(skip)]
+    pub files: Vec<String>,
     /// The families whose values moved, those that moved most first.
     pub movers: Vec<Mover>,
 }
@@ -56,6 +59,7 @@ pub struct Step {
 #[derive(Debug, Default)]
 pub struct Tracker {
     points: Vec<Point>,
+    files: Vec<String>,
     families: IndexMap<String, History, RandomState>,
     /// The indexes of the families that the last build has.
     present: Vec<usize>,
@@ -89,6 +93,9 @@ impl Tracker {
             families.entry(row.kernel.name.family()).or_default().count(row);
         }
         self.follow(&families, &sums);
+        let paths = survey.facts().modules.iter().map(|module| &*module.artifact);
+        let paths = Vec::from_iter(paths.collect::<BTreeSet<_>>());
+        self.files = short_names(&paths).into_iter().map(str::to_owned).collect();
         let has_sizes = survey.facts().modules.iter().any(|module| module.stored_bytes.is_some());
         self.points.push(Point {
             label: String::new(),
@@ -158,7 +165,7 @@ impl Tracker {
         self.caveats.notes.extend(self.notes);
         let unmatched = self.unmatched.into_iter().flatten().map(|(_, unanswered)| unanswered);
         Answer {
-            value: Trend { points: self.points, movers },
+            value: Trend { points: self.points, files: self.files, movers },
             caveats: self.caveats.with(unmatched),
         }
     }

@@ -57,9 +57,9 @@ pub fn parse_growth(text: &str) -> Result<f64, ValueError> {
 }
 
 /// What parts the extents of a shape.
-pub const AXIS_MARKS: [char; 3] = ['x', 'X', '×'];
+pub const AXIS_MARKS: [char; 4] = ['x', 'X', '×', ','];
 
-/// Reads `256`, `16x16` or `8x8x4`.
+/// Reads `256`, `16x16`, `8x8x4` or `8,8,4`.
 pub fn parse_shape(text: &str) -> Result<[u64; 3], ValueError> {
     let mut shape = [1; 3];
     for (axis, part) in text.split(AXIS_MARKS).enumerate() {

@@ -25,12 +25,20 @@ pub struct Pattern {
     canonical: Option<CanonicalName>,
     /// Set if it may be a display name from another build: a word that the kernel's name must hold.
     display_word: Option<String>,
+    ignores_case: bool,
 }
 
 impl Pattern {
+    /// Makes a pattern with no capital letter match in any case. A `PatternSet` takes no such one.
+    pub fn use_smart_case(&mut self) {
+        self.ignores_case = !self.text.contains(char::is_uppercase);
+    }
+
     pub fn matches(&self, name: &KernelName) -> bool {
         let text = &self.name.text;
-        let is_found = forms(name).any(|form| self.name.matches(form) || form.contains(text));
+        let is_in = |form: &str| self.name.matches(form) || form.contains(text);
+        let is_found = forms(name)
+            .any(|form| is_in(form) || self.ignores_case && is_in(&form.to_ascii_lowercase()));
         let Some(name) = &name.0 else { return is_found };
         (is_found || self.is_marked_id(name) || self.is_spelling(name) || self.is_display(name))
             // What one name elides may stand for a sibling's arguments as well.
@@ -107,6 +115,7 @@ impl From<&str> for Pattern {
             variant: variant.map(Wildcard::new),
             canonical: canonical.filter(|name| !name.function().is_empty()),
             display_word: longest_word.filter(|_| is_display).map(str::to_owned),
+            ignores_case: false,
         }
     }
 }
@@ -189,6 +198,18 @@ mod tests {
             Pattern::from("k<int [4], float*>")
                 .matches(&Name::new("ns::k<int [4], float*>").into())
         );
+    }
+
+    #[test]
+    fn with_smart_case_only_a_lower_case_pattern_ignores_case() {
+        let found = ["softmax", "*soft*reg", "Softmax"].map(|text| {
+            let mut pattern = Pattern::from(text);
+            let name = Name::new("cunn_SoftMaxForwardReg").into();
+            assert!(!pattern.matches(&name));
+            pattern.use_smart_case();
+            pattern.matches(&name)
+        });
+        assert_eq!(found, [true, true, false]);
     }
 
     #[test]

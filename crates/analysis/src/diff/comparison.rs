@@ -76,6 +76,9 @@ pub struct Totals {
 pub struct FileChanges {
     pub added: Vec<Artifact>,
     pub removed: Vec<Artifact>,
+    /// For each old file that has a pair, its name in the new build.
+    #[serde(skip)]
+    pub successors: HashMap<Artifact, Artifact>,
 }
 
 /// How much the two builds have to do with each other, third parties aside.
@@ -150,6 +153,7 @@ pub fn compare(old: &Side, new: &Side, terms: &dyn Terms) -> Comparison {
         files: FileChanges {
             added: unpaired_files(&sides.new),
             removed: unpaired_files(&sides.old),
+            successors: successors(&sides),
         },
         causes,
         changes,
@@ -200,6 +204,13 @@ fn unpaired_files(entries: &[Entry]) -> Vec<Artifact> {
         .filter(|entry| entry.takes_part && !matches!(entry.file, FileKey::Paired(_)));
     let names: IndexSet<_> = unpaired.map(|entry| &entry.kernel().artifact).collect();
     names.into_iter().cloned().collect()
+}
+
+fn successors(sides: &Sides) -> HashMap<Artifact, Artifact> {
+    let [old, new] = [&sides.old, &sides.new].map(|entries| {
+        HashMap::from_iter(entries.iter().map(|entry| (entry.file, &entry.kernel().artifact)))
+    });
+    old.into_iter().filter_map(|(key, old)| Some((old.clone(), (*new.get(&key)?).clone()))).collect()
 }
 
 /// The limits on total code that are broken. A size that is not stated is a gap, and not zero.

@@ -23,10 +23,9 @@ function cellAt(index) {
   return allCells[index];
 }
 
-/** The more dispensable a column, the wider the window that it needs.
- * @param {Column} column */
+/** @param {Column} column */
 function columnClass({ key, kind, dispensable }) {
-  return `${kind} ${key === "says" ? key : ""} spare-${[1, 5, 7].filter((least) => dispensable >= least).length}`;
+  return `${kind} ${key === "says" ? key : ""} ${dispensable ? "spare" : ""}`;
 }
 
 /**

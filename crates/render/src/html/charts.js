@@ -113,14 +113,21 @@ function course(title, labels, points) {
   const highest = points.reduce((best, point) => ((point.rank ?? -1) > (best.rank ?? -1) ? point : best));
   const last = points.length - 1;
   /** @param {string} label */
-  const short = (label) => (label.length > 22 ? `${label.slice(0, 21)}…` : label);
+  const short = (label) => (label.length > 16 ? `${label.slice(0, 7)}…${label.slice(-8)}` : label);
   const caption = `${title}: ${points[0].text} → ${points[last].text}`;
   const { svg, x, y } = frame(
     caption,
     340,
-    [[0, short(labels[0])], [last || 1, last ? short(labels[last]) : ""]],
-    [[0, "0"], [highest.rank || 1, highest.rank ? highest.text : ""]],
+    [[last || 1, ""]],
+    [[0, "0"], [highest.rank || 1, highest.rank ? highest.text.replace(/ \(.*/, "") : ""]],
   );
+  svg.setAttribute("viewBox", `0 0 340 ${PLOT.height + 50}`);
+  // Slanted labels need 12 pixels each. Of more points, the table below has every one.
+  const stride = Math.ceil(points.length / 24);
+  labels.forEach((label, at) => {
+    const transform = `translate(${x(at) + 3} ${y(0) + 11}) rotate(-45)`;
+    if ((last - at) % stride === 0) svg.append(graphic("text", { class: "tick", transform, "text-anchor": "end" }, short(label)));
+  });
   const steps = points.map(({ rank }, at) => (rank === null ? "" : `${(points[at - 1]?.rank ?? null) === null ? "M" : "L"}${x(at)} ${y(rank)}`));
   svg.append(graphic("path", { class: "curve", d: steps.join("") }));
   points.forEach(({ rank, text }, at) => {

@@ -1,10 +1,10 @@
 //! What `page.js` is given. A long table goes as one list for each column.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cubinspect_analysis::Row;
 use cubinspect_analysis::curves::CurveTable;
-use cubinspect_analysis::diff::Comparison;
+use cubinspect_analysis::diff::{Comparison, short_names};
 use cubinspect_analysis::order::{Sort, sorted};
 use cubinspect_analysis::size::Size;
 use cubinspect_gpu::Step;
@@ -56,6 +56,8 @@ pub(super) struct Data<'a> {
     kernel_details: BTreeMap<usize, Shown>,
     #[serde(flatten)]
     occupancy: Occupancies,
+    /// The end of each file's path that tells it from the others.
+    files: BTreeMap<&'a str, &'a str>,
     /// Cells of the forms that `--kernel` matches: display, symbol, readable, id and family.
     names: Vec<[usize; 5]>,
     cells: Cells,
@@ -160,6 +162,7 @@ impl<'a> Data<'a> {
             size: (content.size.total.stored_bytes > 0).then(|| tables.sizes(content.size)),
             kernel_details: tables.kernel_details(content),
             occupancy: occupancies(content, &rows),
+            files: files(content.outcome),
             names: tables
                 .names
                 .iter()
@@ -168,6 +171,13 @@ impl<'a> Data<'a> {
             cells: tables.cells,
         }
     }
+}
+
+fn files<'a>(Outcome { report, comparison, .. }: Outcome<'a>) -> BTreeMap<&'a str, &'a str> {
+    let gone = comparison.iter().flat_map(|comparison| &comparison.files.removed);
+    let all = report.survey.facts().modules.iter().map(|module| &module.artifact).chain(gone);
+    let paths = Vec::from_iter(all.map(|path| &**path).collect::<BTreeSet<_>>());
+    paths.iter().copied().zip(short_names(&paths)).collect()
 }
 
 fn forms(name: &KernelName) -> [&str; 5] {
@@ -200,7 +210,7 @@ impl Tables {
     fn changes(&mut self, comparison: &Comparison) -> (Sheet, Vec<Option<usize>>) {
         let changes = tables::ordered(comparison);
         let sheet = Sheet {
-            columns: self.cells.sheet(tables::changes(&changes)),
+            columns: self.cells.sheet(tables::changes(&changes, &comparison.files)),
             name: changes.iter().map(|each| Some(self.name(&each.name))).collect(),
             kernel: changes
                 .iter()

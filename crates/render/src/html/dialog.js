@@ -13,7 +13,7 @@ class Dialog {
     this.drawn = "";
     byId("close").onclick = () => this.node.close();
     this.node.onclose = () => {
-      if (!address.get("open") || this.node.open) return;
+      if (!address.get("open") || this.node.open || !byId("absent").hidden) return;
       if (history.state === "dialog") history.back();
       else address.set({ open: "", id: "", on: "", copy: "" });
     };
@@ -42,7 +42,11 @@ class Dialog {
   draw() {
     const kind = address.get("open");
     const row = this.namesakes(kind, address.get("id"), address.get("on"))[Number(address.get("copy"))];
-    if (row === undefined) return this.node.close();
+    byId("absent").hidden = !kind || row !== undefined;
+    if (row === undefined) {
+      byId("absent").textContent = `The link is to ${address.get("id")} (${address.get("on")}), which this page does not have.`;
+      return this.node.close();
+    }
     const isNew = this.drawn !== `${kind} ${row}`;
     if (isNew) {
       this.drawn = `${kind} ${row}`;
@@ -93,7 +97,7 @@ class Dialog {
     if (!detail) {
       const command = `cubinspect show PATH --kernel SYMBOL --arch ${kernels.cell("arch", row).text}`;
       const hint = `This page has advice and machine code for the kernels that matter most. For this one, run \`${command}\`.`;
-      return [this.builds(row), ...this.said(row, ""), this.facts(kernels, row, () => true), this.curves(row), element("p", { class: "faint" }, ...prose(hint))];
+      return [this.builds(row), this.summary(row), ...this.said(row, ""), this.facts(kernels, row, () => true), this.curves(row), element("p", { class: "faint" }, ...prose(hint))];
     }
     const registers = kernels.cell("registers", row).rank ?? 0;
     const live = detail.live.length ? [pressure(detail.live, registers, Math.min(1080, innerWidth - 80))] : [];
@@ -103,6 +107,7 @@ class Dialog {
     const resources = headed < 0 ? detail.metrics : detail.metrics.slice(0, headed);
     return [
       this.builds(row),
+      this.summary(row),
       advice,
       ...this.said(row, advice.textContent ?? ""),
       ...live,
@@ -112,6 +117,13 @@ class Dialog {
       element("div", { class: "resources" }, ...drawBlocks(resources)),
       this.curves(row),
     ];
+  }
+
+  /** @param {number} row */
+  summary(row) {
+    const [registers, occupancy, limiter] = ["registers", "occupancy", "limiter"].map((key) => this.sheets.kernels.cell(key, row));
+    const text = `${registers.text} registers; occupancy ${occupancy.text}, limited by ${limiter.text}`;
+    return element("p", { id: "detail-summary", class: "strong" }, occupancy.rank === null ? "" : text);
   }
 
   /** The same kernel for each architecture of its file.
@@ -151,9 +163,9 @@ class Dialog {
   curves(row) {
     const launch = this.data.launches[this.data.launch[row] ?? -1];
     const axes = launch ? ["block size", "registers", "shared memory"] : [];
-    const figures = axes.map((axis, at) =>
+    const charts = axes.map((axis, at) =>
       curve(`Occupancy by ${axis}`, this.data.curves[launch.curves[at]], launch.max_warps, [launch.values[at], launch.warps / launch.max_warps]),
     );
-    return element("div", { class: "charts" }, ...metrics);
+    return element("div", { class: "charts" }, ...charts);
   }
 }

@@ -18,6 +18,7 @@
  * @property {(number | null)[]} launch
  * @property {{ values: number[], curves: number[], warps: number, max_warps: number }[]} launches
  * @property {number[][]} curves
+ * @property {Record<string, string>} files
  * @property {number[][]} names
  * @typedef {Head & ReportData} Data
  */
@@ -35,8 +36,18 @@ const NO_FILTERS = { ...Object.fromEntries(FILTERS.map((key) => [key, ""])), ...
  */
 function goTo(table, filters) {
   address.set({ ...NO_FILTERS, ...filters }, "step");
-  byId(table).parentElement?.scrollIntoView();
+  byId(table).closest("section")?.scrollIntoView();
   /** @type {HTMLElement} */ (byId(table).firstElementChild).focus({ preventScroll: true });
+}
+
+/** The part of the page that each key of the address is about. */
+const SECTION_OF = { rule: "findings", cause: "changes", status: "changes", by: "sizes", family: "kernels", kernel: "kernels" };
+
+/** The browser looks for a link's target before the script has drawn it. */
+function scrollToLinked() {
+  const ids = new Map(Object.entries(SECTION_OF));
+  const named = [...address.chosen.keys()].map((key) => document.getElementById(ids.get(key) ?? key.replace(/-(page|sort)$/, "")));
+  named.map((node) => node?.closest("section")).find((section) => section && !section.hidden)?.scrollIntoView();
 }
 
 /** @param {Data} data */
@@ -59,8 +70,11 @@ function drawOpening(data) {
   byId("scope").append(...drawBlocks(data.scope));
 }
 
-/** @param {Record<string, Sheet>} sheets */
-function fillControls(sheets) {
+/**
+ * @param {Record<string, Sheet>} sheets
+ * @param {Map<string, string>} shortNames Of files.
+ */
+function fillControls(sheets, shortNames) {
   /**
    * @param {string} id
    * @param {string[][]} options Each is a value and its text.
@@ -77,7 +91,7 @@ function fillControls(sheets) {
   /** @param {Iterable<[string, number]>} counts */
   const counted = (counts) => [...counts].map(([value, total]) => [value, `${value} (${count(total)})`]);
   offer("arch", distinct("arch").map((arch) => [arch, arch]));
-  offer("file", distinct("artifact").map((path) => [path, path.slice(path.indexOf("!") + 1)]));
+  offer("file", distinct("artifact").map((path) => [path, shortNames.get(path) ?? path]));
   offer("rule", counted(sheets.findings.tally("rule")));
   offer("status", counted(sheets.changes?.tally("mark") ?? []));
   for (const id of CONTROLS) {
@@ -102,7 +116,7 @@ function drawControls(ignoresCase) {
   const others = FILTERS.slice(CONTROLS.length).filter((key) => address.get(key));
   const said = others.map((key) => `Only ${key} ${address.get(key)}.`);
   byId("active").textContent = [...said, ignoresCase ? "Letter case is ignored, since nothing else matches." : ""].join(" ");
-  byId("clear").hidden = !FILTERS.some((key) => address.get(key));
+  byId("clear").hidden = byId("size-scope").hidden = !FILTERS.some((key) => address.get(key));
 }
 
 /**
@@ -146,15 +160,21 @@ function drawReport(data) {
   const sheets = { kernels, findings, ...(changes && { changes }) };
   const dialog = new Dialog(data, sheets);
   /** @param {number} row */
-  const openFinding = (row) => dialog.open(findings.kernel[row] === null ? "findings" : "kernels", findings.kernel[row] ?? row);
-  const kernelTable = new Table("kernels", kernels, 20, (row) => dialog.open("kernels", row), data.sort);
+  const openFinding = (row) => () => dialog.open(findings.kernel[row] === null ? "findings" : "kernels", findings.kernel[row] ?? row);
+  const kernelTable = new Table("kernels", kernels, 20, (row) => () => dialog.open("kernels", row), data.sort);
   const findingTable = new Table("findings", findings, 10, openFinding);
-  const changeTable = changes && new Table("changes", changes, 15, (row) => dialog.open("changes", row));
-  const sizes = data.size && new SizeView(data.size, (filters) => goTo("kernels", filters));
+  const changeTable = changes && new Table("changes", changes, 15, (row) => () => dialog.open("changes", row));
+  const listed = {
+    arch: kernels.tally("arch"),
+    file: kernels.tally("artifact"),
+    kernel: kernels.tally("name"),
+    family: new Set(kernels.name.map((name) => cellAt(data.names[name ?? 0][4]).text)),
+  };
+  const sizes = data.size && new SizeView(data.size, listed, (filters) => goTo("kernels", filters));
   const names = data.names.map((forms) => forms.slice(0, 4).map((at) => cellAt(at).text));
 
   drawOpening(data);
-  fillControls(sheets);
+  fillControls(sheets, new Map(Object.entries(data.files)));
   byId("diff").hidden = !changes;
   byId("other-changes").append(...drawBlocks(data.other_changes));
   byId("unmatched").append(...drawBlocks(data.unmatched));
@@ -179,6 +199,7 @@ function drawReport(data) {
     dialog.draw();
   };
   address.read();
+  scrollToLinked();
 }
 
 document.onkeydown = (event) => {

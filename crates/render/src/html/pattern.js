@@ -1,23 +1,19 @@
 /* exported matchNames */
 
 /**
- * As `pattern.rs` has it: a substring or, with `*` or `…`, a wildcard for the whole text.
+ * The parts of a pattern, between `*` or `…`, stand anywhere in a text, in that order.
  * @param {string} pattern
  * @returns {(text: string) => boolean}
  */
 function matcher(pattern) {
-  const [first, ...middle] = pattern.split(/[*…]/);
-  const last = middle.pop();
+  const parts = pattern.split(/[*…]/);
   return (text) => {
-    if (text.includes(pattern)) return true;
-    if (last === undefined || !text.startsWith(first) || !text.endsWith(last)) return false;
-    let position = first.length;
-    for (const part of middle) {
+    let position = 0;
+    return parts.every((part) => {
       const found = text.indexOf(part, position);
-      if (found < 0) return false;
       position = found + part.length;
-    }
-    return position <= text.length - last.length;
+      return found >= 0;
+    });
   };
 }
 
@@ -35,21 +31,22 @@ function bare(name) {
 }
 
 /**
- * Which names a pattern selects. If `--kernel` would select none, letter case is ignored.
+ * Which names a pattern selects. Letter case is ignored if it is all lower case, or if nothing else matches.
  * An id's mark and a variant's label are passed over: the page has one entry for each name.
  * @param {string} typed
  * @param {string[][]} names The forms of each: display, symbol, readable and id.
  */
 function matchNames(typed, names) {
   const pattern = typed.replaceAll("\u2060", "").replace(/ @[\w.]+$| \[num_warps=.*\]$/, "");
+  const lower = matcher(pattern.toLowerCase());
+  const inAnyCase = () => names.map((forms) => forms.some((form) => lower(form.toLowerCase())));
   const matches = matcher(pattern);
-  let found = names.map((forms) => forms.some(matches));
+  let found = pattern === pattern.toLowerCase() ? inAnyCase() : names.map((forms) => forms.some(matches));
   if (!found.includes(true) && /[(<]|^void /.test(pattern)) {
     const pasted = bare(pattern);
     found = names.map((forms) => `::${bare(forms[2])}`.endsWith(`::${pasted}`));
   }
   if (found.includes(true)) return { found, ignoresCase: false };
-  const loosely = matcher(pattern.toLowerCase());
-  found = names.map((forms) => forms.some((form) => loosely(form.toLowerCase())));
+  found = inAnyCase();
   return { found, ignoresCase: found.includes(true) };
 }

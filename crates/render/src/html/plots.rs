@@ -2,7 +2,7 @@
 
 use cubinspect_analysis::trend::Trend;
 use cubinspect_model::Caveats;
-use cubinspect_model::units::counted;
+use cubinspect_model::units::{counted, listed};
 use serde::Serialize;
 
 use super::cells::{Block, Cells, Head};
@@ -37,8 +37,9 @@ impl<'a> Data<'a> {
                 .map(|point| cells.ranked(series.cell(point), (series.value)(point)));
             plots.push(Plot { title: series.title, points: points.collect() });
         }
+        let (files, builds) = (listed(trend.files.iter().cloned(), 3), counted(trend.points.len(), "build"));
         Data {
-            head: Head::new(format!("trend of {}", counted(trend.points.len(), "build")), caveats),
+            head: Head::new(format!("trend of {files} over {builds}"), caveats),
             labels: trend.points.iter().map(|point| point.label.as_str()).collect(),
             plots,
             tables: cells.blocks(views::trend(trend, top.or(Some(MOVERS_LISTED)))),

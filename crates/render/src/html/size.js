@@ -12,9 +12,11 @@ const TILE = { width: 84, height: 40, most: 40 };
 class SizeView {
   /**
    * @param {Sizes} sizes
+   * @param {Record<string, { has(value: string): boolean }>} listed For each filter, the values that some kernel has.
    * @param {(filters: Record<string, string>) => void} narrow Shows the kernels of an entry.
    */
-  constructor({ headline, lists, notes }, narrow) {
+  constructor({ headline, lists, notes }, listed, narrow) {
+    this.listed = listed;
     this.lists = lists;
     this.narrow = narrow;
     this.list = lists[0];
@@ -33,7 +35,7 @@ class SizeView {
     field("by").value = list.key;
     if (!this.table || list !== this.list) {
       this.list = list;
-      this.table = new Table("sizes", new Sheet(list), 10, this.opener());
+      this.table = new Table("sizes", new Sheet(list), 10, (row) => this.opener(row));
       this.drawTiles();
     }
     this.table.draw(() => true);
@@ -44,11 +46,12 @@ class SizeView {
     return cellAt(this.list.columns[this.list.columns.length - 1].cells[row]).text;
   }
 
-  /** @returns {((row: number) => void) | null} */
-  opener() {
+  /** Null for an entry with no kernel in the table, as PTX has none.
+   * @param {number} row */
+  opener(row) {
     const { key, artifacts } = this.list;
-    if (key === "file") return (row) => this.narrow({ file: artifacts[row] });
-    return ["family", "arch", "kernel"].includes(key) ? (row) => this.narrow({ [key]: this.name(row) }) : null;
+    const value = key === "file" ? artifacts[row] : this.name(row);
+    return this.listed[key]?.has(value) ? () => this.narrow({ [key]: value }) : null;
   }
 
   /** As many entries as have room for a label, and one tile for the others. */
@@ -63,14 +66,14 @@ class SizeView {
     };
     let shown = Math.min(rows.length, TILE.most);
     while (shown > 1 && layout(shown).slice(0, shown).some(({ width, height }) => width < TILE.width || height < TILE.height)) shown--;
-    const open = this.opener();
     const tiles = layout(shown).map((place, at) => {
       const row = rows[at];
       const lines = at < shown
         ? [this.name(row), `${cellAt(columns[0].cells[row]).text}, ${cellAt(columns[1].cells[row]).text}`]
         : [`${count(rows.length - shown)} more`];
       const spans = lines.map((line) => element("span", {}, line));
-      const tile = open && at < shown ? action(() => open(row), ...spans) : element("div", { class: at < shown ? "" : "rest" }, ...spans);
+      const open = at < shown ? this.opener(row) : null;
+      const tile = open ? action(open, ...spans) : element("div", { class: at < shown ? "" : "rest" }, ...spans);
       tile.title = lines.join("\n");
       for (const [side, pixels] of Object.entries(place)) tile.style.setProperty(side, `${pixels}px`);
       return tile;

@@ -43,21 +43,27 @@ function badge({ text, tone }) {
   return text ? [element("span", { class: `mark ${tone}` }, text)] : [];
 }
 
+/** False if no cell is known.
+ * @param {Column} column */
+function saysSomething({ cells }) {
+  return cells.length === 0 || [...new Set(cells)].some((at) => !["", "?", "-"].includes(cellAt(at).text));
+}
+
 /** Sorts all of a sheet's rows, and draws one page of them. Its order and page are in the address. */
 class Table {
   /**
    * @param {string} id
    * @param {Sheet} sheet
    * @param {number} pageSize
-   * @param {((row: number) => void) | null} open What a click on a name does.
+   * @param {(row: number) => (() => void) | null} opener What a click on a row's name does.
    * @param {string | null} [given] The key of the column that the rows come sorted by.
    */
-  constructor(id, sheet, pageSize, open, given) {
+  constructor(id, sheet, pageSize, opener, given) {
     this.id = id;
     this.sheet = sheet;
     this.pageSize = pageSize;
-    this.open = open;
-    const columns = sheet.columns.filter((column) => column.dispensable < IN_DIALOG);
+    this.opener = opener;
+    const columns = sheet.columns.filter((column) => column.dispensable < IN_DIALOG && (column.key === given || saysSomething(column)));
     this.columns = columns.map((column) => (column.key === given ? { ...column, dispensable: 0 } : column));
     const first = this.columns.find((column) => column.key === given);
     this.given = first ? Table.firstOrder(first) : "";
@@ -76,10 +82,19 @@ class Table {
     });
     this.turners = [action(() => this.turn(-1), "Previous"), action(() => this.turn(1), "Next")];
     const table = element("table", {}, element("thead", {}, element("tr", {}, ...this.heads)), this.body);
-    byId(id).replaceChildren(
-      element("div", { class: "scroll paged", tabindex: 0 }, table),
-      element("div", { class: "pager" }, ...this.turners, this.status),
-    );
+    this.frame = element("div", { class: "scroll paged", tabindex: 0 }, table);
+    byId(id).replaceChildren(this.frame, element("div", { class: "pager" }, ...this.turners, this.status));
+    addEventListener("resize", () => this.fit());
+  }
+
+  /** Hides the most dispensable columns, until the table fits. A row's dialog has them all. */
+  fit() {
+    const rows = [...this.frame.querySelectorAll("tr")];
+    /** @type {(at: number, isHidden: boolean) => void} */
+    const hide = (at, isHidden) => rows.forEach((row) => row.children[at].toggleAttribute("hidden", isHidden));
+    const spare = [...this.columns.keys()].filter((at) => this.columns[at].dispensable > 0);
+    spare.sort((a, b) => this.columns[b].dispensable - this.columns[a].dispensable || b - a).forEach((at) => hide(at, false));
+    for (const at of spare) if (this.frame.scrollWidth > this.frame.clientWidth) hide(at, true);
   }
 
   /** The worst first, as with `--sort`. A leading `-` is descending.
@@ -97,10 +112,13 @@ class Table {
   /** @param {number} step */
   turn(step) {
     const page = this.page + step;
-    if (page >= 0 && page * this.pageSize < this.shown.length) address.set({ [`${this.id}-page`]: page ? `${page + 1}` : "" });
+    if (page < 0 || page * this.pageSize >= this.shown.length) return;
+    address.set({ [`${this.id}-page`]: page ? `${page + 1}` : "" });
+    const covered = Math.max(0, byId("controls").getBoundingClientRect().bottom);
+    if (this.frame.getBoundingClientRect().top < covered) this.frame.scrollIntoView();
   }
 
-  /** Unknown figures stay last. */
+  /** Unknown values stay last. */
   sort() {
     const [key, sign] = this.order.startsWith("-") ? [this.order.slice(1), -1] : [this.order, 1];
     const column = this.columns.find((each) => each.key === key);
@@ -136,6 +154,7 @@ class Table {
     // Rows that stay keep the focus, which a closing dialog hands back to them.
     if (rows.join() !== this.drawn.join()) this.body.replaceChildren(...rows.map((row) => this.drawRow(row)));
     this.drawn = rows;
+    this.fit();
     const range = total ? `${count(first + 1)}–${count(first + rows.length)} of ${count(total)}` : "None";
     this.status.textContent = total < all ? `${range} (${count(all)} without the filters)` : range;
     this.turners.forEach((button, at) => {
@@ -147,11 +166,12 @@ class Table {
 
   /** @param {number} row */
   drawRow(row) {
-    const { open } = this;
+    const open = this.opener(row);
     const cells = this.columns.map((column) => {
       const node = drawCell(column, row);
+      if (column.key === "says") node.replaceChildren(element("div", {}, ...node.childNodes));
       if (column.kind !== "name" || !open) return node;
-      const name = action(() => open(row), ...node.childNodes);
+      const name = action(open, ...node.childNodes);
       node.append(element("div", { class: "opens" }, ...badge(this.sheet.cell("mark", row)), name));
       return node;
     });

@@ -33,6 +33,14 @@ pub(super) fn opcodes(page: &mut Page, comparison: &Comparison, top: Option<usiz
     more(page, groups.len(), most, "template");
 }
 
+/// All that moved in one kernel, with a line for each part.
+pub(super) fn of_change(change: &Change) -> String {
+    let line = |part: &OpcodeChanges| {
+        format!("kernel{}: {}", place(part), listed(part.opcodes.iter().map(count), 4 * OPCODES))
+    };
+    Vec::from_iter(change.opcode_changes.iter().map(line)).join("\n")
+}
+
 fn place(part: &OpcodeChanges) -> String {
     match (part.loop_header, &part.location) {
         (None, _) => String::new(),

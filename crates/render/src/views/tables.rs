@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use cubinspect_analysis::Row;
-use cubinspect_analysis::diff::{Basis, Change, Comparison, Metrics, Status, short_names};
+use cubinspect_analysis::diff::{Aspect, Basis, Change, Comparison, FileChanges, Metrics, Status, short_names};
 use cubinspect_lint::{Finding, Report, Severity};
 use cubinspect_model::metric::{self, Metric};
 use cubinspect_model::units::{grouped, percent};
@@ -13,7 +13,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 
 use super::kernels::{code, occupancy, spills};
-use super::{comparison, reading, workload};
+use super::{code_changes, comparison, reading, workload};
 use crate::page::{Cell, Column, Tone};
 
 /// A column this dispensable is only shown once its row is opened.
@@ -164,13 +164,13 @@ pub(crate) fn kernels(
         }
     }
     sheet.metric(&metric::REGISTERS, "registers", 0);
-    sheet.metric(&metric::STATIC_SHARED, "shared", 2);
+    sheet.metric(&metric::STATIC_SHARED, "shared", 3);
     sheet.metric(&metric::CONSTANT, "constant", 7);
-    sheet.metric(&metric::STACK, "stack", 2);
+    sheet.metric(&metric::STACK, "stack", 3);
     sheet.ranked("spills", Column::number("spills"), |row| {
         (spills(row), rank(row, &metric::SPILLS))
     });
-    sheet.metric(&metric::LOOP_SPILLS, "in loops", 3);
+    sheet.metric(&metric::LOOP_SPILLS, "in loops", 4);
     sheet.metric(&metric::INSTRUCTIONS, "instructions", 6);
     sheet.metric(&metric::CODE, "code", 7);
     sheet.ranked("block", Column::number("block").dispensable(4), |row| {
@@ -181,13 +181,16 @@ pub(crate) fn kernels(
         let [_, share, _] = occupancy(row);
         (share, rank(row, &metric::OCCUPANCY))
     });
-    sheet.text("limiter", Column::text("limited by").dispensable(5), |row| {
+    sheet.text("limiter", Column::text("limited by").dispensable(2), |row| {
         occupancy(row)[2].clone()
     });
     sheet.metric(&metric::BLOCKS_PER_SM, "blocks per SM", IN_DIALOG);
     // Of a large build, only the kernels shown in detail have these, and their dialogs say so.
     if 2 * rows.iter().filter(|row| row.code().peak_live_registers.is_some()).count() > rows.len() {
-        sheet.metric(&metric::LIVE_REGISTERS, "live", 3);
+        sheet.text("bottleneck", Column::text("bottleneck").dispensable(2), |row| {
+            workload::known(row.code().work.as_ref().map(|work| work.summary.bottleneck.to_string()))
+        });
+        sheet.metric(&metric::LIVE_REGISTERS, "live", 4);
         sheet.ranked("loops", Column::number("loops").dispensable(5), |row| {
             (code(row)[1].clone(), row.code().loop_count.map(f64::from))
         });
@@ -225,13 +228,13 @@ pub(crate) fn ordered(comparison: &Comparison) -> Vec<&Change> {
     changes
 }
 
-pub(crate) fn changes(changes: &[&Change]) -> Vec<Field> {
+pub(crate) fn changes(changes: &[&Change], files: &FileChanges) -> Vec<Field> {
     type Getter = fn(&Metrics) -> Option<f64>;
     const COLUMNS: [(&str, &str, u8, Getter); 7] = [
-        ("registers", "registers", 0, |side| Some(side.registers? as f64)),
+        ("registers", "registers", 1, |side| Some(side.registers? as f64)),
         ("shared", "shared", 4, |side| Some(side.shared_bytes? as f64)),
         ("stack", "stack", 3, |side| Some(side.stack_bytes? as f64)),
-        ("spills", "spills", 0, |side| Some(side.spill_bytes? as f64)),
+        ("spills", "spills", 1, |side| Some(side.spill_bytes? as f64)),
         ("occupancy", "occupancy", 1, |side| side.occupancy),
         ("blocks", "blocks per SM", IN_DIALOG, |side| Some(side.blocks_per_sm? as f64)),
         ("instructions", "instructions", IN_DIALOG, |side| Some(side.instructions? as f64)),
@@ -248,6 +251,12 @@ pub(crate) fn changes(changes: &[&Change]) -> Vec<Field> {
     });
     sheet.text("name", Column::name("kernel"), |change| change.name.display());
     sheet.arch(|change| change.arch);
+    sheet.ranked("work", Column::number("work"), |change| {
+        let ratio = change.work_ratio;
+        let tone = if change.aspect == Some(Aspect::Work) { Tone::Strong } else { Tone::Plain };
+        let cell = ratio.map_or_else(|| Tone::Faint.on("?"), |ratio| tone.on(format!("{ratio:.2}×")));
+        (cell, ratio.map(|ratio| ratio - 1.0))
+    });
     for (key, title, dispensable, metric_value) in COLUMNS {
         let print = |value| if key == "occupancy" { percent(value) } else { grouped(value as u64) };
         sheet.ranked(key, Column::number(title).dispensable(dispensable), |change| {
@@ -261,8 +270,13 @@ pub(crate) fn changes(changes: &[&Change]) -> Vec<Field> {
         let bytes = change.code_bytes_change;
         (workload::known(bytes.map(|bytes| format!("{bytes:+}"))), bytes.map(|bytes| bytes as f64))
     });
-    sheet.text("says", Column::text("why").dispensable(1), why);
-    sheet.files(|change| &change.artifact);
+    sheet.text("says", Column::text("why"), why);
+    sheet.text("opcodes", hidden("instructions that changed"), code_changes::of_change);
+    // A kernel that is gone is listed under its file's new name.
+    sheet.files(|change| match change.new {
+        Some(_) => &change.artifact,
+        None => files.successors.get(&change.artifact).unwrap_or(&change.artifact),
+    });
     sheet.text("old-artifact", hidden("was in"), |change| {
         change.old_artifact.as_deref().unwrap_or_default()
     });

@@ -16,15 +16,23 @@ pub(crate) struct Series {
     pub(crate) title: &'static str,
     pub(crate) value: fn(&Point) -> Option<f64>,
     print: fn(f64) -> String,
-    /// True if some kernels do not state their part of it.
-    is_partial: fn(&Sums) -> bool,
+    /// How many kernels do not state their part of it.
+    unknown: fn(&Sums) -> usize,
     dispensable: u8,
 }
 
 impl Series {
     pub(crate) fn cell(&self, point: &Point) -> Cell {
-        let at_least = if (self.is_partial)(&point.sums) { "≥ " } else { "" };
-        known((self.value)(point).map(|value| format!("{at_least}{}", (self.print)(value))))
+        let unknown = (self.unknown)(&point.sums);
+        known((self.value)(point).map(|value| partial((self.print)(value), unknown, &point.sums)))
+    }
+}
+
+/// A sum that leaves out the kernels which do not state their part.
+fn partial(sum: String, unknown: usize, sums: &Sums) -> String {
+    match [unknown, sums.kernels].map(|count| grouped(count as u64)) {
+        _ if unknown == 0 => sum,
+        [unknown, all] => format!("{sum} ({unknown} of {all} unknown)"),
     }
 }
 
@@ -32,7 +40,7 @@ const COUNT: Series = Series {
     title: "",
     value: |_| None,
     print: |count| grouped(count as u64),
-    is_partial: |_| false,
+    unknown: |_| 0,
     dispensable: 0,
 };
 const BYTES: Series = Series { print: |bytes| size(bytes as u64), ..COUNT };
@@ -42,13 +50,13 @@ const SERIES: [Series; 8] = [
     Series {
         title: "spill bytes",
         value: |at| Some(at.sums.spill_bytes? as f64),
-        is_partial: |sums| sums.unknown_spill_kernels > 0,
+        unknown: |sums| sums.unknown_spill_kernels,
         ..COUNT
     },
     Series {
         title: "in loops",
         value: |at| Some(at.sums.loop_spill_bytes? as f64),
-        is_partial: |sums| sums.unknown_loop_spill_kernels > 0,
+        unknown: |sums| sums.unknown_loop_spill_kernels,
         dispensable: 2,
         ..COUNT
     },
@@ -95,10 +103,6 @@ pub fn trend(trend: &Trend, top: Option<usize>) -> Page {
         cells
     };
     page.table(columns, trend.points.iter().map(row));
-    if trend.points.iter().any(|point| point.sums.unknown_spill_kernels > 0) {
-        let note = "Some kernels do not state their spills, so ≥ counts only those that do.";
-        page.paragraph(Tone::Faint.on(note));
-    }
     movers(&mut page, trend, top.unwrap_or(MOVERS_LISTED));
     page
 }
@@ -138,10 +142,7 @@ fn movers(page: &mut Page, trend: &Trend, most: usize) {
         [
             mover.family.as_str().into(),
             change(|sums| Some(grouped(sums.kernels as u64))),
-            change(|sums| {
-                let at_least = if sums.unknown_spill_kernels > 0 { "≥ " } else { "" };
-                Some(format!("{at_least}{}", grouped(sums.spill_bytes?)))
-            }),
+            change(|sums| Some(partial(grouped(sums.spill_bytes?), sums.unknown_spill_kernels, sums))),
             change(|sums| sums.mean_occupancy.map(percent)),
             change(|sums| sums.code_bytes.map(size)),
             trend.points[step.point].label.as_str().into(),
