@@ -229,7 +229,7 @@ mod tests {
             let lines = ["a sm_90 still 32 0", &format!("a sm_90 k<1> 32 {spills}")];
             tracker.add(path.to_owned(), &survey(&lines, Filter::default()));
         }
-        let Trend { points, movers } = tracker.finish().value;
+        let Trend { points, movers, .. } = tracker.finish().value;
         assert_eq!((&*points[1].label, points[1].sums.spill_bytes), ("b/r.json", Some(8)));
         assert_eq!((movers.len(), movers[0].largest_step.point), (1, 1));
     }

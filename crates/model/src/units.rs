@@ -61,6 +61,13 @@ pub const AXIS_MARKS: [char; 4] = ['x', 'X', '×', ','];
 
 /// Reads `256`, `16x16`, `8x8x4` or `8,8,4`.
 pub fn parse_shape(text: &str) -> Result<[u64; 3], ValueError> {
+    if let Some((first, rest)) = text.trim().split_once(',')
+        && first.len() <= 3
+        && rest.split(',').all(|group| group.len() == 3 && !group.contains(' '))
+    {
+        let wanted = "a clear shape, as a comma may group digits; write it as 4096 or 128x128";
+        return Err(ValueError::new(text, wanted));
+    }
     let mut shape = [1; 3];
     for (axis, part) in text.split(AXIS_MARKS).enumerate() {
         match (shape.get_mut(axis), part.trim().replace('_', "").parse()) {
@@ -143,6 +150,11 @@ mod tests {
         assert_eq!(parse_fraction("1%"), Ok(0.01));
         assert!(parse_fraction("101").is_err());
         assert_eq!(parse_shape("16X8"), Ok([16, 8, 1]));
+        assert_eq!(parse_shape("128,1,1"), Ok([128, 1, 1]));
+        assert!(
+            parse_shape("1,024").is_err()
+                && parse_shape("32, 32").is_ok_and(|shape| shape[1] == 32)
+        );
         assert!(parse_shape("0").is_err() && parse_shape("1x1x1x1").is_err());
     }
 

@@ -2,9 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::elision;
 use crate::stable::{self, DISPLAY_BYTES};
 use crate::tree::Tree;
+use crate::{cutlass, elision};
 
 /// A symbol and its readable form.
 pub(crate) type Sibling<'a> = (&'a str, &'a str);
@@ -35,10 +35,12 @@ pub(crate) fn family(name: &str) -> String {
 /// `text` without the suffixes that any build may give this symbol's display name.
 pub(crate) fn without_suffixes<'a>(text: &'a str, sibling: Sibling) -> &'a str {
     let suffixes = SUFFIXES.iter().rev().filter_map(|suffix| suffix(sibling));
+    let suffixes = cutlass::label(sibling.1).into_iter().chain(suffixes);
     suffixes.fold(text, |text, suffix| text.strip_suffix(&suffix).unwrap_or(text))
 }
 
-/// Kernels that their source tells apart get different names, each of at most [`DISPLAY_BYTES`].
+/// Kernels that their source tells apart get different names, each of at most [`DISPLAY_BYTES`]
+/// before CUTLASS's label.
 pub(crate) fn names(siblings: &[Sibling]) -> Vec<String> {
     let mut families = HashMap::<String, HashSet<&str>>::default();
     for &(_, name) in siblings {
@@ -51,6 +53,9 @@ pub(crate) fn names(siblings: &[Sibling]) -> Vec<String> {
     let mut displays: Vec<_> = siblings.iter().map(|(_, name)| elided[name].clone()).collect();
     for suffix in SUFFIXES {
         disambiguate(siblings, &mut displays, suffix);
+    }
+    for (display, (_, name)) in displays.iter_mut().zip(siblings) {
+        display.extend(cutlass::label(name));
     }
     displays
 }

@@ -6,6 +6,7 @@
 //! This crate is internal to cubinspect and has no stable API.
 
 mod canonical;
+mod cutlass;
 mod demangle;
 mod display;
 mod elision;

@@ -158,10 +158,17 @@ fn fit(columns: &[Column], natural: Vec<usize>, room: usize) -> Vec<(usize, usiz
 }
 
 /// Cuts a name's namespaces, and then the middle: instances of a template, and paths, differ at
-/// the end.
+/// the end. A label in brackets, as of a tile or of Triton's options, stays whole where it can.
 fn shortened(text: &str, width: usize) -> Cow<'_, str> {
+    const LEAST_NAME: usize = 8;
     if text.width() <= width {
         return text.into();
+    }
+    if let Some((name, label)) = text.rfind(" [").map(|at| text.split_at(at))
+        && label.ends_with(']')
+        && label.width() + name.width().min(LEAST_NAME) <= width
+    {
+        return format!("{}{label}", shortened(name, width - label.width())).into();
     }
     let within = |mut room: usize| {
         move |c: &char| {

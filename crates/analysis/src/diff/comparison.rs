@@ -210,7 +210,9 @@ fn successors(sides: &Sides) -> HashMap<Artifact, Artifact> {
     let [old, new] = [&sides.old, &sides.new].map(|entries| {
         HashMap::from_iter(entries.iter().map(|entry| (entry.file, &entry.kernel().artifact)))
     });
-    old.into_iter().filter_map(|(key, old)| Some((old.clone(), (*new.get(&key)?).clone()))).collect()
+    old.into_iter()
+        .filter_map(|(key, old)| Some((old.clone(), (*new.get(&key)?).clone())))
+        .collect()
 }
 
 /// The limits on total code that are broken. A size that is not stated is a gap, and not zero.

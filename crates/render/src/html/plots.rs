@@ -37,7 +37,8 @@ impl<'a> Data<'a> {
                 .map(|point| cells.ranked(series.cell(point), (series.value)(point)));
             plots.push(Plot { title: series.title, points: points.collect() });
         }
-        let (files, builds) = (listed(trend.files.iter().cloned(), 3), counted(trend.points.len(), "build"));
+        let (files, builds) =
+            (listed(trend.files.iter().cloned(), 3), counted(trend.points.len(), "build"));
         Data {
             head: Head::new(format!("trend of {files} over {builds}"), caveats),
             labels: trend.points.iter().map(|point| point.label.as_str()).collect(),

@@ -3,7 +3,9 @@
 use std::hash::Hash;
 
 use cubinspect_analysis::Row;
-use cubinspect_analysis::diff::{Aspect, Basis, Change, Comparison, FileChanges, Metrics, Status, short_names};
+use cubinspect_analysis::diff::{
+    Aspect, Basis, Change, Comparison, FileChanges, Metrics, Status, short_names,
+};
 use cubinspect_lint::{Finding, Report, Severity};
 use cubinspect_model::metric::{self, Metric};
 use cubinspect_model::units::{grouped, percent};
@@ -188,7 +190,9 @@ pub(crate) fn kernels(
     // Of a large build, only the kernels shown in detail have these, and their dialogs say so.
     if 2 * rows.iter().filter(|row| row.code().peak_live_registers.is_some()).count() > rows.len() {
         sheet.text("bottleneck", Column::text("bottleneck").dispensable(2), |row| {
-            workload::known(row.code().work.as_ref().map(|work| work.summary.bottleneck.to_string()))
+            workload::known(
+                row.code().work.as_ref().map(|work| work.summary.bottleneck.to_string()),
+            )
         });
         sheet.metric(&metric::LIVE_REGISTERS, "live", 4);
         sheet.ranked("loops", Column::number("loops").dispensable(5), |row| {
@@ -254,7 +258,8 @@ pub(crate) fn changes(changes: &[&Change], files: &FileChanges) -> Vec<Field> {
     sheet.ranked("work", Column::number("work"), |change| {
         let ratio = change.work_ratio;
         let tone = if change.aspect == Some(Aspect::Work) { Tone::Strong } else { Tone::Plain };
-        let cell = ratio.map_or_else(|| Tone::Faint.on("?"), |ratio| tone.on(format!("{ratio:.2}×")));
+        let cell =
+            ratio.map_or_else(|| Tone::Faint.on("?"), |ratio| tone.on(format!("{ratio:.2}×")));
         (cell, ratio.map(|ratio| ratio - 1.0))
     });
     for (key, title, dispensable, metric_value) in COLUMNS {

@@ -142,7 +142,9 @@ fn movers(page: &mut Page, trend: &Trend, most: usize) {
         [
             mover.family.as_str().into(),
             change(|sums| Some(grouped(sums.kernels as u64))),
-            change(|sums| Some(partial(grouped(sums.spill_bytes?), sums.unknown_spill_kernels, sums))),
+            change(|sums| {
+                Some(partial(grouped(sums.spill_bytes?), sums.unknown_spill_kernels, sums))
+            }),
             change(|sums| sums.mean_occupancy.map(percent)),
             change(|sums| sums.code_bytes.map(size)),
             trend.points[step.point].label.as_str().into(),
