@@ -43,7 +43,7 @@ def test_the_action_passes_then_fails_on_a_regression(tmp_path):
 def test_the_action_saves_a_report_that_gates_a_later_run(tmp_path):
     shutil.copy(CASES / "gate.base.fatbin", tmp_path / "k.fatbin")
     assert action(tmp_path, path="k.fatbin", report_file="base.json").returncode == 0
-    assert json.loads((tmp_path / "base.json").read_text())["kernels"][0]["code"]
+    assert json.loads((tmp_path / "base.json").read_text())["kernels"][0]["opcode_summary"]
     shutil.copy(CASES / "gate.spills-grow.fatbin", tmp_path / "k.fatbin")
     assert action(tmp_path, path="k.fatbin", baseline="base.json").returncode == 1
 

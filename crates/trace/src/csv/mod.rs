@@ -255,6 +255,7 @@ mod tests {
             OLD_DETAILS.replace("Duration", "Duration (gpu__time_duration.sum)"),
             OLD_DETAILS.replace("Duration", "gpu__time_duration.avg"),
             OLD_DETAILS.replace("\n\"1\"", sentence),
+            OLD_DETAILS.replace("\n\"1\"", "\nGPU ID,GPU Name\n0,T4\n1,T4\n\"1\""),
             OLD_DETAILS.replace("\"f\"", "\"step/f\""),
         ] {
             assert_eq!(runs(&text), runs(OLD_DETAILS), "{text}");

@@ -97,6 +97,8 @@ pub(super) struct Table {
     fewest_metrics: Option<usize>,
     /// True within a rule's advice that runs over several lines.
     is_in_advice: bool,
+    /// The width of a section's own table, such as NUMA Affinity's, while its rows last.
+    inner_table_fields: Option<usize>,
 }
 
 /// A launch whose rows are still coming.
@@ -169,6 +171,7 @@ impl Table {
             pending: None,
             fewest_metrics: None,
             is_in_advice: false,
+            inner_table_fields: None,
         })
     }
 
@@ -182,8 +185,7 @@ impl Table {
             self.is_in_advice = !row.is_open;
             return Ok(());
         }
-        // Some sections print a sentence among the rows.
-        if row.is_indented() && (row.len() < self.fields || row.get(self.fields - 1).is_empty()) {
+        if is_ended && self.is_aside(row) {
             return Ok(());
         }
         self.is_in_advice = row.is_open && row.len() > self.fields;
@@ -210,6 +212,18 @@ impl Table {
             flushed?;
         }
         self.metrics(row, state)
+    }
+
+    /// With `--print-details body` or `all`, some sections print a sentence or a table of their own.
+    fn is_aside(&mut self, row: &Row) -> bool {
+        let is_short = row.len() < self.fields;
+        let is_title = |field: &str| field.starts_with(char::is_alphabetic);
+        if is_short && row.len() > 1 && !row.is_open && row.iter().all(is_title) {
+            self.inner_table_fields = Some(row.len());
+        }
+        self.inner_table_fields.take_if(|fields| *fields != row.len());
+        self.inner_table_fields.is_some()
+            || row.is_indented() && (is_short || row.get(self.fields - 1).is_empty())
     }
 
     fn start(&self, row: &Row, state: &mut FileState) -> Result<Pending, Problem> {
