@@ -70,20 +70,22 @@ pub enum WorkUnit {
     Adu,
     Uniform,
     Tensor,
-    /// The banks of shared memory.
+    /// The half of the FMA pipe that multiplies integers.
+FmaHeavy,
+/// The banks of shared memory.
     Shared,
     L1,
     L2,
     Dram,
     /// L2's atomic units.
     Atomics,
-    /// Waiting for global memory, with nothing else in flight.
+    /// The warps' stalls and waits for memory, shared among as many warps as an SM can hold.
     Latency,
 }
 
 impl WorkUnit {
     /// Each unit with its JSON name, in declaration order.
-    pub const ALL: [(WorkUnit, &str); 15] = [
+    pub const ALL: [(WorkUnit, &str); 16] = [
         (WorkUnit::Issue, "issue"),
         (WorkUnit::Alu, "alu"),
         (WorkUnit::Fma, "fma"),
@@ -93,7 +95,8 @@ impl WorkUnit {
         (WorkUnit::Adu, "adu"),
         (WorkUnit::Uniform, "uniform"),
         (WorkUnit::Tensor, "tensor"),
-        (WorkUnit::Shared, "shared"),
+        (WorkUnit::FmaHeavy, "fmaheavy"),
+(WorkUnit::Shared, "shared"),
         (WorkUnit::L1, "l1"),
         (WorkUnit::L2, "l2"),
         (WorkUnit::Dram, "dram"),
@@ -123,18 +126,24 @@ pub struct WorkSummary {
     /// The value assumed for parameters; 0 if none was needed. Only equal ones compare.
     pub nominal: u32,
     pub bottleneck: WorkUnit,
-    /// The busiest unit other than DRAM. An SM's own units add the time spent waiting.
+    /// The busiest unit other than DRAM and latency.
     pub chip_cycles: f64,
+    /// At full occupancy.
+    pub latency_cycles: f64,
     pub dram_cycles: f64,
     /// Distinct bytes of global memory: the units of output. Atomics count as neither.
     pub loaded_bytes: f64,
     pub stored_bytes: f64,
-    /// How often a warp waits for global memory.
+    /// Floating-point operations, counted by warp. They tell a larger job from wider data.
+pub operations: f64,
+/// How often a warp waits for global memory.
     pub waits: f64,
     /// The share of loaded bytes that asynchronous copies fetch while other work goes on.
     pub prefetched: f64,
     /// Executed fences, of the GPU's scope or wider, that lie in loops.
     pub loop_fences: f64,
+/// The stack that only a `printf` uses that is assumed not to run.
+pub printf_stack_bytes: u32,
 }
 
 /// One launch's work.
@@ -250,7 +259,9 @@ pub enum Assumption {
     DataBranches,
     /// Addresses that depend on each thread's data are random.
     DataAddresses,
-    /// Library slow paths, failed asserts and branches that only print do not run.
+    /// A check of assumed values that would end the block before any output passes.
+ChecksPass,
+/// Library slow paths, failed asserts and branches that only print do not run.
     ColdPaths,
     /// Bulk copies move what the kernel reads from, or writes to, shared memory.
     BulkCopies,
@@ -277,7 +288,8 @@ impl fmt::Display for Assumption {
             Assumption::Waits => f.write_str("spin-waits end at once"),
             Assumption::DataBranches => f.write_str("both sides of a branch on data run"),
             Assumption::DataAddresses => f.write_str("addresses that depend on data are random"),
-            Assumption::ColdPaths => f.write_str("slow paths, asserts and printf do not run"),
+            Assumption::ChecksPass => f.write_str("checks of the arguments pass"),
+Assumption::ColdPaths => f.write_str("slow paths, asserts and printf do not run"),
             Assumption::BulkCopies => {
                 f.write_str("bulk copies move what is read from or written to shared memory")
             }

@@ -8,6 +8,10 @@ pub const DEFAULT_WORK_TOLERANCE: f64 = 0.25;
 
 /// A kernel that loads this many times what it stores is a reduction.
 const REDUCTION_RATIO: f64 = 16.0;
+/// A kernel with fewer operations than one warp's for this many bytes only moves data.
+const BYTES_PER_OPERATION: f64 = 2048.0;
+/// So many times the waits for memory are named as the cause.
+const FEWER_LOADS: f64 = 1.5;
 /// A fence in a loop matters from one in this many cycles.
 const CYCLES_PER_FENCE: f64 = 1000.0;
 
@@ -19,6 +23,8 @@ pub struct WorkChange {
     /// The same for the whole launch.
     pub launch_ratio: f64,
     pub regression: Option<WorkRegression>,
+/// True if the work fell by enough to make up for the occupancy that was lost.
+pub pays_for_occupancy: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,29 +52,55 @@ impl fmt::Display for WorkRegression {
 }
 
 impl WorkSummary {
-    /// The time on the busiest unit.
+    /// The estimated time at full occupancy.
     pub fn cycles(&self) -> f64 {
-        self.chip_cycles.max(self.dram_cycles)
+        self.cycles_at(1.0)
+    }
+
+    /// The same at a share of the warps that an SM can hold. Warps queue for the busiest unit, so
+    /// that latency is not quite hidden until it is far the smaller part.
+    pub fn cycles_at(&self, occupancy: f64) -> f64 {
+        self.chip_cycles.hypot(self.latency_cycles / occupancy).max(self.dram_cycles)
     }
 
     fn is_reduction(&self) -> bool {
         self.loaded_bytes >= REDUCTION_RATIO * self.stored_bytes
     }
+
+    fn computes(&self) -> bool {
+        self.operations * BYTES_PER_OPERATION > self.loaded_bytes + self.stored_bytes
+    }
 }
 
 impl WorkChange {
-    /// `tolerance` is a share. `None` if the two were estimated for different arguments.
-    pub fn between(old: &WorkSummary, new: &WorkSummary, tolerance: f64) -> Option<WorkChange> {
+    /// `occupancy` is each side's, as a share, and so is `tolerance`. `None` if the two were
+    /// estimated for different arguments.
+    pub fn between(
+        [old, new]: [&WorkSummary; 2],
+        occupancy: [f64; 2],
+        tolerance: f64,
+    ) -> Option<WorkChange> {
         let is_alike = old.nominal == new.nominal || old.nominal.min(new.nominal) == 0;
         if !is_alike || old.cycles() <= 0.0 {
             return None;
         }
-        let launch_ratio = new.cycles() / old.cycles();
-        let ratio = launch_ratio / output_ratio(old, new);
+        // A loss of occupancy is judged apart.
+        let (before, after) = (occupancy[0], occupancy[0].max(occupancy[1]));
+        let launch_ratio = new.cycles_at(after) / old.cycles_at(before);
+        let job = job_ratio(old, new);
+        let ratio = launch_ratio / job;
         let exceeds = |ratio: f64| ratio > 1.0 + tolerance;
-        let has_half_in_flight = 2.0 * new.loaded_bytes * old.waits <= old.loaded_bytes * new.waits;
-        let regression = if exceeds(ratio) && exceeds(launch_ratio) {
-            Some(WorkRegression::MoreWork(new.bottleneck))
+        // Without arithmetic, a smaller tile looks the same as narrower data.
+        let is_tile = old.computes() && new.computes();
+        let regression = if exceeds(ratio) && (exceeds(launch_ratio) || is_tile) {
+            let is_waiting = new.latency_cycles / after > new.chip_cycles.max(new.dram_cycles);
+            Some(match is_waiting {
+                true if new.waits >= FEWER_LOADS * job * old.waits && new.waits > 0.0 => {
+                    WorkRegression::FewerLoadsInFlight
+                }
+                true => WorkRegression::MoreWork(WorkUnit::Latency),
+                false => WorkRegression::MoreWork(new.bottleneck),
+            })
         } else if exceeds(1.0 / ratio) {
             // Much less work pays for having less of it in flight.
             None
@@ -76,25 +108,33 @@ impl WorkChange {
             Some(WorkRegression::PrefetchLost)
         } else if old.loop_fences == 0.0 && new.loop_fences * CYCLES_PER_FENCE > new.cycles() {
             Some(WorkRegression::FenceInLoop)
-        } else if exceeds(ratio) && new.bottleneck == WorkUnit::Latency && has_half_in_flight {
-            Some(WorkRegression::FewerLoadsInFlight)
         } else {
             None
         };
-        Some(WorkChange { ratio, launch_ratio, regression })
+        let kept = occupancy[1] / occupancy[0];
+        let pays_for_occupancy = ratio <= kept || new.latency_cycles <= kept * job * old.latency_cycles && ratio <= 1.0;
+        Some(WorkChange { ratio, launch_ratio, regression, pays_for_occupancy })
     }
 }
 
-/// How much more the new launch gets done.
-fn output_ratio(old: &WorkSummary, new: &WorkSummary) -> f64 {
+/// How much more the new launch gets done: its bytes of output, where its arithmetic agrees.
+fn job_ratio(old: &WorkSummary, new: &WorkSummary) -> f64 {
     let ratio = |old: f64, new: f64| (old > 0.0 && new > 0.0).then(|| new / old);
     let stored = ratio(old.stored_bytes, new.stored_bytes);
     let loaded = ratio(old.loaded_bytes, new.loaded_bytes);
-    match (stored, loaded) {
+    let bytes = match (stored, loaded) {
         // A matrix product loads like a reduction, but its tile shows in what it stores.
         (Some(stored), Some(loaded)) if old.is_reduction() && new.is_reduction() => {
-            stored.max(loaded)
+            if has_moved(stored) { stored } else { loaded }
         }
         _ => stored.or(loaded).unwrap_or(1.0),
-    }
+    };
+    let agrees = |other: f64| has_moved(other) && (other > 1.0) == (bytes > 1.0);
+    let is_other_job = agrees(new.operations / old.operations)
+        && (bytes > 1.0 || loaded.is_none_or(agrees));
+    if is_other_job || !(old.computes() && new.computes()) { bytes } else { 1.0 }
+}
+
+fn has_moved(ratio: f64) -> bool {
+    ratio.max(ratio.recip()) > 1.1
 }

@@ -5,6 +5,11 @@ use super::instruction::Instruction;
 impl Instruction {
     pub(crate) const SCOREBOARDS: usize = 6;
 
+    /// The cycles that the compiler lets pass before the warp's next instruction.
+    pub(crate) fn stall_cycles(&self) -> u32 {
+        self.word.bits(105, 4)
+    }
+
     /// The scoreboard that counts it until its result is written.
     pub(crate) fn result_scoreboard(&self) -> Option<u8> {
         Some(self.word.bits(110, 3) as u8).filter(|&at| usize::from(at) < Self::SCOREBOARDS)

@@ -3,12 +3,13 @@
 use cubinspect_model::Class;
 
 use crate::cfg::{BlockId, Callee};
-use crate::decode::Opcode;
+use crate::decode::{Opcode, Role};
 use crate::program::Program;
 use crate::slow_paths::SlowPaths;
 
 /// A longer block does more than set up a call's arguments.
 const MAX_CALL_SETUP: usize = 64;
+const STACK_ALIGNMENT: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Heat {
@@ -34,6 +35,21 @@ pub(super) fn heats(program: &Program, slow_paths: &SlowPaths) -> Vec<Heat> {
         }
     }
     heats
+}
+
+/// The part of the stack that holds the arguments of each `printf` that is assumed not to run.
+pub(super) fn printf_stack_bytes(program: &Program, heats: &[Heat]) -> u32 {
+    if !only_reports(program) {
+        return 0;
+    }
+    let is_cold = |&index: &u32| heats[program.cfg.block_of(index) as usize] != Heat::Usual;
+    let stores = program.with_role(Role::LocalStore).filter(is_cold);
+    let ranges = stores.map(|index| program.instruction(index)).map(|store| {
+        let start = store.approximate_address().offset;
+        (start, start + i32::from(store.access_bytes()))
+    });
+    let span = ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    span.map_or(0, |(start, end)| end.abs_diff(start).next_multiple_of(STACK_ALIGNMENT))
 }
 
 fn heat(program: &Program, slow_paths: &SlowPaths, id: BlockId, heats: &[Heat]) -> Heat {

@@ -18,8 +18,8 @@ pub(super) struct Traffic {
     /// The steps that L2 takes for atomics, and those that the whole grid takes on one address.
     pub(super) atomic_steps: f64,
     pub(super) contended: f64,
-    /// Trips to DRAM that a warp waits out.
-    pub(super) waits: f64,
+    /// The cycles that a warp waits for them.
+pub(super) stall_cycles: f64,
 }
 
 impl Traffic {
@@ -32,7 +32,7 @@ impl Traffic {
         self.own_sectors += times * other.own_sectors;
         self.atomic_steps += times * other.atomic_steps;
         self.contended += times * other.contended;
-        self.waits += times * other.waits;
+        self.stall_cycles += times * other.stall_cycles;
     }
 }
 
@@ -47,6 +47,10 @@ pub(super) struct Counts {
     pub(super) copies: f64,
     pub(super) exposed_copies: f64,
     pub(super) instructions: f64,
+    /// What the warps would take, each alone on an SM.
+    pub(super) warp_cycles: f64,
+    /// The same if each took as long as the slowest of its block, which holds the block's place.
+    pub(super) resident_cycles: f64,
 }
 
 impl Counts {
@@ -57,7 +61,7 @@ impl Counts {
             sites: vec![Traffic::default(); kernel.sites.len()],
             copies: 0.0,
             exposed_copies: 0.0,
-            instructions: 0.0,
+            instructions: 0.0, warp_cycles: 0.0, resident_cycles: 0.0,
         }
     }
 
@@ -70,6 +74,8 @@ impl Counts {
         self.copies += times * other.copies;
         self.exposed_copies += times * other.exposed_copies;
         self.instructions += times * other.instructions;
+self.warp_cycles += times * other.warp_cycles;
+self.resident_cycles += times * other.resident_cycles;
     }
 
     pub(super) fn has_output(&self, kernel: &Kernel) -> bool {
@@ -89,4 +95,5 @@ pub(super) struct Assumed {
     pub(super) data_branches: bool,
     pub(super) data_addresses: bool,
     pub(super) cold_paths: bool,
+pub(super) checks_pass: bool,
 }

@@ -1,8 +1,7 @@
 //! Computes the operations of one warp, with concrete values.
 
-use std::borrow::Cow;
 
-use foldhash::HashMap;
+
 
 use super::launch::Launch;
 use super::state::State;
@@ -25,13 +24,13 @@ pub(super) struct Evaluator<'a> {
     /// Counts the iterations begun, of any loop.
     pub(super) clock: u64,
     /// What each comparison last compared.
-    pub(super) comparisons: HashMap<ComparisonId, Comparison>,
+    pub(super) comparisons: Vec<Option<Comparison>>,
     pub(super) used_parameters: u64,
 }
 
 impl<'a> Evaluator<'a> {
     pub(super) fn new(launch: &'a Launch<'a>) -> Evaluator<'a> {
-        let (block_index, comparisons) = ([0; 3], HashMap::default());
+        let (block_index, comparisons) = ([0; 3], Vec::new());
         Evaluator {
             launch,
             block_index,
@@ -42,16 +41,29 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    #[inline]
-    pub(super) fn read<'s>(&self, state: &'s State, source: Source) -> Cow<'s, Value> {
+    /// `spare` takes a value that is in no slot.
+    #[inline(always)]
+    fn read<'s>(&self, state: &'s State, source: Source, spare: &'s mut Option<Value>) -> &'s Value {
+        const ZERO: &Value = &Value::literal(0);
         match source {
-            Source::Slot(slot, Sign::Plain) => Cow::Borrowed(&state.values[usize::from(slot)]),
-            Source::Literal(value) => Cow::Owned(Value::literal(value)),
-            Source::Slot(slot, sign) => Cow::Owned(signed(&state.values[usize::from(slot)], sign)),
+            Source::Slot(slot, Sign::Plain) => &state.values[usize::from(slot)],
+            Source::ZERO => ZERO,
+            Source::Literal(value) => spare.insert(Value::literal(value)),
+            Source::Slot(slot, sign) => spare.insert(signed(&state.values[usize::from(slot)], sign)),
             Source::Constant { bank, offset, sign } => {
-                Cow::Owned(signed(&self.launch.constant(bank, offset.into(), 4), sign))
+                spare.insert(signed(&self.launch.constant(bank, offset.into(), 4), sign))
             }
         }
+    }
+
+    #[inline(always)]
+    fn read_all<'s>(
+        &self,
+        state: &'s State,
+        sources: &[Source; 3],
+        [a, b, c]: &'s mut [Option<Value>; 3],
+    ) -> [&'s Value; 3] {
+        [self.read(state, sources[0], a), self.read(state, sources[1], b), self.read(state, sources[2], c)]
     }
 
     pub(super) fn predicate(&self, state: &State, source: Source) -> (Truth, Provenance) {
@@ -70,7 +82,8 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn sum(&self, state: &State, sources: [Source; 3]) -> Value {
-        let [a, b, c] = sources.map(|source| self.read(state, source));
+        let mut spare = Default::default();
+let [a, b, c] = self.read_all(state, &sources, &mut spare);
         let bits =
             Bits::map([&a.bits, &b.bits, &c.bits], |a, b, c| a.wrapping_add(b).wrapping_add(c));
         let array = a.from.array.wrapping_add(b.from.array).wrapping_add(c.from.array);
@@ -91,10 +104,11 @@ impl<'a> Evaluator<'a> {
 
     fn compute(&mut self, state: &State, op: &Op, index: u32) -> Value {
         match op.kind {
-            Kind::Move => return self.read(state, op.sources[0]).into_owned(),
+            Kind::Move => return self.read(state, op.sources[0], &mut None).clone(),
             Kind::Add => return self.sum(state, op.sources),
             Kind::Logic(table) => {
-                let [a, b, c] = op.sources.map(|source| self.predicate(state, source));
+                let read = |at: usize| self.predicate(state, op.sources[at]);
+let (a, b, c) = (read(0), read(1), read(2));
                 return Value::predicate(logic(table, [a.0, b.0, c.0]), a.1.and(b.1).and(c.1));
             }
             Kind::Vote(vote) => {
@@ -104,23 +118,27 @@ impl<'a> Evaluator<'a> {
             Kind::Lost(_) => return Value::tainted(0, Taint::UNKNOWN | Taint::SCATTERED),
             _ => {}
         }
-        let [a, b, c] = op.sources.map(|source| self.read(state, source));
+        let mut spare = Default::default();
+let [a, b, c] = self.read_all(state, &op.sources, &mut spare);
         let operands = [&a.bits, &b.bits, &c.bits];
         let mut from = a.from.and(b.from).and(c.from);
         let bits = match op.kind {
             Kind::Select => {
-                return select(self.predicate(state, op.sources[2]), state.lanes, &a, &b);
+                return select(self.predicate(state, op.sources[2]), state.lanes, a, b);
             }
             Kind::Compare { test, signed } => {
                 let id = (index % u32::from(ComparisonId::MAX) + 1) as ComparisonId;
                 self.used_parameters |= from.parameters;
                 let (operands, taint) = ([a.bits.clone(), b.bits.clone()], from.taint);
                 let comparison = Comparison { operands, test, signed, taint, clock: self.clock };
-                self.comparisons.insert(id, comparison);
+                if self.comparisons.len() <= usize::from(id) {
+                    self.comparisons.resize(usize::from(id) + 1, None);
+                }
+                self.comparisons[usize::from(id)] = Some(comparison);
                 from.comparisons = Comparisons::default().with(id);
                 // A flag in a register hands on the comparison that set it.
                 from = from.and(a.from).and(b.from);
-                return Value::predicate(Truth::new(compare(test, signed, &a, &b), taint), from);
+                return Value::predicate(Truth::new(compare(test, signed, a, b), taint), from);
             }
             Kind::CompareUpper { test, signed } => {
                 let (lower, lower_from) = self.predicate(state, op.sources[2]);
@@ -129,7 +147,7 @@ impl<'a> Evaluator<'a> {
                     return Value::predicate(lower, lower_from);
                 }
                 let differs = a.bits.differing_lanes(&b.bits);
-                let yes = compare(test, signed, &a, &b) & differs | lower.yes & !differs;
+                let yes = compare(test, signed, a, b) & differs | lower.yes & !differs;
                 return Value::predicate(Truth::new(yes, taint | lower.taint(ALL)), from);
             }
             Kind::Carry(times) => {
@@ -173,7 +191,7 @@ impl<'a> Evaluator<'a> {
                 from.taint = from.taint.without(Taint::SCATTERED.when(b.bits.uniform().is_some()));
                 Bits::map(operands, |_, lane, _| lanes[active(lane % 32) as usize % 32])
             }
-            Kind::Loaded { bytes, is_nominal } => return loaded(&a, &b.bits, bytes, is_nominal),
+            Kind::Loaded { bytes, is_nominal } => return loaded(a, &b.bits, bytes, is_nominal),
             Kind::Constant { bank, bytes } => match (a.bits.uniform(), b.bits.uniform()) {
                 (Some(index), Some(offset)) if !from.taint.has(Taint::UNKNOWN) => {
                     return self.launch.constant(bank, index.wrapping_add(offset) & 0xffff, bytes);
@@ -203,8 +221,7 @@ impl<'a> Evaluator<'a> {
             ThreadIdx { axis: 1 } => each(&|lane| (first + lane) / x % y),
             ThreadIdx { .. } => each(&|lane| (first + lane) / x / y),
             BlockIdx { axis } => {
-                Value::tainted(self.block_index[usize::from(axis)], Taint::BLOCK_INDEX)
-            }
+                Value::tainted(self.block_index[usize::from(axis)], Taint::block_index(axis))}
             LaneMaskEq => each(&|lane| 1 << lane),
             LaneMaskLt => each(&|lane| !(ALL << lane)),
             LaneMaskLe => each(&|lane| !(ALL << lane << 1)),

@@ -3,7 +3,9 @@
 use cubinspect_model::WorkUnknown;
 
 use super::cold::{self, Heat};
-use super::lower::{Event, Memory, Operation, Polling, Site, WorkLowering};
+use super::lower::{Memory, Operation, Polling, Site, TABLE_INDEX, WorkLowering};
+use super::stalls::Schedule;
+use super::value::Taint;
 use crate::access::dead_code;
 use crate::access::ir::{Kind, Slot, Source};
 use crate::access::lower::Lowering;
@@ -41,7 +43,8 @@ pub(super) enum Transfer {
         /// True if a loop runs on one side only.
         guards_loop: bool,
     },
-    Table(Box<[BlockIndex]>),
+    /// The targets, by index.
+Table(Box<[BlockIndex]>),
     Call {
         entry: BlockIndex,
         next: Target,
@@ -53,7 +56,9 @@ pub(super) enum Transfer {
 }
 
 pub(super) struct Block {
-    pub(super) events: Vec<Event>,
+    pub(super) schedule: Schedule,
+/// True if some path from it writes global memory, or returns.
+pub(super) may_output: bool,
     pub(super) transfer: Transfer,
     pub(super) instructions: u32,
 }
@@ -67,6 +72,9 @@ pub(super) struct Kernel {
     pub(super) polling: Vec<[Polling; 2]>,
     /// True if it writes global memory, and only at its sites.
     pub(super) has_output: bool,
+    /// The axes of `blockIdx` that it reads.
+    pub(super) block_axes: Taint,
+    pub(super) printf_stack_bytes: u32,
 }
 
 impl Site {
@@ -90,7 +98,7 @@ impl Kernel {
             lowering: WorkLowering {
                 base: Lowering::new(program),
                 sites: Vec::new(),
-                events: Vec::new(),
+                schedule: Schedule::default(),
                 polling: Polling::None,
                 has_bulk_store: false,
             },
@@ -99,6 +107,7 @@ impl Kernel {
             holds_loop: blocks_above_loops(program),
             places,
             has_rows: false,
+block_axes: Taint::default(),
         };
         let mut polling = vec![[Polling::None; 2]; loops.all.len()];
         let (mut basic_blocks, mut blocks) = (Vec::new(), Vec::new());
@@ -117,10 +126,8 @@ impl Kernel {
         link_returns(program, &mut basic_blocks, &blocks);
         let Builder {
             lowering: WorkLowering { base, sites, has_bulk_store, .. },
-            places,
-            has_rows,
-            ..
-        } = builder;
+            places, has_rows, block_axes, heats, .. } = builder;
+spread_output(&basic_blocks, &mut blocks);
         if sites.len() > usize::from(u16::MAX) {
             return Err(WorkUnknown::TooIntricate);
         }
@@ -139,7 +146,8 @@ impl Kernel {
         };
         dead_code::eliminate(&mut slice);
         let has_output = sites.iter().any(Site::is_output) && !has_bulk_store;
-        Ok(Kernel { slice, blocks, sites, polling, has_output })
+        let printf_stack_bytes = cold::printf_stack_bytes(program, &heats);
+Ok(Kernel { slice, blocks, sites, polling, has_output, block_axes, printf_stack_bytes })
     }
 
     /// When the block's branch, call or exit is taken.
@@ -148,6 +156,10 @@ impl Kernel {
             Terminator::Table { index, .. } => index,
             _ => Source::TRUE,
         }
+    }
+
+    pub(super) fn may_output(&self, target: Target) -> bool {
+        target.block().map_or(target == Target::Return, |at| self.blocks[at as usize].may_output)
     }
 
     pub(super) fn is_inside(&self, target: Target, id: LoopId) -> bool {
@@ -168,20 +180,23 @@ struct Builder<'a> {
     /// For each block of the control-flow graph, its index here.
     places: Vec<BlockIndex>,
     has_rows: bool,
+block_axes: Taint,
 }
 
 impl Builder<'_> {
     fn block(&mut self, id: BlockId) -> Result<(BasicBlock, Block), WorkUnknown> {
         let program = self.program;
-        let start = self.lowering.base.ops.len() as u32;
+        let (start, first_site) = (self.lowering.base.ops.len() as u32, self.lowering.sites.len());
         // Nothing calls a slow routine, and no branch leads into a slow path.
         let can_run = !self.slow_paths.holds(id);
         for instruction in program.instructions(id).take_while(|_| can_run) {
-            self.has_rows |= instruction.opcode() == Opcode::S2R
-                && matches!(
-                    instruction.special_register(),
-                    SpecialRegister::ThreadIdx { axis: 1.. }
-                );
+            match (instruction.opcode() == Opcode::S2R).then(|| instruction.special_register()) {
+                Some(SpecialRegister::ThreadIdx { axis: 1.. }) => self.has_rows = true,
+                Some(SpecialRegister::BlockIdx { axis }) => {
+                    self.block_axes = self.block_axes | Taint::block_index(axis);
+                }
+                _ => {}
+            }
             self.lowering.instruction(&instruction)?;
         }
         let transfer = self.transfer(id);
@@ -192,7 +207,7 @@ impl Builder<'_> {
                 (self.lowering.base.condition(&last), vec![taken, otherwise])
             }
             Transfer::Table(ref all) => {
-                (Source::TRUE, all.iter().map(|&to| Target::Block(to)).collect())
+                (Source::of(TABLE_INDEX), all.iter().map(|&to| Target::Block(to)).collect())
             }
             Transfer::Call { entry, next } => {
                 (self.lowering.base.condition(&last), vec![Target::Block(entry), next])
@@ -208,9 +223,11 @@ impl Builder<'_> {
             innermost: program.loops.innermost(id),
             reconverges: false,
         };
-        let events = std::mem::take(&mut self.lowering.events);
+        let schedule = std::mem::take(&mut self.lowering.schedule);
+        let may_output = self.lowering.sites[first_site..].iter().any(Site::is_output)
+            || last.role() == Role::Return;
         let instructions = program.cfg.block(id).instructions.len() as u32;
-        Ok((basic_block, Block { events, transfer, instructions }))
+        Ok((basic_block, Block { schedule, may_output, transfer, instructions }))
     }
 
     fn transfer(&mut self, id: BlockId) -> Transfer {
@@ -236,10 +253,11 @@ impl Builder<'_> {
                 Transfer::Avoid { usual: next }
             }
             (_, Role::IndirectBranch, _) => {
-                let heat = |block: &BlockId| self.heats[*block as usize];
-                let hottest = successors.iter().map(heat).max();
-                let usual = successors.iter().filter(|each| Some(heat(each)) == hottest);
-                Transfer::Table(usual.map(|&each| self.places[each as usize]).collect())
+                let tables = &program.section.jump_tables;
+                let table = tables.binary_search_by_key(&last.offset, |table| table.offset);
+                let offsets = table.map_or(&[][..], |at| &tables[at].targets);
+                let targets = offsets.iter().filter_map(|&offset| program.block_at(offset));
+                Transfer::Table(targets.map(|block| self.places[block as usize]).collect())
             }
             (_, Role::Exit | Role::Return, &[otherwise]) => {
                 self.branch([None, Some(otherwise)], out)
@@ -288,6 +306,14 @@ fn blocks_above_loops(program: &Program) -> Vec<bool> {
         }
     }
     holds_loop
+}
+
+/// Hands [`Block::may_output`] back along the edges. The second pass crosses the back edges.
+fn spread_output(basic_blocks: &[BasicBlock], blocks: &mut [Block]) {
+    for at in [(); 2].into_iter().flat_map(|()| (0..basic_blocks.len()).rev()) {
+        let mut targets = basic_blocks[at].end.targets();
+        blocks[at].may_output |= targets.any(|to| blocks[to as usize].may_output);
+    }
 }
 
 /// What is live after any call of a function is live where it returns.

@@ -1,12 +1,13 @@
 //! Charges the executed instructions and their requests to the units that they keep busy.
 
 use cubinspect_model::{Atomics, Class, WorkUnit};
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 
 use super::counts::{Counts, Traffic};
-use super::kernel::Kernel;
+use super::kernel::{Block, Kernel};
 use super::lower::{Memory, Operation, Site, has_modifier};
-use super::pipes::{implied_shared_bytes, pipe};
+use super::pipes::{heavy_cycles, implied_shared_bytes, operations, pipe};
 use super::throughput::*;
 use crate::access::cost::SECTOR_BYTES;
 use crate::access::site::Path;
@@ -49,15 +50,20 @@ pub(super) struct Ledger {
     pub(super) issued: [f64; UNITS],
     /// The cycles of each basic block.
     pub(super) blocks: Vec<[f64; UNITS]>,
-    pub(super) opcodes: HashMap<(WorkUnit, &'static str), Charge>,
+    pub(super) opcodes: IndexMap<&'static str, [Charge; UNITS], RandomState>,
     pub(super) bytes: Bytes,
     pub(super) wavefronts: f64,
     pub(super) sectors: f64,
     pub(super) atomics: Atomics,
-    pub(super) waits: f64,
+    /// Floating-point operations of a thread, 32 at a time.
+pub(super) operations: f64,
+/// Trips to DRAM that a warp waits out.
+pub(super) waits: f64,
     pub(super) loop_fences: f64,
     pub(super) has_bulk_load: bool,
     pub(super) has_bulk_store: bool,
+/// What one cycle of a warp's stall costs the SM.
+stall_weight: f64,
 }
 
 /// One instruction, with how often it runs.
@@ -65,6 +71,8 @@ struct Executed {
     instruction: Instruction,
     block: usize,
     count: f64,
+    /// Into [`Ledger::opcodes`].
+    opcode: usize,
 }
 
 impl Ledger {
@@ -76,14 +84,21 @@ impl Ledger {
     ) -> Ledger {
         let mut ledger =
             Ledger { blocks: vec![[0.0; UNITS]; kernel.blocks.len()], ..Ledger::default() };
+        // By Little's law, an SM full of warps sits out all their stalls at once.
+        let idling = counts.resident_cycles / counts.warp_cycles.max(1.0);
+        ledger.stall_weight = idling / rates.resident_warps;
         let mut places = vec![0; program.cfg.blocks.len()];
         for (block, (basic_block, &count)) in
             kernel.slice.blocks.iter().zip(&counts.blocks).enumerate()
         {
             places[basic_block.id as usize] = block;
             let is_in_loop = program.loop_depth(basic_block.id) > 0;
+            let Block { schedule, instructions, .. } = &kernel.blocks[block];
+            let stall = f64::from(schedule.cycles) / f64::from(*instructions) * ledger.stall_weight;
             for instruction in program.instructions(basic_block.id).take_while(|_| count > 0.0) {
-                ledger.instruction(&Executed { instruction, block, count }, is_in_loop, rates);
+                let executed = &ledger.executed(instruction, block, count);
+                ledger.charge(executed, WorkUnit::Latency, count * stall);
+                ledger.instruction(executed, is_in_loop, rates);
             }
         }
         let sites = kernel.sites.iter().zip(&counts.sites).filter(|(_, each)| each.threads > 0.0);
@@ -92,14 +107,17 @@ impl Ledger {
         for (site, traffic) in sites {
             let index = site.offset / Word::BYTES;
             let block = places[program.cfg.block_of(index) as usize];
-            let executed = Executed {
-                instruction: program.instruction(index),
-                block,
-                count: counts.blocks[block],
-            };
+            let executed = ledger.executed(program.instruction(index), block, counts.blocks[block]);
             ledger.requests(&executed, site, traffic, from_dram, rates);
         }
         ledger
+    }
+
+    fn executed(&mut self, instruction: Instruction, block: usize, count: f64) -> Executed {
+        let entry = self.opcodes.entry(instruction.mnemonic());
+        let opcode = entry.index();
+        entry.or_default();
+        Executed { instruction, block, count, opcode }
     }
 
     fn charge(&mut self, executed: &Executed, unit: WorkUnit, cycles: f64) {
@@ -108,7 +126,7 @@ impl Ledger {
         }
         self.cycles[unit as usize] += cycles;
         self.blocks[executed.block][unit as usize] += cycles;
-        let charge = self.opcodes.entry((unit, executed.instruction.mnemonic())).or_default();
+        let charge = &mut self.opcodes[executed.opcode][unit as usize];
         charge.count += executed.count;
         charge.cycles += cycles;
         if cycles > charge.costliest.0 {
@@ -123,6 +141,8 @@ impl Ledger {
             self.issued[unit as usize] += count;
             self.charge(executed, unit, count * cycles);
         }
+        self.charge(executed, WorkUnit::FmaHeavy, count * heavy_cycles(instruction));
+        self.operations += count * operations(instruction);
         let shared_bytes = count * implied_shared_bytes(instruction);
         self.wavefronts += shared_bytes / WAVEFRONT_BYTES;
         self.charge(executed, WorkUnit::Shared, shared_bytes / WAVEFRONT_BYTES);
@@ -131,7 +151,8 @@ impl Ledger {
             (Class::Global, "UTMALDG" | "UBLKCP") => self.has_bulk_load = true,
             (Class::Global, "UTMASTG" | "UTMAREDG" | "UBLKRED") => self.has_bulk_store = true,
             (Class::Barrier, "MEMBAR") if has_modifier(instruction, &["GPU", "SYS"]) => {
-                self.charge(executed, WorkUnit::Latency, count * rates.wait_cycles());
+                let stall = count * f64::from(DRAM_LATENCY);
+self.charge(executed, WorkUnit::Latency, stall * self.stall_weight);
                 self.loop_fences += if is_in_loop { count } else { 0.0 };
             }
             _ => {}
@@ -140,10 +161,13 @@ impl Ledger {
 
     /// The share of a block's own loads that no other block has brought into L2.
     fn share_from_dram(&self) -> f64 {
-        if self.issued[WorkUnit::Tensor as usize] > 0.0 {
-            return 0.0;
-        }
-        (UNTILED_REUSE * self.bytes.loaded / self.bytes.shared_read.max(1.0)).min(1.0)
+        let bytes = &self.bytes;
+        let untiled = match self.issued[WorkUnit::Tensor as usize] {
+            0.0 => UNTILED_REUSE * bytes.loaded / bytes.shared_read.max(1.0),
+            _ => 0.0,
+        };
+        // However they are tiled, the inputs are taken to be no smaller than the output.
+        untiled.max(bytes.distinct_stored / bytes.distinct_loaded.max(1.0)).min(1.0)
     }
 
     fn requests(
@@ -158,7 +182,7 @@ impl Ledger {
             return self.charge(executed, WorkUnit::Adu, traffic.wavefronts * ADU_CYCLES);
         }
         self.sectors += traffic.sectors;
-        self.waits += traffic.waits;
+        self.waits += traffic.stall_cycles / f64::from(DRAM_LATENCY);
         self.wavefronts += traffic.wavefronts;
         // L1 has the same banks: such a copy is written to them, and read again.
         let detour = if site.operation == (Operation::Copy { fills_l1: true }) {
@@ -168,14 +192,17 @@ impl Ledger {
         };
         self.charge(executed, WorkUnit::Shared, traffic.wavefronts + detour);
         self.charge(executed, WorkUnit::L1, traffic.lines.max(traffic.sectors * L1_CYCLES));
-        self.charge(executed, WorkUnit::Latency, traffic.waits * rates.wait_cycles());
+        self.charge(executed, WorkUnit::Latency, traffic.stall_cycles * self.stall_weight);
         let (l2_cycles, dram_sectors) = match site.operation {
             _ if site.memory == Memory::Local => (0.0, 0.0),
             Operation::Load | Operation::Copy { .. } => {
                 (traffic.new_sectors * L2_LOAD_CYCLES, traffic.own_sectors * from_dram)
             }
             // L1 writes through.
-            Operation::Store => (traffic.sectors * L2_STORE_CYCLES, traffic.own_sectors),
+            Operation::Store => {
+                let cycles = traffic.sectors * L2_STORE_CYCLES;
+                (cycles.max(traffic.lines * L2_STORE_LINE_CYCLES), traffic.own_sectors)
+            }
             Operation::Atomic { .. } => {
                 let Atomics { shared, global, contended } = &mut self.atomics;
                 *(if traffic.sectors > 0.0 { global } else { shared }) += traffic.threads;

@@ -3,8 +3,9 @@
 
 use cubinspect_model::{Class, CodeUnknown};
 
+use super::stalls::{Event, Schedule};
 use crate::access::ir::table::{A, B, C};
-use crate::access::ir::{Kind, NOWHERE, Sign, Source, Vote, slot_of, upper};
+use crate::access::ir::{Kind, NOWHERE, PREDICATES, Sign, Slot, Source, Vote, slot_of, upper};
 use crate::access::lower::{Lowering, signed_sources};
 use crate::access::lower_memory::loaded_slots;
 use crate::access::site::Path;
@@ -12,6 +13,9 @@ use crate::access::value::Origin;
 use crate::decode::{Address, Flag, Instruction, Opcode, Operand};
 
 const ZERO: Source = Source::ZERO;
+/// The index of the last constant that was loaded, which an indirect branch takes its target from.
+/// `PT` needs no slot, so this takes its place.
+pub(super) const TABLE_INDEX: Slot = PREDICATES + 7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Memory {
@@ -45,24 +49,6 @@ pub(super) struct Site {
     pub(super) bytes: u8,
 }
 
-/// What decides how long a warp waits for global memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Event {
-    Load {
-        site: u16,
-        scoreboard: u8,
-    },
-    /// For these scoreboards, as bits.
-    Wait(u8),
-    Copy {
-        site: u16,
-    },
-    /// Shared memory is read, which overlaps with the copies in flight.
-    SharedRead,
-    /// Until only this many groups of copies are in flight.
-    CopyWait(u8),
-}
-
 /// What in a loop tells how often its threads try before they leave it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Polling {
@@ -78,7 +64,7 @@ pub(super) struct WorkLowering<'a> {
     pub(super) sites: Vec<Site>,
     pub(super) has_bulk_store: bool,
     /// These two are of the basic block at hand.
-    pub(super) events: Vec<Event>,
+    pub(super) schedule: Schedule,
     pub(super) polling: Polling,
 }
 
@@ -88,27 +74,13 @@ pub(super) fn has_modifier(instruction: &Instruction, wanted: &[&str]) -> bool {
 
 impl WorkLowering<'_> {
     pub(super) fn instruction(&mut self, instruction: &Instruction) -> Result<(), CodeUnknown> {
-        self.wait(instruction.awaited_scoreboards());
+        self.schedule.wait(instruction.awaited_scoreboards());
         self.base.guard = instruction.guard().into();
-        if self.base.guard == ZERO || self.lower(instruction) {
-            return Ok(());
+        if self.base.guard != ZERO && !self.lower(instruction) {
+            self.base.instruction(instruction)?;
         }
-        self.base.instruction(instruction)
-    }
-
-    fn wait(&mut self, scoreboards: u8) {
-        match self.events.last_mut() {
-            _ if scoreboards == 0 => {}
-            Some(Event::Wait(earlier)) => *earlier |= scoreboards,
-            _ => self.events.push(Event::Wait(scoreboards)),
-        }
-    }
-
-    fn shared_read(&mut self) {
-        let mut earlier = self.events.iter().rev().filter(|event| !matches!(event, Event::Wait(_)));
-        if earlier.next() != Some(&Event::SharedRead) {
-            self.events.push(Event::SharedRead);
-        }
+        self.schedule.issue(instruction);
+        Ok(())
     }
 
     /// False if the instruction's results are yet to be lowered.
@@ -126,7 +98,7 @@ impl WorkLowering<'_> {
                 let matrices = shared(Path::Matrices(instruction.matrix_count()));
                 self.access(instruction, matrices, load_or_store(instruction));
                 if !instruction.is_store() {
-                    self.shared_read();
+                    self.schedule.push(Event::SharedRead);
                     self.lose(instruction);
                 }
             }
@@ -143,7 +115,7 @@ impl WorkLowering<'_> {
                 let to = slot_of(instruction.predicate_destinations()[0]);
                 self.base.emit(Kind::Vote(Vote::Elect), to, [Source::TRUE, ZERO, ZERO]);
             }
-            _ if matches!(instruction.class(), Class::Fp32 | Class::Integer) => {
+            _ if matches!(instruction.class(), Class::Fp32 | Class::Integer | Class::Move) => {
                 return instruction.mnemonic() == "FCHK" && self.decide(instruction, ZERO);
             }
             _ => return self.by_mnemonic(instruction),
@@ -167,11 +139,11 @@ impl WorkLowering<'_> {
             "UTMASTG" | "UTMAREDG" | "UBLKRED" => self.has_bulk_store = true,
             "NANOSLEEP" => self.polling = self.polling.max(Polling::Flag),
             "DEPBAR" => match instruction.counted_wait() {
-                Some((0, groups)) => self.events.extend([Event::Wait(1), Event::CopyWait(groups)]),
-                Some((scoreboard, _)) => self.wait(1 << scoreboard),
+                Some((0, groups)) => { self.schedule.wait(1); self.schedule.push(Event::CopyWait(groups)); }
+                Some((scoreboard, _)) => self.schedule.wait(1 << scoreboard),
                 None => {}
             },
-            _ if instruction.class() == Class::Tensor => self.shared_read(),
+            _ if instruction.class() == Class::Tensor => self.schedule.push(Event::SharedRead),
             _ => {}
         }
         false
@@ -221,8 +193,9 @@ impl WorkLowering<'_> {
     }
 
     fn await_result(&mut self, instruction: &Instruction, site: u16) {
-        let load = |scoreboard| Event::Load { site, scoreboard };
-        self.events.extend(instruction.result_scoreboard().map(load));
+        if let Some(scoreboard) = instruction.result_scoreboard() {
+            self.schedule.push(Event::Load { site, scoreboard });
+        }
     }
 
     fn load(&mut self, instruction: &Instruction, memory: Memory) {
@@ -233,7 +206,7 @@ impl WorkLowering<'_> {
             self.polling = self.polling.max(Polling::Flag);
         }
         if is_shared {
-            self.shared_read()
+            self.schedule.push(Event::SharedRead)
         } else {
             self.await_result(instruction, site)
         }
@@ -270,7 +243,7 @@ impl WorkLowering<'_> {
             Memory::Global,
             Operation::Copy { fills_l1: instruction.has(Flag::LDGSTS_FILLS_L1) },
         );
-        self.events.push(Event::Copy { site });
+        self.schedule.push(Event::Copy { site });
     }
 
     fn constant(&mut self, instruction: &Instruction) -> bool {
@@ -284,7 +257,8 @@ impl WorkLowering<'_> {
             let site = Site { offset: instruction.offset, memory, operation, bytes };
             self.site(site, [index.into(), ZERO, ZERO]);
         }
-        let index = self.base.value(Kind::Move, [index.into(), ZERO, ZERO]);
+        self.base.copy(TABLE_INDEX, index.into());
+ let index = Source::of(TABLE_INDEX);
         for (at, to) in (0..).zip(loaded_slots(instruction)) {
             let offset = Source::Literal(u32::from(offset) + 4 * at);
             self.base.emit(Kind::Constant { bank, bytes: bytes.min(4) }, to, [index, offset, ZERO]);

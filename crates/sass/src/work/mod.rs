@@ -7,16 +7,19 @@
 
 mod cold;
 mod counts;
+
 mod evaluate;
 mod interpreter;
 mod kernel;
 mod launch;
 mod ledger;
+
 mod lower;
 mod memory;
 mod pipes;
 mod report;
 mod sample;
+mod stalls;
 mod state;
 mod throughput;
 mod trip_count;

@@ -4,7 +4,7 @@ use cubinspect_model::{Class, WorkUnit};
 
 use super::lower::has_modifier;
 use super::throughput::*;
-use crate::decode::{Instruction, Opcode};
+use crate::decode::{Flag, Instruction, Opcode, Operand};
 
 const WARP: f64 = 32.0;
 /// Of each row of an operand of `wgmma`.
@@ -43,6 +43,31 @@ pub(super) fn pipe(instruction: &Instruction, rates: &Throughput) -> Option<(Wor
         (_, "PLOP3" | "VOTE") => alu,
         _ => return None,
     })
+}
+
+/// Only half of the FMA pipe multiplies integers, and a 64-bit product takes it twice as long.
+pub(super) fn heavy_cycles(instruction: &Instruction) -> f64 {
+    match instruction.opcode() {
+        Opcode::IMAD if instruction.has_uniform_destination() => 0.0,
+        Opcode::IMAD if instruction.has(Flag::IMAD_LOW) => IMAD_CYCLES,
+        Opcode::IMAD => 2.0 * IMAD_CYCLES,
+        _ => 0.0,
+    }
+}
+
+/// The floating-point operations that each thread does. A multiply-add is one.
+pub(super) fn operations(instruction: &Instruction) -> f64 {
+    match (instruction.class(), instruction.mnemonic()) {
+        (Class::Tensor, mnemonic) => {
+            let warps = if mnemonic.ends_with("GMMA") { 4.0 } else { 1.0 };
+            shape(instruction).unwrap_or(DESCRIBED_SHAPE).iter().product::<f64>() / warps / WARP
+        }
+        (Class::Fp64, _) | (Class::Fp32, "FFMA" | "FMUL" | "FADD" | "FMNMX") => 1.0,
+        (Class::Fp32, "FFMA2" | "FMUL2" | "FADD2") => 2.0,
+        // From zero, it only moves or converts.
+        (Class::Half, _) if instruction.sources()[0] != Operand::Zero => 2.0,
+        _ => 0.0,
+    }
 }
 
 fn has_double(instruction: &Instruction) -> bool {

@@ -28,7 +28,7 @@ pub(super) fn work(
     let rates = &Throughput::of(program.section.sm);
     let ledger = &Ledger::new(program, kernel, counts, rates);
     let nominal = if assumed.parameters == 0 { 0 } else { launch.nominal };
-    let summary = summary(ledger, counts, nominal);
+    let summary = summary(kernel, ledger, counts, nominal);
     let profile = Profile::new(program, kernel, counts, ledger, summary.bottleneck);
     let pipes = &WorkUnit::ALL[WorkUnit::Alu as usize..=WorkUnit::Tensor as usize];
     let mut atomics = ledger.atomics;
@@ -59,48 +59,47 @@ fn rounded(value: f64) -> f64 {
     format!("{value:.2e}").parse().unwrap_or(value)
 }
 
-fn summary(ledger: &Ledger, counts: &Counts, nominal: u32) -> WorkSummary {
+fn summary(kernel: &Kernel, ledger: &Ledger, counts: &Counts, nominal: u32) -> WorkSummary {
     use WorkUnit::*;
     let cycles = |unit: &WorkUnit| ledger.cycles[*unit as usize];
     let busiest = |units: &[WorkUnit]| {
         units.iter().copied().rev().max_by(|a, b| cycles(a).total_cmp(&cycles(b))).unwrap_or(Issue)
     };
-    // A warp either waits or computes, while the memory system works beside both.
-    let own = busiest(&[Issue, Alu, Fma, Fp64, Xu, Lsu, Adu, Uniform, Tensor, Shared, L1]);
-    let sm_cycles = cycles(&own) + cycles(&Latency);
-    let outer = busiest(&[Dram, L2, Atomics]);
+    let others = WorkUnit::ALL.iter().map(|&(unit, _)| unit);
+    let chip = busiest(&Vec::from_iter(others.filter(|unit| !matches!(unit, Dram | Latency))));
     let bytes = &ledger.bytes;
     let bulk_loaded = if ledger.has_bulk_load { bytes.shared_read } else { 0.0 };
     let bulk_stored = if ledger.has_bulk_store { bytes.shared_written } else { 0.0 };
     let overlapped = bytes.copied * (1.0 - counts.exposed_copies / counts.copies.max(1.0)).max(0.0);
     WorkSummary {
         nominal,
-        bottleneck: if cycles(&outer) > sm_cycles { outer } else { busiest(&[own, Latency]) },
-        chip_cycles: rounded(sm_cycles.max(cycles(&L2)).max(cycles(&Atomics))),
+        bottleneck: busiest(&[chip, Dram, Latency]),
+        chip_cycles: rounded(cycles(&chip)),
+        latency_cycles: rounded(cycles(&Latency)),
         dram_cycles: rounded(cycles(&Dram)),
         loaded_bytes: rounded(bytes.distinct_loaded + bulk_loaded),
         stored_bytes: rounded(bytes.distinct_stored + bulk_stored),
-        waits: rounded(ledger.waits),
+        operations: rounded(ledger.operations),
+waits: rounded(ledger.waits),
         prefetched: rounded((overlapped + bulk_loaded) / (bytes.loaded + bulk_loaded).max(1.0)),
         loop_fences: rounded(ledger.loop_fences),
+printf_stack_bytes: kernel.printf_stack_bytes,
     }
 }
 
 fn units(program: &Program, ledger: &Ledger, bottleneck_cycles: f64) -> Vec<UnitWork> {
-    let mut charges = Vec::from_iter(&ledger.opcodes);
-    charges.sort_by(|(a, first), (b, second)| {
-        a.0.cmp(&b.0).then(second.cycles.total_cmp(&first.cycles)).then(a.1.cmp(b.1))
-    });
-    let units = charges.chunk_by(|(a, _), (b, _)| a.0 == b.0).map(|charges| {
-        let opcodes =
-            charges.iter().take(OPCODES_PER_UNIT).map(|((_, opcode), charge)| OpcodeWork {
-                opcode: (*opcode).into(),
-                count: charge.count.round(),
-                cycles: rounded(charge.cycles),
-                offset: charge.costliest.1,
-                location: program.location(charge.costliest.1),
-            });
-        let unit = charges[0].0.0;
+    let busy = WorkUnit::ALL.iter().filter(|(unit, _)| ledger.cycles[*unit as usize] > 0.0);
+    let units = busy.map(|&(unit, _)| {
+        let charges = ledger.opcodes.iter().map(|(&opcode, units)| (opcode, &units[unit as usize]));
+        let mut charges = Vec::from_iter(charges.filter(|(_, charge)| charge.cycles > 0.0));
+        charges.sort_by(|a, b| b.1.cycles.total_cmp(&a.1.cycles).then(a.0.cmp(b.0)));
+        let opcodes = charges.into_iter().take(OPCODES_PER_UNIT).map(|(opcode, charge)| OpcodeWork {
+            opcode: opcode.into(),
+            count: charge.count.round(),
+            cycles: rounded(charge.cycles),
+            offset: charge.costliest.1,
+            location: program.location(charge.costliest.1),
+        });
         let cycles = ledger.cycles[unit as usize];
         let share = rounded(cycles / bottleneck_cycles);
         UnitWork { unit, cycles: rounded(cycles), share, opcodes: opcodes.collect() }
@@ -223,7 +222,8 @@ fn assumptions(launch: &Launch, assumed: Assumed, ledger: &Ledger) -> Vec<Assump
         (assumed.waits || ledger.has_bulk_load, Assumption::Waits),
         (assumed.data_branches, Assumption::DataBranches),
         (assumed.data_addresses, Assumption::DataAddresses),
-        (assumed.cold_paths, Assumption::ColdPaths),
+        (assumed.checks_pass, Assumption::ChecksPass),
+(assumed.cold_paths, Assumption::ColdPaths),
         (ledger.has_bulk_load || ledger.has_bulk_store, Assumption::BulkCopies),
     ];
     all.into_iter().filter_map(|(holds, assumption)| holds.then_some(assumption)).collect()

@@ -21,11 +21,15 @@ pub(super) fn whole_launch(
         interpreter.enter_block([at % x, at / x % y, at / x / y].map(|index| index as u32));
         let threads = launch.block.count();
         let warps = u64::from(threads.div_ceil(32));
+        let mut slowest = 0.0_f64;
         // The first warp often has a job of its own, and fetches what the others reuse.
-        sum(&[0, 1, warps - 1], warps, MAX_WARPS, |warp| {
+        let counts = sum(&[0, 1, warps - 1], warps, MAX_WARPS, |warp| {
             let first = 32 * warp as u32;
-            interpreter.run_warp(first, ALL >> 32u32.saturating_sub(threads - first))
-        })
+            let counts = interpreter.run_warp(first, ALL >> 32u32.saturating_sub(threads - first))?;
+            slowest = slowest.max(counts.warp_cycles);
+            Ok(counts)
+        })?;
+        Ok(Counts { resident_cycles: slowest * warps as f64, ..counts })
     };
     if launch.is_grid_given {
         return sum(&[0, blocks / 2, blocks - 1], blocks, MAX_BLOCKS, block);

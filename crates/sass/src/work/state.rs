@@ -3,38 +3,20 @@
 use super::value::Value;
 use crate::access::ir::Slot;
 use crate::access::value::Mask;
-use crate::decode::Instruction;
-
-/// A load from global memory that has not been waited for.
-#[derive(Clone, Copy, Default)]
-pub(super) struct PendingLoad {
-    pub(super) site: u16,
-    /// The share of a trip to DRAM that it takes; 0 if there is no load.
-    pub(super) latency: f32,
-}
-
-impl PendingLoad {
-    pub(super) fn slower(self, other: PendingLoad) -> PendingLoad {
-        if other.latency > self.latency { other } else { self }
-    }
-}
+use super::stalls::InFlight;
 
 #[derive(Clone)]
 pub(super) struct State {
     pub(super) lanes: Mask,
     /// By slot. Lanes on other paths hold nothing of meaning.
     pub(super) values: Vec<Value>,
-    /// The slowest on each scoreboard.
-    pub(super) pending: [PendingLoad; Instruction::SCOREBOARDS],
-    /// The asynchronous copies issued since shared memory was last read, and the last one's site.
-    pub(super) fresh_copies: u32,
-    pub(super) last_copy: Option<u16>,
+    pub(super) in_flight: InFlight,
 }
 
 impl State {
     pub(super) fn new(slots: usize, lanes: Mask) -> State {
         let values = vec![Value::literal(0); slots];
-        State { lanes, values, pending: Default::default(), fresh_copies: 0, last_copy: None }
+        State { lanes, values, in_flight: InFlight::default() }
     }
 
     /// Reconverges. A lane is on both paths if it took both sides of a branch on data.
@@ -49,10 +31,6 @@ impl State {
             }
         }
         self.lanes |= other.lanes;
-        for (ours, theirs) in self.pending.iter_mut().zip(other.pending) {
-            *ours = ours.slower(theirs);
-        }
-        self.fresh_copies = self.fresh_copies.max(other.fresh_copies);
-        self.last_copy = self.last_copy.or(other.last_copy);
+        self.in_flight.join(&other.in_flight);
     }
 }

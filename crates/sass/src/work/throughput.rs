@@ -11,6 +11,7 @@ use cubinspect_model::Capability;
 /// Cycles for one warp instruction, on all architectures.
 pub(super) const ISSUE_CYCLES: f64 = 0.25;
 pub(super) const ALU_CYCLES: f64 = 0.5;
+pub(super) const IMAD_CYCLES: f64 = 0.5;
 pub(super) const XU_CYCLES: f64 = 2.0;
 pub(super) const LSU_CYCLES: f64 = 0.5;
 pub(super) const ADU_CYCLES: f64 = 2.0;
@@ -20,8 +21,16 @@ pub(super) const L1_CYCLES: f64 = 0.25;
 pub(super) const L2_LOAD_CYCLES: f64 = 0.5;
 pub(super) const L2_STORE_CYCLES: f64 = 1.0;
 pub(super) const ATOMIC_CYCLES: f64 = 2.0;
-/// Of a load that misses L2, in a busy GPU.
-const DRAM_LATENCY_CYCLES: f64 = 750.0;
+/// L2 takes this long over a store to one line, however little of it is written.
+pub(super) const L2_STORE_LINE_CYCLES: f64 = 3.0;
+
+/// The cycles that a warp waits for a load that misses L2, and for one that hits it, in a busy GPU.
+pub(super) const DRAM_LATENCY: f32 = 750.0;
+pub(super) const L2_LATENCY: f32 = 300.0;
+/// For shared memory, L1, the constant cache and the XU pipe.
+pub(super) const SHORT_LATENCY: u32 = 25;
+/// From a branch or barrier to the warp's next instruction.
+pub(super) const BRANCH_CYCLES: u32 = 10;
 
 #[derive(Clone, Copy)]
 pub(super) struct Throughput {
@@ -34,7 +43,7 @@ pub(super) struct Throughput {
     /// Multiply-adds of doubles by `mma`.
     pub(super) fp64_mma: f64,
     pub(super) dram_bytes: f64,
-    resident_warps: f64,
+    pub(super) resident_warps: f64,
     sm_count: f64,
 }
 
@@ -61,11 +70,6 @@ impl Throughput {
         let [fp32, fp64, mma, async_mma, fp64_mma, dram_bytes, resident_warps, sm_count] =
             row.1.map(f64::from);
         Throughput { fp32, fp64, mma, async_mma, fp64_mma, dram_bytes, resident_warps, sm_count }
-    }
-
-    /// What one warp's wait for DRAM costs an SM that is full of warps (Little's law).
-    pub(super) fn wait_cycles(&self) -> f64 {
-        DRAM_LATENCY_CYCLES / self.resident_warps
     }
 
     /// All SMs queue for an atomic on one address.

@@ -16,10 +16,19 @@ impl Taint {
     pub(super) const UNKNOWN: Taint = Taint(2);
     /// Data that differs between lanes.
     pub(super) const SCATTERED: Taint = Taint(4);
-    pub(super) const BLOCK_INDEX: Taint = Taint(8);
+    /// Any of its axes.
+pub(super) const BLOCK_INDEX: Taint = Taint(0b1110_0000);
     pub(super) const THREAD_INDEX: Taint = Taint(16);
     /// A word of a struct, which may really be the upper half of a 64-bit field.
-    pub(super) const FIELD: Taint = Taint(32);
+    pub(super) const FIELD: Taint = Taint(8);
+
+    pub(super) fn block_index(axis: u8) -> Taint {
+        Taint(32 << axis)
+    }
+
+    pub(super) fn has_all(self, all: Taint) -> bool {
+        self.0 & all.0 == all.0
+    }
 
     pub(super) fn has(self, any: Taint) -> bool {
         self.0 & any.0 != 0
@@ -136,6 +145,16 @@ impl Bits {
         }
     }
 
+    /// As [`Bits::lanes`], without a copy where there is an array already.
+    #[inline]
+    fn view<'a>(&'a self, spare: &'a mut Lanes) -> &'a Lanes {
+        if let Bits::Lanes(lanes) = self {
+            return lanes;
+        }
+        *spare = self.lanes();
+        spare
+    }
+
     #[inline]
     pub(super) fn uniform(&self) -> Option<u32> {
         match *self {
@@ -159,7 +178,9 @@ impl Bits {
         if let (Some(a), Some(b), Some(c)) = (a.uniform(), b.uniform(), c.uniform()) {
             return Bits::Uniform(function(a, b, c));
         }
-        let (mut lanes, b, c) = (a.lanes(), b.lanes(), c.lanes());
+        let mut spare = [[0; 32]; 2];
+        let [first, second] = &mut spare;
+        let (mut lanes, b, c) = (a.lanes(), b.view(first), c.view(second));
         for at in 0..32 {
             lanes[at] = function(lanes[at], b[at], c[at]);
         }
@@ -189,8 +210,9 @@ pub(super) struct Value {
 
 impl Value {
     #[inline]
-    pub(super) fn literal(value: u32) -> Value {
-        Value { bits: Bits::Uniform(value), from: Provenance::default() }
+    pub(super) const fn literal(value: u32) -> Value {
+        let from = Provenance { comparisons: Comparisons(0), parameters: 0, array: 0, taint: Taint(0) };
+        Value { bits: Bits::Uniform(value), from }
     }
 
     pub(super) fn tainted(value: u32, taint: Taint) -> Value {
