@@ -71,8 +71,8 @@ pub enum WorkUnit {
     Uniform,
     Tensor,
     /// The half of the FMA pipe that multiplies integers.
-FmaHeavy,
-/// The banks of shared memory.
+    FmaHeavy,
+    /// The banks of shared memory.
     Shared,
     L1,
     L2,
@@ -81,11 +81,13 @@ FmaHeavy,
     Atomics,
     /// The warps' stalls and waits for memory, shared among as many warps as an SM can hold.
     Latency,
+    /// The scheduler that hands blocks to the SMs.
+    Launch,
 }
 
 impl WorkUnit {
     /// Each unit with its JSON name, in declaration order.
-    pub const ALL: [(WorkUnit, &str); 16] = [
+    pub const ALL: [(WorkUnit, &str); 17] = [
         (WorkUnit::Issue, "issue"),
         (WorkUnit::Alu, "alu"),
         (WorkUnit::Fma, "fma"),
@@ -96,12 +98,13 @@ impl WorkUnit {
         (WorkUnit::Uniform, "uniform"),
         (WorkUnit::Tensor, "tensor"),
         (WorkUnit::FmaHeavy, "fmaheavy"),
-(WorkUnit::Shared, "shared"),
+        (WorkUnit::Shared, "shared"),
         (WorkUnit::L1, "l1"),
         (WorkUnit::L2, "l2"),
         (WorkUnit::Dram, "dram"),
         (WorkUnit::Atomics, "atomics"),
         (WorkUnit::Latency, "latency"),
+        (WorkUnit::Launch, "launch"),
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -135,15 +138,15 @@ pub struct WorkSummary {
     pub loaded_bytes: f64,
     pub stored_bytes: f64,
     /// Floating-point operations, counted by warp. They tell a larger job from wider data.
-pub operations: f64,
-/// How often a warp waits for global memory.
+    pub operations: f64,
+    /// How often a warp waits for global memory.
     pub waits: f64,
     /// The share of loaded bytes that asynchronous copies fetch while other work goes on.
     pub prefetched: f64,
     /// Executed fences, of the GPU's scope or wider, that lie in loops.
     pub loop_fences: f64,
-/// The stack that only a `printf` uses that is assumed not to run.
-pub printf_stack_bytes: u32,
+    /// The stack that only a `printf` uses that is assumed not to run.
+    pub printf_stack_bytes: u32,
 }
 
 /// One launch's work.
@@ -260,8 +263,8 @@ pub enum Assumption {
     /// Addresses that depend on each thread's data are random.
     DataAddresses,
     /// A check of assumed values that would end the block before any output passes.
-ChecksPass,
-/// Library slow paths, failed asserts and branches that only print do not run.
+    ChecksPass,
+    /// Library slow paths, failed asserts and branches that only print do not run.
     ColdPaths,
     /// Bulk copies move what the kernel reads from, or writes to, shared memory.
     BulkCopies,
@@ -289,7 +292,7 @@ impl fmt::Display for Assumption {
             Assumption::DataBranches => f.write_str("both sides of a branch on data run"),
             Assumption::DataAddresses => f.write_str("addresses that depend on data are random"),
             Assumption::ChecksPass => f.write_str("checks of the arguments pass"),
-Assumption::ColdPaths => f.write_str("slow paths, asserts and printf do not run"),
+            Assumption::ColdPaths => f.write_str("slow paths, asserts and printf do not run"),
             Assumption::BulkCopies => {
                 f.write_str("bulk copies move what is read from or written to shared memory")
             }

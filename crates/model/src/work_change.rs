@@ -23,8 +23,8 @@ pub struct WorkChange {
     /// The same for the whole launch.
     pub launch_ratio: f64,
     pub regression: Option<WorkRegression>,
-/// True if the work fell by enough to make up for the occupancy that was lost.
-pub pays_for_occupancy: bool,
+    /// True if the work fell by enough to make up for the occupancy that was lost.
+    pub pays_for_occupancy: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,7 +112,8 @@ impl WorkChange {
             None
         };
         let kept = occupancy[1] / occupancy[0];
-        let pays_for_occupancy = ratio <= kept || new.latency_cycles <= kept * job * old.latency_cycles && ratio <= 1.0;
+        let pays_for_occupancy =
+            ratio <= kept || new.latency_cycles <= kept * job * old.latency_cycles && ratio <= 1.0;
         Some(WorkChange { ratio, launch_ratio, regression, pays_for_occupancy })
     }
 }
@@ -130,8 +131,8 @@ fn job_ratio(old: &WorkSummary, new: &WorkSummary) -> f64 {
         _ => stored.or(loaded).unwrap_or(1.0),
     };
     let agrees = |other: f64| has_moved(other) && (other > 1.0) == (bytes > 1.0);
-    let is_other_job = agrees(new.operations / old.operations)
-        && (bytes > 1.0 || loaded.is_none_or(agrees));
+    let is_other_job =
+        agrees(new.operations / old.operations) && (bytes > 1.0 || loaded.is_none_or(agrees));
     if is_other_job || !(old.computes() && new.computes()) { bytes } else { 1.0 }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cubinspect_model::{Capability, CodeLocation, Text};
+use cubinspect_model::{Arguments, Capability, CodeLocation, Text};
 
 use crate::decode::{Instruction, Role, Table, Word};
 
@@ -115,6 +115,14 @@ impl<'a> Section<'a> {
 
     pub fn location(&self, offset: u32) -> Option<CodeLocation> {
         Some(self.lines?.location(self.line_id(offset)?))
+    }
+
+    /// The words of constant bank 0 that the given arguments fill, each after its offset.
+    pub(crate) fn argument_words(&self, arguments: Arguments) -> Vec<(u32, u32)> {
+        let integers = self.parameters.iter().filter(|(_, bytes)| matches!(bytes.len(), 4 | 8));
+        let given = integers.filter_map(|(index, bytes)| Some((bytes, arguments.get(*index)?)));
+        let words = |value: i64| [value as u32, (value >> 32) as u32];
+        given.flat_map(|(bytes, value)| bytes.clone().step_by(4).zip(words(value))).collect()
     }
 
     pub(crate) fn subroutine_at(&self, offset: u32) -> Option<&Subroutine<'a>> {

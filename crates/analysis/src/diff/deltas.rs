@@ -35,8 +35,8 @@ pub(super) struct Deltas {
     pub(super) remarks: Vec<String>,
     /// It lost blocks for less work, or to be rid of spills in loops.
     pub(super) is_trade_off: bool,
-    /// The new occupancy over the old, where that is a loss.
-    pub(super) occupancy_kept: Option<f64>,
+    /// Each side's, where both are known and can launch.
+    pub(super) occupancy: Option<[f64; 2]>,
     /// True if the body or the kind of build changed so that no value compares.
     pub(super) is_incomparable: bool,
     pub(super) work_ratio: Option<f64>,
@@ -92,7 +92,9 @@ pub(super) fn between(
     deltas.occupancy((was, before), (now, after), tolerances.occupancy.unwrap_or(0.0));
     deltas.spills(was, now, tolerances.spill_bytes.unwrap_or(0));
     deltas.loop_spills(was, (now, after), tolerances.spill_bytes.unwrap_or(0));
-    deltas.stack(was, now, tolerances.stack_bytes.unwrap_or(0));
+    let printed = |side: &SideKernel| side.work().map_or(0, |work| work.printf_stack_bytes);
+    let printed = printed(new).saturating_sub(printed(old));
+    deltas.stack(was, now, tolerances.stack_bytes.unwrap_or(0), printed.into());
     match (tolerances.code_growth, was.code_bytes, now.code_bytes) {
         (None, ..) => {}
         (Some(limit), Some(was), Some(now)) => {
@@ -114,6 +116,8 @@ impl Deltas {
     }
 
     fn occupancy(&mut self, (old, before): Placed, (new, after): Placed, tolerance: f64) {
+        let shares = before.ok().zip(after.ok()).map(|(was, now)| [was.fraction, now.fraction]);
+        self.occupancy = shares.filter(|shares| !shares.contains(&0.0));
         match (before, after) {
             // Only a fall is certain where the new side lacks a size that the old one states.
             (Ok(was), Ok(now))
@@ -125,7 +129,6 @@ impl Deltas {
             }
             (Ok(was), Ok(now)) if (was.fraction - now.fraction).abs() > tolerance + 1e-9 => {
                 self.moved.push(occupancy_delta((old, was), (new, now)));
-                self.occupancy_kept = Some(now.fraction / was.fraction).filter(|&kept| kept < 1.0);
             }
             (Ok(_), Err(missing)) => self.new_lacks.push(missing),
             (Err(missing), Ok(now)) if now.fraction < 1.0 => self.old_lacks.push(missing),
@@ -179,7 +182,8 @@ impl Deltas {
         }
     }
 
-    fn stack(&mut self, was: &Kernel, now: &Kernel, tolerance: u64) {
+    /// It may grow by `printed`, which only a `printf` that does not run uses.
+    fn stack(&mut self, was: &Kernel, now: &Kernel, tolerance: u64, printed: u64) {
         let bounds = |message: &str, is_worse| Delta {
             aspect: Aspect::Stack,
             message: message.to_owned(),
@@ -193,6 +197,7 @@ impl Deltas {
                 self.moved.push(bounds("its stack is now bounded", false))
             }
             (Reading::Exact(was), Reading::Exact(now)) => {
+                let tolerance = tolerance.saturating_add(if now > was { printed } else { 0 });
                 self.bytes(Aspect::Stack, was as u64, now as u64, tolerance)
             }
             (Reading::Exact(_), _) => self.new_lacks.push(Missing::Stack),

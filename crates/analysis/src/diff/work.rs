@@ -73,7 +73,7 @@ pub(super) fn judge(
         }
         (Ok(was), Ok(now)) => {
             let tolerance = tolerances.work.unwrap_or(DEFAULT_WORK_TOLERANCE);
-            match WorkChange::between(was, now, tolerance) {
+            match WorkChange::between([was, now], deltas.occupancy.unwrap_or([1.0; 2]), tolerance) {
                 Some(change) => weigh([old, new], change, tolerance, deltas),
                 None => without.unmodelled += 1,
             }
@@ -90,7 +90,7 @@ pub(super) fn judge(
 }
 
 fn weigh(sides: [&SideKernel; 2], change: WorkChange, tolerance: f64, deltas: &mut Deltas) {
-    let WorkChange { ratio, launch_ratio, regression } = change;
+    let WorkChange { ratio, launch_ratio, regression, pays_for_occupancy } = change;
     deltas.work_ratio = Some(ratio);
     let delta = |message, is_worse, factor: f64| {
         let weight = (1000.0 * factor.log2()).clamp(100.0, 2900.0) as u64;
@@ -103,7 +103,7 @@ fn weigh(sides: [&SideKernel; 2], change: WorkChange, tolerance: f64, deltas: &m
         }
         Some(less_in_flight) => format!("{less_in_flight}, for {} the work", times(ratio)),
         None => {
-            if deltas.occupancy_kept.is_some_and(|kept| kept > 0.0 && ratio <= kept) {
+            if pays_for_occupancy && deltas.occupancy.is_some() {
                 deltas.trade_occupancy("less work");
             }
             if deltas.is_trade_off && ratio < 1.0
@@ -134,12 +134,14 @@ fn unit_name(unit: WorkUnit) -> &'static str {
         WorkUnit::Adu => "the ADU pipe",
         WorkUnit::Uniform => "the uniform pipe",
         WorkUnit::Tensor => "the tensor cores",
+        WorkUnit::FmaHeavy => "the integer multiplier",
         WorkUnit::Shared => "shared memory",
         WorkUnit::L1 => "L1",
         WorkUnit::L2 => "L2",
         WorkUnit::Dram => "DRAM",
         WorkUnit::Atomics => "global atomics",
-        WorkUnit::Latency => "memory latency",
+        WorkUnit::Latency => "latency",
+        WorkUnit::Launch => "the launch of blocks",
     }
 }
 

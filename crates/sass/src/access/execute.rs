@@ -57,6 +57,8 @@ pub(super) struct Warp<'a> {
     pub(super) slice: &'a Slice,
     pub(super) algebra: &'a mut Algebra,
     pub(super) block: Shape,
+    /// The words of constant bank 0 that are given, with their offsets.
+    pub(super) arguments: &'a [(u32, u32)],
     pub(super) first_thread: u32,
     pub(super) requests: Vec<Request>,
 }
@@ -113,6 +115,10 @@ impl Warp<'_> {
     }
 
     fn constant(&self, bank: u8, offset: u16) -> Number {
+        if let Some(given) = self.arguments.iter().find(|each| (0, each.0) == (bank, offset.into()))
+        {
+            return Number::literal(given.1);
+        }
         let name = u64::from(bank) << 16 | u64::from(offset);
         let axis = usize::from(offset.wrapping_sub(self.slice.shape_offset) / 4);
         match self.block {

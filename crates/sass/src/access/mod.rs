@@ -54,14 +54,14 @@ pub(crate) fn analyse(
 ) -> Result<(Vec<Access>, AccessSummary), CodeUnknown> {
     let slice = Slice::new(program)?;
     let (has_rows, block) = (slice.has_rows, request.block_shape(slice.has_rows));
-    let accesses = slice.accesses(block);
+    let accesses = slice.accesses(block, &program.section.argument_words(request.arguments));
     let generic = slice.sites.iter().filter(|site| site.path.is_none()).count() as u32;
     let summary = AccessSummary { block, has_rows, ..summary::summarize(&accesses, generic) };
     Ok((accesses, summary))
 }
 
 impl Slice {
-    fn accesses(&self, block: Option<Dim3>) -> Vec<Access> {
+    fn accesses(&self, block: Option<Dim3>, arguments: &[(u32, u32)]) -> Vec<Access> {
         let block = block.filter(|block| (1..=MAX_THREADS).contains(&block.count()));
         let threads = block.map_or(32, Dim3::count);
         let (mut algebra, mut tally) = (Algebra::new(), Tally::new(&self.sites));
@@ -69,6 +69,7 @@ impl Slice {
             slice: self,
             algebra: &mut algebra,
             block: block.map_or(Shape::Unknown, Shape::Known),
+            arguments,
             first_thread: 0,
             requests: Vec::new(),
         };

@@ -23,8 +23,14 @@ pub(crate) fn first_register_caps(
     let Ok(slice) = &Slice::of_part(program, Some(&precedes_cap)) else { return Vec::new() };
 
     let algebra = &mut Algebra::new();
-    let mut warp =
-        Warp { slice, algebra, block: Shape::FirstRow, first_thread: 0, requests: Vec::new() };
+    let mut warp = Warp {
+        slice,
+        algebra,
+        block: Shape::FirstRow,
+        arguments: &[],
+        first_thread: 0,
+        requests: Vec::new(),
+    };
     let first_cap = |thread| {
         warp.first_thread = thread;
         // At the edge of the data, no bounds check is assumed to pass.

@@ -19,7 +19,7 @@ pub(super) struct Traffic {
     pub(super) atomic_steps: f64,
     pub(super) contended: f64,
     /// The cycles that a warp waits for them.
-pub(super) stall_cycles: f64,
+    pub(super) stall_cycles: f64,
 }
 
 impl Traffic {
@@ -61,7 +61,9 @@ impl Counts {
             sites: vec![Traffic::default(); kernel.sites.len()],
             copies: 0.0,
             exposed_copies: 0.0,
-            instructions: 0.0, warp_cycles: 0.0, resident_cycles: 0.0,
+            instructions: 0.0,
+            warp_cycles: 0.0,
+            resident_cycles: 0.0,
         }
     }
 
@@ -74,8 +76,8 @@ impl Counts {
         self.copies += times * other.copies;
         self.exposed_copies += times * other.exposed_copies;
         self.instructions += times * other.instructions;
-self.warp_cycles += times * other.warp_cycles;
-self.resident_cycles += times * other.resident_cycles;
+        self.warp_cycles += times * other.warp_cycles;
+        self.resident_cycles += times * other.resident_cycles;
     }
 
     pub(super) fn has_output(&self, kernel: &Kernel) -> bool {
@@ -95,5 +97,5 @@ pub(super) struct Assumed {
     pub(super) data_branches: bool,
     pub(super) data_addresses: bool,
     pub(super) cold_paths: bool,
-pub(super) checks_pass: bool,
+    pub(super) checks_pass: bool,
 }

@@ -1,8 +1,5 @@
 //! Computes the operations of one warp, with concrete values.
 
-
-
-
 use super::launch::Launch;
 use super::state::State;
 use super::trip_count::Comparison;
@@ -43,13 +40,20 @@ impl<'a> Evaluator<'a> {
 
     /// `spare` takes a value that is in no slot.
     #[inline(always)]
-    fn read<'s>(&self, state: &'s State, source: Source, spare: &'s mut Option<Value>) -> &'s Value {
+    fn read<'s>(
+        &self,
+        state: &'s State,
+        source: Source,
+        spare: &'s mut Option<Value>,
+    ) -> &'s Value {
         const ZERO: &Value = &Value::literal(0);
         match source {
             Source::Slot(slot, Sign::Plain) => &state.values[usize::from(slot)],
             Source::ZERO => ZERO,
             Source::Literal(value) => spare.insert(Value::literal(value)),
-            Source::Slot(slot, sign) => spare.insert(signed(&state.values[usize::from(slot)], sign)),
+            Source::Slot(slot, sign) => {
+                spare.insert(signed(&state.values[usize::from(slot)], sign))
+            }
             Source::Constant { bank, offset, sign } => {
                 spare.insert(signed(&self.launch.constant(bank, offset.into(), 4), sign))
             }
@@ -63,7 +67,11 @@ impl<'a> Evaluator<'a> {
         sources: &[Source; 3],
         [a, b, c]: &'s mut [Option<Value>; 3],
     ) -> [&'s Value; 3] {
-        [self.read(state, sources[0], a), self.read(state, sources[1], b), self.read(state, sources[2], c)]
+        [
+            self.read(state, sources[0], a),
+            self.read(state, sources[1], b),
+            self.read(state, sources[2], c),
+        ]
     }
 
     pub(super) fn predicate(&self, state: &State, source: Source) -> (Truth, Provenance) {
@@ -83,7 +91,7 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn sum(&self, state: &State, sources: [Source; 3]) -> Value {
         let mut spare = Default::default();
-let [a, b, c] = self.read_all(state, &sources, &mut spare);
+        let [a, b, c] = self.read_all(state, &sources, &mut spare);
         let bits =
             Bits::map([&a.bits, &b.bits, &c.bits], |a, b, c| a.wrapping_add(b).wrapping_add(c));
         let array = a.from.array.wrapping_add(b.from.array).wrapping_add(c.from.array);
@@ -108,7 +116,7 @@ let [a, b, c] = self.read_all(state, &sources, &mut spare);
             Kind::Add => return self.sum(state, op.sources),
             Kind::Logic(table) => {
                 let read = |at: usize| self.predicate(state, op.sources[at]);
-let (a, b, c) = (read(0), read(1), read(2));
+                let (a, b, c) = (read(0), read(1), read(2));
                 return Value::predicate(logic(table, [a.0, b.0, c.0]), a.1.and(b.1).and(c.1));
             }
             Kind::Vote(vote) => {
@@ -119,7 +127,7 @@ let (a, b, c) = (read(0), read(1), read(2));
             _ => {}
         }
         let mut spare = Default::default();
-let [a, b, c] = self.read_all(state, &op.sources, &mut spare);
+        let [a, b, c] = self.read_all(state, &op.sources, &mut spare);
         let operands = [&a.bits, &b.bits, &c.bits];
         let mut from = a.from.and(b.from).and(c.from);
         let bits = match op.kind {
@@ -221,7 +229,8 @@ let [a, b, c] = self.read_all(state, &op.sources, &mut spare);
             ThreadIdx { axis: 1 } => each(&|lane| (first + lane) / x % y),
             ThreadIdx { .. } => each(&|lane| (first + lane) / x / y),
             BlockIdx { axis } => {
-                Value::tainted(self.block_index[usize::from(axis)], Taint::block_index(axis))}
+                Value::tainted(self.block_index[usize::from(axis)], Taint::block_index(axis))
+            }
             LaneMaskEq => each(&|lane| 1 << lane),
             LaneMaskLt => each(&|lane| !(ALL << lane)),
             LaneMaskLe => each(&|lane| !(ALL << lane << 1)),

@@ -44,7 +44,7 @@ pub(super) enum Transfer {
         guards_loop: bool,
     },
     /// The targets, by index.
-Table(Box<[BlockIndex]>),
+    Table(Box<[BlockIndex]>),
     Call {
         entry: BlockIndex,
         next: Target,
@@ -57,8 +57,8 @@ Table(Box<[BlockIndex]>),
 
 pub(super) struct Block {
     pub(super) schedule: Schedule,
-/// True if some path from it writes global memory, or returns.
-pub(super) may_output: bool,
+    /// True if some path from it writes global memory, or returns.
+    pub(super) may_output: bool,
     pub(super) transfer: Transfer,
     pub(super) instructions: u32,
 }
@@ -107,7 +107,7 @@ impl Kernel {
             holds_loop: blocks_above_loops(program),
             places,
             has_rows: false,
-block_axes: Taint::default(),
+            block_axes: Taint::default(),
         };
         let mut polling = vec![[Polling::None; 2]; loops.all.len()];
         let (mut basic_blocks, mut blocks) = (Vec::new(), Vec::new());
@@ -126,8 +126,13 @@ block_axes: Taint::default(),
         link_returns(program, &mut basic_blocks, &blocks);
         let Builder {
             lowering: WorkLowering { base, sites, has_bulk_store, .. },
-            places, has_rows, block_axes, heats, .. } = builder;
-spread_output(&basic_blocks, &mut blocks);
+            places,
+            has_rows,
+            block_axes,
+            heats,
+            ..
+        } = builder;
+        spread_output(&basic_blocks, &mut blocks);
         if sites.len() > usize::from(u16::MAX) {
             return Err(WorkUnknown::TooIntricate);
         }
@@ -147,7 +152,7 @@ spread_output(&basic_blocks, &mut blocks);
         dead_code::eliminate(&mut slice);
         let has_output = sites.iter().any(Site::is_output) && !has_bulk_store;
         let printf_stack_bytes = cold::printf_stack_bytes(program, &heats);
-Ok(Kernel { slice, blocks, sites, polling, has_output, block_axes, printf_stack_bytes })
+        Ok(Kernel { slice, blocks, sites, polling, has_output, block_axes, printf_stack_bytes })
     }
 
     /// When the block's branch, call or exit is taken.
@@ -180,7 +185,7 @@ struct Builder<'a> {
     /// For each block of the control-flow graph, its index here.
     places: Vec<BlockIndex>,
     has_rows: bool,
-block_axes: Taint,
+    block_axes: Taint,
 }
 
 impl Builder<'_> {

@@ -37,7 +37,8 @@ impl<'a> Launch<'a> {
         nominal: u32,
     ) -> Result<Launch<'a>, WorkUnknown> {
         let has_rows = kernel.slice.has_rows;
-        let threads = request.block.map_or(NOMINAL_THREADS, Dim3::count);
+        let threads =
+            request.block.map(Dim3::count).or(request.max_threads).unwrap_or(NOMINAL_THREADS);
         if threads > MAX_THREADS {
             return Err(WorkUnknown::BlockTooLarge);
         }

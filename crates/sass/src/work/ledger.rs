@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::counts::{Counts, Traffic};
 use super::kernel::{Block, Kernel};
+use super::launch::Launch;
 use super::lower::{Memory, Operation, Site, has_modifier};
 use super::pipes::{heavy_cycles, implied_shared_bytes, operations, pipe};
 use super::throughput::*;
@@ -56,14 +57,14 @@ pub(super) struct Ledger {
     pub(super) sectors: f64,
     pub(super) atomics: Atomics,
     /// Floating-point operations of a thread, 32 at a time.
-pub(super) operations: f64,
-/// Trips to DRAM that a warp waits out.
-pub(super) waits: f64,
+    pub(super) operations: f64,
+    /// Trips to DRAM that a warp waits out.
+    pub(super) waits: f64,
     pub(super) loop_fences: f64,
     pub(super) has_bulk_load: bool,
     pub(super) has_bulk_store: bool,
-/// What one cycle of a warp's stall costs the SM.
-stall_weight: f64,
+    /// What one cycle of a warp's stall costs the SM.
+    stall_weight: f64,
 }
 
 /// One instruction, with how often it runs.
@@ -79,11 +80,13 @@ impl Ledger {
     pub(super) fn new(
         program: &Program,
         kernel: &Kernel,
+        launch: &Launch,
         counts: &Counts,
         rates: &Throughput,
     ) -> Ledger {
         let mut ledger =
             Ledger { blocks: vec![[0.0; UNITS]; kernel.blocks.len()], ..Ledger::default() };
+        ledger.cycles[WorkUnit::Launch as usize] = launch.grid.product() as f64 * LAUNCH_CYCLES;
         // By Little's law, an SM full of warps sits out all their stalls at once.
         let idling = counts.resident_cycles / counts.warp_cycles.max(1.0);
         ledger.stall_weight = idling / rates.resident_warps;
@@ -152,7 +155,7 @@ impl Ledger {
             (Class::Global, "UTMASTG" | "UTMAREDG" | "UBLKRED") => self.has_bulk_store = true,
             (Class::Barrier, "MEMBAR") if has_modifier(instruction, &["GPU", "SYS"]) => {
                 let stall = count * f64::from(DRAM_LATENCY);
-self.charge(executed, WorkUnit::Latency, stall * self.stall_weight);
+                self.charge(executed, WorkUnit::Latency, stall * self.stall_weight);
                 self.loop_fences += if is_in_loop { count } else { 0.0 };
             }
             _ => {}

@@ -139,7 +139,10 @@ impl WorkLowering<'_> {
             "UTMASTG" | "UTMAREDG" | "UBLKRED" => self.has_bulk_store = true,
             "NANOSLEEP" => self.polling = self.polling.max(Polling::Flag),
             "DEPBAR" => match instruction.counted_wait() {
-                Some((0, groups)) => { self.schedule.wait(1); self.schedule.push(Event::CopyWait(groups)); }
+                Some((0, groups)) => {
+                    self.schedule.wait(1);
+                    self.schedule.push(Event::CopyWait(groups));
+                }
                 Some((scoreboard, _)) => self.schedule.wait(1 << scoreboard),
                 None => {}
             },
@@ -258,7 +261,7 @@ impl WorkLowering<'_> {
             self.site(site, [index.into(), ZERO, ZERO]);
         }
         self.base.copy(TABLE_INDEX, index.into());
- let index = Source::of(TABLE_INDEX);
+        let index = Source::of(TABLE_INDEX);
         for (at, to) in (0..).zip(loaded_slots(instruction)) {
             let offset = Source::Literal(u32::from(offset) + 4 * at);
             self.base.emit(Kind::Constant { bank, bytes: bytes.min(4) }, to, [index, offset, ZERO]);

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use super::counts::Traffic;
 use super::kernel::Kernel;
-use super::throughput::{DRAM_LATENCY, L2_LATENCY};
 use super::lower::{Memory, Operation, Site};
+use super::throughput::{DRAM_LATENCY, L2_LATENCY};
 use super::value::{Taint, Value};
 use crate::access::cost::{self, BANK_BYTES, SECTOR_BYTES};
 use crate::access::site::Path;
@@ -180,7 +180,8 @@ impl<'a> Caches<'a> {
             traffic.new_sectors = traffic.new_sectors.min(filled);
         }
         // Blocks that differ only along an axis that the address ignores share the data.
-        let is_own = from.taint.has_all(self.kernel.block_axes);
+        let is_own =
+            from.taint.has(Taint::BLOCK_INDEX) && from.taint.has_all(self.kernel.block_axes);
         traffic.own_sectors = if is_own { traffic.new_sectors } else { 0.0 };
         let latency = match () {
             () if is_atomic || is_awaited && is_own => DRAM_LATENCY,

@@ -26,7 +26,7 @@ pub(super) fn work(
     costs: &[Cost],
 ) -> Work {
     let rates = &Throughput::of(program.section.sm);
-    let ledger = &Ledger::new(program, kernel, counts, rates);
+    let ledger = &Ledger::new(program, kernel, launch, counts, rates);
     let nominal = if assumed.parameters == 0 { 0 } else { launch.nominal };
     let summary = summary(kernel, ledger, counts, nominal);
     let profile = Profile::new(program, kernel, counts, ledger, summary.bottleneck);
@@ -80,10 +80,10 @@ fn summary(kernel: &Kernel, ledger: &Ledger, counts: &Counts, nominal: u32) -> W
         loaded_bytes: rounded(bytes.distinct_loaded + bulk_loaded),
         stored_bytes: rounded(bytes.distinct_stored + bulk_stored),
         operations: rounded(ledger.operations),
-waits: rounded(ledger.waits),
+        waits: rounded(ledger.waits),
         prefetched: rounded((overlapped + bulk_loaded) / (bytes.loaded + bulk_loaded).max(1.0)),
         loop_fences: rounded(ledger.loop_fences),
-printf_stack_bytes: kernel.printf_stack_bytes,
+        printf_stack_bytes: kernel.printf_stack_bytes,
     }
 }
 
@@ -93,13 +93,14 @@ fn units(program: &Program, ledger: &Ledger, bottleneck_cycles: f64) -> Vec<Unit
         let charges = ledger.opcodes.iter().map(|(&opcode, units)| (opcode, &units[unit as usize]));
         let mut charges = Vec::from_iter(charges.filter(|(_, charge)| charge.cycles > 0.0));
         charges.sort_by(|a, b| b.1.cycles.total_cmp(&a.1.cycles).then(a.0.cmp(b.0)));
-        let opcodes = charges.into_iter().take(OPCODES_PER_UNIT).map(|(opcode, charge)| OpcodeWork {
-            opcode: opcode.into(),
-            count: charge.count.round(),
-            cycles: rounded(charge.cycles),
-            offset: charge.costliest.1,
-            location: program.location(charge.costliest.1),
-        });
+        let opcodes =
+            charges.into_iter().take(OPCODES_PER_UNIT).map(|(opcode, charge)| OpcodeWork {
+                opcode: opcode.into(),
+                count: charge.count.round(),
+                cycles: rounded(charge.cycles),
+                offset: charge.costliest.1,
+                location: program.location(charge.costliest.1),
+            });
         let cycles = ledger.cycles[unit as usize];
         let share = rounded(cycles / bottleneck_cycles);
         UnitWork { unit, cycles: rounded(cycles), share, opcodes: opcodes.collect() }
@@ -223,7 +224,7 @@ fn assumptions(launch: &Launch, assumed: Assumed, ledger: &Ledger) -> Vec<Assump
         (assumed.data_branches, Assumption::DataBranches),
         (assumed.data_addresses, Assumption::DataAddresses),
         (assumed.checks_pass, Assumption::ChecksPass),
-(assumed.cold_paths, Assumption::ColdPaths),
+        (assumed.cold_paths, Assumption::ColdPaths),
         (ledger.has_bulk_load || ledger.has_bulk_store, Assumption::BulkCopies),
     ];
     all.into_iter().filter_map(|(holds, assumption)| holds.then_some(assumption)).collect()

@@ -25,7 +25,8 @@ pub(super) fn whole_launch(
         // The first warp often has a job of its own, and fetches what the others reuse.
         let counts = sum(&[0, 1, warps - 1], warps, MAX_WARPS, |warp| {
             let first = 32 * warp as u32;
-            let counts = interpreter.run_warp(first, ALL >> 32u32.saturating_sub(threads - first))?;
+            let counts =
+                interpreter.run_warp(first, ALL >> 32u32.saturating_sub(threads - first))?;
             slowest = slowest.max(counts.warp_cycles);
             Ok(counts)
         })?;

@@ -111,7 +111,8 @@ impl InFlight {
     /// `latency` gives that of a site's last request.
     pub(super) fn follow(&mut self, event: Event, now: f32, latency: impl Fn(u16) -> f32) -> Stall {
         let issued = |site| Pending { site, ready: now + latency(site) };
-        let until = |site, ready: f32| Stall { site, cycles: (ready - now).max(0.0), ..Stall::default() };
+        let until =
+            |site, ready: f32| Stall { site, cycles: (ready - now).max(0.0), ..Stall::default() };
         match event {
             Event::Load { site, scoreboard } => {
                 let pending = &mut self.loads[usize::from(scoreboard)];

@@ -1,9 +1,9 @@
 //! The lanes of a warp that follow one path, with their registers.
 
+use super::stalls::InFlight;
 use super::value::Value;
 use crate::access::ir::Slot;
 use crate::access::value::Mask;
-use super::stalls::InFlight;
 
 #[derive(Clone)]
 pub(super) struct State {

@@ -16,6 +16,8 @@ pub(super) const XU_CYCLES: f64 = 2.0;
 pub(super) const LSU_CYCLES: f64 = 0.5;
 pub(super) const ADU_CYCLES: f64 = 2.0;
 pub(super) const UNIFORM_CYCLES: f64 = 0.5;
+/// For one block: the GPU starts about one in each cycle, for all its SMs.
+pub(super) const LAUNCH_CYCLES: f64 = 150.0;
 /// Cycles for one sector.
 pub(super) const L1_CYCLES: f64 = 0.25;
 pub(super) const L2_LOAD_CYCLES: f64 = 0.5;

@@ -17,7 +17,7 @@ impl Taint {
     /// Data that differs between lanes.
     pub(super) const SCATTERED: Taint = Taint(4);
     /// Any of its axes.
-pub(super) const BLOCK_INDEX: Taint = Taint(0b1110_0000);
+    pub(super) const BLOCK_INDEX: Taint = Taint(0b1110_0000);
     pub(super) const THREAD_INDEX: Taint = Taint(16);
     /// A word of a struct, which may really be the upper half of a 64-bit field.
     pub(super) const FIELD: Taint = Taint(8);
@@ -211,7 +211,8 @@ pub(super) struct Value {
 impl Value {
     #[inline]
     pub(super) const fn literal(value: u32) -> Value {
-        let from = Provenance { comparisons: Comparisons(0), parameters: 0, array: 0, taint: Taint(0) };
+        let from =
+            Provenance { comparisons: Comparisons(0), parameters: 0, array: 0, taint: Taint(0) };
         Value { bits: Bits::Uniform(value), from }
     }
 

@@ -9,22 +9,28 @@ pub(super) fn write_summary(summary: &WorkSummary) -> String {
         nominal,
         bottleneck,
         chip_cycles,
+        latency_cycles,
         dram_cycles,
         loaded_bytes,
         stored_bytes,
+        operations,
         waits,
         prefetched,
         loop_fences,
+        printf_stack_bytes,
     } = *summary;
     let numbers = [
         nominal.into(),
         chip_cycles,
+        latency_cycles,
         dram_cycles,
         loaded_bytes,
         stored_bytes,
+        operations,
         waits,
         prefetched,
         loop_fences,
+        printf_stack_bytes.into(),
     ];
     let zeros = numbers.iter().rev().take_while(|&&number| number == 0.0).count();
     let shortest =
@@ -45,12 +51,15 @@ pub(super) fn read_summary(text: &str) -> Option<WorkSummary> {
         bottleneck: WorkUnit::named(unit)?,
         nominal: next()? as u32,
         chip_cycles: next()?,
+        latency_cycles: next()?,
         dram_cycles: next()?,
         loaded_bytes: next()?,
         stored_bytes: next()?,
+        operations: next()?,
         waits: next()?,
         prefetched: next()?,
         loop_fences: next()?,
+        printf_stack_bytes: next()? as u32,
     })
 }
 

@@ -2,15 +2,15 @@
 
 use cubinspect_model::WorkUnknown;
 
+use super::{ASSUMED_RETRIES, Interpreter};
+use crate::access::ir::Source;
+use crate::access::slice::BlockIndex;
+use crate::access::value::{Mask, mask_where};
 use crate::work::kernel::Target;
 use crate::work::lower::Polling;
 use crate::work::state::State;
 use crate::work::trip_count::ExitTest;
 use crate::work::value::{Provenance, Taint, Truth};
-use super::{ASSUMED_RETRIES, Interpreter};
-use crate::access::ir::Source;
-use crate::access::slice::BlockIndex;
-use crate::access::value::{Mask, mask_where};
 
 /// Each copy of an unrolled body may have one.
 const MAX_EXIT_TESTS: usize = 128;

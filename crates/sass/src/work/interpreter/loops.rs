@@ -2,11 +2,11 @@
 
 use cubinspect_model::WorkUnknown;
 
+use super::Interpreter;
+use crate::cfg::LoopId;
 use crate::work::lower::Polling;
 use crate::work::state::State;
 use crate::work::trip_count::{ExitTest, Forecast, Iteration, Steps, forecast};
-use super::Interpreter;
-use crate::cfg::LoopId;
 
 pub(in crate::work) const ASSUMED_TRIP_COUNT: u32 = 16;
 pub(in crate::work) const ASSUMED_RETRIES: u32 = 3;

@@ -133,7 +133,9 @@ impl<'a> Interpreter<'a> {
     fn run_block(&mut self, id: BlockIndex, mut state: State) -> Result<(), WorkUnknown> {
         let kernel = self.kernel;
         let (basic_block, block) = (&kernel.slice.blocks[id as usize], &kernel.blocks[id as usize]);
-        self.spend(1 + basic_block.ops.len() + block.schedule.events.len() + self.frame.waiting.len())?;
+        self.spend(
+            1 + basic_block.ops.len() + block.schedule.events.len() + self.frame.waiting.len(),
+        )?;
         self.counts.blocks[id as usize] += self.weight;
         self.counts.instructions += self.weight * f64::from(block.instructions);
         for (index, op) in basic_block.ops.clone().zip(kernel.slice.ops_of(basic_block)) {
@@ -153,7 +155,10 @@ impl<'a> Interpreter<'a> {
             }
             Transfer::Branch { taken, otherwise, guards_loop } => {
                 let sides = self.split(state.lanes, truth, from, [taken, otherwise], guards_loop);
-let take = |this: &mut Self, state| { this.send(taken, state); Ok(()) };
+                let take = |this: &mut Self, state| {
+                    this.send(taken, state);
+                    Ok(())
+                };
                 self.diverge(state, sides, take, otherwise)?;
             }
             Transfer::Table(ref targets) => self.switch(state, kernel.condition(id), targets)?,
