@@ -11,6 +11,9 @@ const SHARED_WINDOW: Operand = Operand::Constant { bank: 0, offset: 0x18 };
 /// From sm_90, a shared address has the block's rank in its cluster from this bit up.
 const RANK_SHIFT: u32 = 24;
 
+/// Where variables start then, after the driver's reserved bytes.
+const FIRST_BASE: i32 = 1024;
+
 /// True if the code accesses shared memory, or takes an address in it. `None` without a table.
 pub fn addresses_shared(code: &[u8], sm: Capability) -> Option<bool> {
     Some(instructions(code, sm)?.any(|instruction| match instruction.opcode() {
@@ -29,19 +32,23 @@ pub fn addresses_shared(code: &[u8], sm: Capability) -> Option<bool> {
 pub fn addresses_shared_from(code: &[u8], sm: Capability, start: u64) -> Option<bool> {
     let mut registers = Registers::default();
     let beyond = i64::try_from(start).ok()?..1 << RANK_SHIFT;
-    let (mut has_ranked_base, mut accesses_beyond) = (false, false);
+    let (mut has_ranked_base, mut has_lost_base, mut accesses_beyond) = (false, false, false);
     for instruction in instructions(code, sm)? {
         let is_beyond = |offset: i32| beyond.contains(&offset.into());
         accesses_beyond |= registers.shared_address(&instruction).is_some_and(is_beyond);
         let adds_rank = registers.adds_rank(&instruction);
         let sum = registers.execute(&instruction);
-        if (adds_rank || sum.has_window) && is_beyond(sum.constant) {
+        // Bases are sums of the first one, which another path may have overwritten.
+        let is_lost = adds_rank && !sum.is_constant;
+        let least = sum.constant.saturating_add(if is_lost { FIRST_BASE } else { 0 });
+        if (adds_rank || sum.has_window) && is_beyond(least) {
             return Some(true);
         }
         has_ranked_base |= adds_rank;
+        has_lost_base |= is_lost;
     }
     // Where each variable's base is formed apart, an access past the end is one that never runs.
-    Some(accesses_beyond && !has_ranked_base)
+    Some(accesses_beyond && (has_lost_base || !has_ranked_base))
 }
 
 fn instructions(code: &[u8], sm: Capability) -> Option<impl Iterator<Item = Instruction>> {
@@ -62,6 +69,8 @@ fn is_tma(instruction: &Instruction) -> bool {
 #[derive(Clone, Copy, Default)]
 struct Terms {
     constant: i32,
+    /// True if it has no other term, but for the rank.
+    is_constant: bool,
     has_window: bool,
     /// True for the block's rank in its cluster, with nothing added.
     is_rank: bool,
@@ -74,7 +83,8 @@ impl Terms {
 
     fn plus(self, other: Terms) -> Terms {
         let constant = self.constant.wrapping_add(other.constant);
-        Terms { constant, has_window: self.has_window || other.has_window, is_rank: false }
+        let is_constant = self.is_constant && other.is_constant;
+        Terms { constant, is_constant, has_window: self.has_window || other.has_window, is_rank: false }
     }
 }
 
@@ -136,7 +146,7 @@ impl Registers {
             Opcode::MOV => self.read(instruction.sources()[1]),
             Opcode::S2R => {
                 let is_rank = instruction.special_register() == SpecialRegister::ClusterRank;
-                Terms { is_rank, ..Terms::default() }
+                Terms { is_rank, is_constant: is_rank, ..Terms::default() }
             }
             Opcode::R2UR => self.read(instruction.sources()[0]),
             Opcode::LDC | Opcode::LDCU => self.read(instruction.loaded_constant()?),
@@ -162,8 +172,9 @@ impl Registers {
         match operand {
             Operand::Register(number) => self.general[usize::from(number)],
             Operand::UniformRegister(number) => self.uniform[usize::from(number)],
+            Operand::Zero => Terms { is_constant: true, ..Terms::default() },
             Operand::Immediate(value) => {
-                Terms { constant: value.cast_signed(), ..Terms::default() }
+                Terms { constant: value.cast_signed(), is_constant: true, ..Terms::default() }
             }
             other => Terms { has_window: other == SHARED_WINDOW, ..Terms::default() },
         }
