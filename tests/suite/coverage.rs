@@ -67,7 +67,9 @@ fn a_kernel_for_one_architecture_can_be_allowed() {
 #[test]
 fn shared_memory_and_occupancy_are_judged_for_the_target() {
     let line = "check @bin/zoo.cu12.sm_80.cubin -k dynamic_shared";
-    for launch in ["--dynamic-shared 120KiB", "--block-size 1024 --min-blocks-per-sm 2"] {
+    for launch in
+        ["--dynamic-shared 120KiB", "--dynamic-shared 0 --block-size 1024 --min-blocks-per-sm 2"]
+    {
         run(&format!("{line} {launch} --target a100")).exits(0);
         run(&format!("{line} {launch} --target sm_86")).exits(1).stdout_has("sm_86");
     }

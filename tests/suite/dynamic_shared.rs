@@ -48,7 +48,7 @@ fn a_budget_fails_on_the_bound_and_never_passes_on_it() {
 #[test]
 fn targets_count_what_they_could_not_check_once() {
     let line = "check @dynamic/whole.fatbin --target a100,h100";
-    let outcome = run(line).exits(0).stderr_has("of 5 kernels with dynamic shared memory");
+    let outcome = run(line).exits(0).stderr_has("check 5 kernels with dynamic shared memory");
     assert_eq!(outcome.stderr.matches("could not check").count(), 1);
     run(&format!("{line} --deny shared-limit")).exits(2);
     run(&format!("{line} --dynamic-shared 1KiB")).exits(0).neither_stream_has("could not check");

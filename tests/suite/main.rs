@@ -19,6 +19,7 @@ mod formats;
 mod gate;
 mod harness;
 mod image_loading;
+mod jit_caches;
 mod limits;
 mod logs;
 mod machine_code;

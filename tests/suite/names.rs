@@ -60,7 +60,7 @@ fn a_printed_label_selects_the_triton_variants_that_have_it() {
     let names = crate::printed::names("markdown", &table);
     let name = &names[0];
     let labelled = names.iter().filter(|other| *other == name).count();
-    assert!(name.contains(" [num_warps=") && labelled < names.len(), "{table}");
+    assert!(name.contains("num_warps=") && labelled < names.len(), "{table}");
 
     let folder = Folder::new();
     let count = |option: &str| {

@@ -14,7 +14,9 @@ fn own_launch(kernel: &Kernel) -> Launch {
         Launch::new(Some(block), Some(triton.dynamic_shared_bytes), LaunchSource::Metadata)
     });
     let declared = kernel.required_block.or(kernel.max_threads.map(Dim3::linear));
-    metadata.or(Launch::new(declared, None, LaunchSource::Declared))
+    let stated = kernel.framework_launch.as_deref().copied().unwrap_or_default();
+    let stated = Launch::new(stated.block, stated.dynamic_shared_bytes, LaunchSource::Metadata);
+    metadata.or(stated).or(Launch::new(declared, None, LaunchSource::Declared))
 }
 
 /// A kernel that only a profile knows may use any amount. One that only a log knows counts as using none.

@@ -205,6 +205,19 @@ fn link_inputs(facts: &Facts) -> HashMap<&Artifact, Arc<LinkInputs<'_>>> {
     by_file.into_iter().map(|(file, inputs)| (file, Arc::new(inputs))).collect()
 }
 
+/// For each kernel, the PTX files that hold it but do not list it, since their cubin does.
+fn loose_ptx(facts: &Facts) -> HashMap<&Name, Vec<ModuleId>> {
+    let mut holders = HashMap::<_, Vec<_>>::default();
+    for module in facts.modules.iter().filter(|module| module.fatbin.is_none()) {
+        module
+            .entries
+            .iter()
+            .flatten()
+            .for_each(|name| holders.entry(name).or_default().push(module.id));
+    }
+    holders
+}
+
 #[derive(Debug)]
 pub struct Groups<'a>(pub Vec<Group<'a>>);
 
@@ -223,11 +236,16 @@ impl<'a> Groups<'a> {
         }
         let mut in_fatbins = HashMap::<usize, Vec<Member>>::default();
         let mut by_modules = BTreeMap::<Vec<ModuleId>, Vec<Member>>::new();
+        let loose_ptx = loose_ptx(facts);
         for ((fatbin, name), builds) in by_name {
             let members = match fatbin {
                 Some(fatbin) => in_fatbins.entry(fatbin).or_default(),
                 None => {
-                    by_modules.entry(builds.iter().map(|build| build.module).collect()).or_default()
+                    // Triton never loads its PTX.
+                    let name = name.0.as_ref().filter(|_| facts[builds[0].kernel].triton.is_none());
+                    let ptx = name.and_then(|name| loose_ptx.get(name)).into_iter().flatten();
+                    let modules = builds.iter().map(|build| build.module).chain(ptx.copied());
+                    by_modules.entry(modules.collect()).or_default()
                 }
             };
             members.push(Member { name, builds });

@@ -141,9 +141,10 @@ pub(crate) fn named_kernels(facts: &Facts, filter: &Filter) -> Vec<KernelId> {
     }
     let is_named: HashMap<_, _> =
         facts.names().into_par_iter().map(|name| (name, filter.names(name))).collect();
-    let is_selected = |kernel: &Kernel| match kernel.variant() {
-        Some(variant) => filter
-            .accepts(|pattern| pattern.allows_variant(&variant) && pattern.matches(&kernel.name)),
+    let is_selected = |kernel: &Kernel| match kernel.triton {
+        Some(_) => {
+            filter.accepts(|pattern| kernel.is_variant_of(pattern) && pattern.matches(&kernel.name))
+        }
         None => is_named[&kernel.name],
     };
     facts.kernel_ids().filter(|&id| is_selected(&facts[id])).collect()

@@ -46,6 +46,9 @@ mod answer;
 mod commands;
 mod diff;
 mod error;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod flags;
 mod html;
 mod input;
 mod kernel;
@@ -62,7 +65,7 @@ pub use commands::LaunchOptions;
 pub use commands::TuneOptions;
 pub use diff::Diff;
 pub use error::Error;
-pub use input::Input;
+pub use input::{Compiled, Input};
 pub use kernel::{Finding, Kernel, Occupancy};
 pub use output::{Format, Output, WriteOptions};
 pub use progress::Progress;

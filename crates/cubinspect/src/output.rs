@@ -35,6 +35,20 @@ pub enum Format {
 }
 
 impl Format {
+    /// Every format.
+    pub const ALL: &[Format] = &[
+        Format::Text,
+        Format::Json,
+        Format::Markdown,
+        Format::Html,
+        Format::Csv,
+        Format::OpenMetrics,
+        Format::Sarif,
+        Format::GitHub,
+        Format::GitLab,
+        Format::JUnit,
+    ];
+
     /// Its spelling in `--format`.
     pub fn name(self) -> &'static str {
         match self {

@@ -257,7 +257,7 @@ impl Session {
         let mut bytes = Vec::new();
         whole.take(MAX_BASELINE_BYTES).read_to_end(&mut bytes).map_err(FileError::reading(path))?;
         let name = path.to_string_lossy().into_owned();
-        Ok(Some(Old::Build(Input::Bytes { name, bytes: bytes.into() })))
+        Ok(Some(Old::Build(Input::bytes(name, bytes.into()))))
     }
 
     /// Records a whole, successful build in the baseline, and accepts its findings.

@@ -80,9 +80,10 @@ pub fn assess(
     let (reference, comparison) = compared.unzip();
     let judge = Judge::new(&survey, policy);
     let Outcome { mut findings, gaps, unchecked } = judge.judge();
+    let unchecked = unknown_values::unchecked_on_targets(unchecked, &gaps, policy.settings);
     let mut caveats =
         own_caveats(&survey, policy, reference.is_some()).with(unknown_values::unanswered(gaps));
-    caveats.notes.extend(unknown_values::unchecked_on_targets(unchecked, policy.settings));
+    caveats.notes.extend(unchecked);
     let found = findings.len();
     if let Some((reference, comparison)) = reference.zip(comparison.as_ref()) {
         let accepts = reference.acceptor(&survey, comparison, policy);

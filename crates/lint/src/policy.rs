@@ -66,10 +66,8 @@ impl KernelPlace<'_> {
 
     /// Each of Triton's variants has a file of its own, so it counts as part of the place.
     fn is_variant_of(self, section: &Section) -> bool {
-        let variant =
-            self.kernel.and_then(Kernel::variant).filter(|_| !section.patterns.is_empty());
-        variant
-            .is_none_or(|variant| section.patterns.iter().any(|each| each.allows_variant(&variant)))
+        let kernel = self.kernel.filter(|_| !section.patterns.is_empty());
+        kernel.is_none_or(|kernel| section.patterns.iter().any(|each| kernel.is_variant_of(each)))
     }
 }
 

@@ -49,14 +49,16 @@ pub(crate) fn unanswered(gaps: Vec<Gap>) -> Vec<Unanswered> {
 /// Shipped libraries have such kernels, so this is a note. `--deny shared-limit` makes it a gap.
 pub(crate) fn unchecked_on_targets(
     mut names: Vec<KernelName>,
+    gaps: &[Gap],
     settings: &Settings,
 ) -> Option<String> {
-    let rule = RuleId::SharedLimit;
-    let mut seen = foldhash::HashSet::default();
-    names.retain(|name| seen.insert(name.clone()));
-    (!names.is_empty() && settings.level(rule) != Level::Allow && !settings.denies(rule)).then(|| {
+    let gaps = gaps.iter().filter(|gap| gap.cause.missing == Missing::DynamicShared);
+    let mut told: foldhash::HashSet<_> = gaps.map(|gap| gap.name.clone()).collect();
+    names.retain(|name| told.insert(name.clone()));
+    (!names.is_empty() && settings.level(RuleId::SharedLimit) != Level::Allow).then(|| {
         format!(
-            "--target could not check the shared memory of {} with dynamic shared memory of unknown size: {}. To check it, {}; to fail without it, add --deny shared-limit",
+            "--target could not check {} with dynamic shared memory of unknown size: {}\n  help: {}. \
+             To fail without it, add --deny shared-limit",
             counted(names.len(), "kernel"),
             listed(names.iter().map(KernelName::display), 3),
             Missing::DynamicShared.fix(KernelKind::Cubin),

@@ -2,9 +2,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Arch, Artifact, Banks, CodeDigest, CodeFacts, CodeHash, CodeLocation, Dim3, InstructionMix,
-    KernelName, Location, ModuleId, Name, SpillSite, TritonMetadata, Variant, WgmmaSerialization,
+    Arch, Artifact, Banks, CodeDigest, CodeFacts, CodeHash, CodeLocation, Dim3, FrameworkLaunch,
+    InstructionMix, KernelName, Location, ModuleId, Name, Pattern, Specialization, SpillSite,
+    TritonMetadata, Variant, WgmmaSerialization,
 };
+
+const WARP: u32 = 32;
 
 /// One kernel in one module. A value that the input does not state is `None`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -60,6 +63,8 @@ pub struct Kernel {
     pub linked: Option<bool>,
     /// For a kernel that Triton built.
     pub triton: Option<TritonMetadata>,
+    pub specialization: Option<Box<Specialization>>,
+    pub framework_launch: Option<Box<FrameworkLaunch>>,
     /// The tool whose log gave the values.
     pub reported_by: Option<Reporter>,
     /// With separate compilation, the callee that sets the kernel's registers.
@@ -97,11 +102,34 @@ impl Kernel {
         self.name.0.as_ref()
     }
 
-    /// `num_warps=8, num_stages=3`: what tells Triton's builds of one name apart.
+    /// `BLOCK=64, num_warps=8, num_stages=3`: what tells Triton's builds of one name apart.
     pub fn variant(&self) -> Option<String> {
-        const WARP: u32 = 32;
+        let options = self.triton_options()?;
+        Some(match self.specialization.as_ref().and_then(|each| each.label.as_ref()) {
+            Some(label) => format!("{label}, {options}"),
+            None => options,
+        })
+    }
+
+    /// False if the pattern ends in another variant's label. Options alone fit all that have them.
+    pub fn is_variant_of(&self, pattern: &Pattern) -> bool {
+        let allows =
+            |label: Option<String>| label.is_none_or(|label| pattern.allows_variant(&label));
+        allows(self.triton_options()) || allows(self.variant())
+    }
+
+    /// Triton's option of this name. With warp specialization, its metadata has only the total.
+    pub fn num_warps(&self) -> Option<u32> {
+        let is_specialized = self.code.register_caps.as_ref().is_some_and(|caps| !caps.is_empty());
+        Some(self.triton?.block_size / WARP)
+            .filter(|warps| warps.is_power_of_two() && !is_specialized)
+    }
+
+    /// `num_warps=8, num_stages=3`.
+    pub fn triton_options(&self) -> Option<String> {
         let launch = self.triton?;
-        let mut options = format!("num_warps={}", launch.block_size / WARP);
+        let key = if self.num_warps().is_some() { "num_warps" } else { "total_warps" };
+        let mut options = format!("{key}={}", launch.block_size / WARP);
         options.extend(launch.num_stages.map(|stages| format!(", num_stages={stages}")));
         options.extend(launch.maxnreg.map(|cap| format!(", maxnreg={cap}")));
         Some(options)

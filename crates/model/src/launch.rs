@@ -5,8 +5,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::Arch;
 use crate::units::{AXIS_MARKS, ValueError, percent};
+use crate::{Arch, Text};
 
 /// A shape in x, y and z. No extent is zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
@@ -128,6 +128,22 @@ pub struct TritonMetadata {
     pub maxnreg: Option<u32>,
 }
 
+/// What another framework than Triton states of a launch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FrameworkLaunch {
+    pub block: Option<Dim3>,
+    pub dynamic_shared_bytes: Option<u64>,
+}
+
+/// What Triton compiled a variant for, beside its options.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Specialization {
+    /// What tells it from the variants of its input that have the same options, if there are any.
+    pub label: Option<Text>,
+    /// Of its options, argument types and tiles. An edit of the kernel's body seldom changes it.
+    pub digest: Text,
+}
+
 /// How full one SM is with a kernel's blocks.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Occupancy {
@@ -169,7 +185,7 @@ pub enum LaunchSource {
     Configuration,
     /// The recorded shape that took most time.
     Profile,
-    /// Triton's metadata.
+    /// A framework's metadata, such as Triton's.
     Metadata,
     /// The kernel's launch bounds.
     Declared,

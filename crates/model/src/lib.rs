@@ -80,7 +80,9 @@ pub use globs::{GlobError, PathGlobs};
 pub use ids::{ImageId, KernelId, ModuleId};
 pub use kernel::{Kernel, KernelKind, Reporter, Spills};
 pub use kernel_list::Kernels;
-pub use launch::{Dim3, Launch, LaunchSource, Limiter, Occupancy, TritonMetadata};
+pub use launch::{
+    Dim3, FrameworkLaunch, Launch, LaunchSource, Limiter, Occupancy, Specialization, TritonMetadata,
+};
 pub use missing::Missing;
 pub use module::{Function, Host, Module, ModuleKind, Unit, UnsupportedInstruction};
 pub use needs::Needs;

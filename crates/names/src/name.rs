@@ -52,6 +52,8 @@ impl Name {
 
     /// A name of which only the [identity](Name::identity) is left, as in a baseline.
     pub fn recorded(identity: &str) -> Name {
+        // Release 0.1 kept them.
+        let identity = stable::without_numba_tags(identity);
         let name = Name::new(identity);
         name.forms.readable.get_or_init(|| stable::without_digest(identity).into());
         name.forms.identity.get_or_init(|| identity.into());

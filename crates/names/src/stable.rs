@@ -40,10 +40,20 @@ pub(crate) fn readable(symbol: &str) -> String {
     let symbol = without_file_hash(symbol);
     let demangled = demangle(symbol, DemangleOptions::new().no_params().no_return_type());
     match demangled {
-        Some(text) => stable(&text).into_owned(),
+        Some(text) => stable(without_numba_tags(&text)).into_owned(),
         None if symbol.starts_with("_Z") => stable_mangled(symbol).into_owned(),
         None => stable(without_signature(symbol)).into_owned(),
     }
+}
+
+/// Numba ends a name with two ABI tags: a count of the functions that its process has compiled, and
+/// its compiler's flags.
+pub(crate) fn without_numba_tags(name: &str) -> &str {
+    let is_numbas = |tags: &str| {
+        tags.split_once("][abi:").is_some_and(|(count, _)| count.parse::<u64>().is_ok())
+    };
+    let parts = name.contains("[abi:v").then(|| name.split_once("[abi:v")).flatten();
+    parts.filter(|(_, tags)| is_numbas(tags)).map_or(name, |(name, _)| name)
 }
 
 /// The parameter list with its parentheses. `None` unless the symbol demangles.

@@ -84,7 +84,12 @@ impl Terms {
     fn plus(self, other: Terms) -> Terms {
         let constant = self.constant.wrapping_add(other.constant);
         let is_constant = self.is_constant && other.is_constant;
-        Terms { constant, is_constant, has_window: self.has_window || other.has_window, is_rank: false }
+        Terms {
+            constant,
+            is_constant,
+            has_window: self.has_window || other.has_window,
+            is_rank: false,
+        }
     }
 }
 

@@ -16,6 +16,9 @@ use crate::text::{self, profile};
 const OPTIX_IR: &str = "it is OptiX IR, which has no resource usage until OptiX compiles it at run time. Compile \
     with `-ptx` for what the source declares";
 
+const TILE_IR: &str = "it is Tile IR bytecode, which has no resource usage until it is compiled. \
+    Export a cubin, or compile it with `tileiras`";
+
 pub(crate) fn read(source: &Source, content: Content, scan: &Scan) -> Found {
     if source.depth > limits::MAX_NESTING {
         return source.fault(Limit::Nesting);
@@ -39,6 +42,12 @@ fn read_bytes(source: &Source, bytes: &[u8], scan: &Scan) -> Found {
         Kind::Pe => host::pe(source, bytes).read(scan),
         Kind::Coff => host::coff(source, bytes).read(scan),
         Kind::Other => carve::search_whole(binary()).opaque().read(scan),
+        Kind::CupyEntry => {
+            // CuPy takes a cubin's last byte, which is 0, for the end of a string, and drops it.
+            let whole = [bytes, &[0]].concat();
+            let source = Source { mapping: None, is_named: true, ..source.clone() };
+            carve::search_whole(Binary::new(&source, &whole, None)).opaque().read(scan)
+        }
         Kind::Text => text::read(source, &mut scan.stream(source, bytes), scan),
         Kind::Profile(kind) => profile::read_binary(source, kind, bytes, scan)
             .unwrap_or_else(|| carve::search_whole(binary()).read(scan)),
@@ -49,6 +58,7 @@ fn read_bytes(source: &Source, bytes: &[u8], scan: &Scan) -> Found {
         Kind::ThinAr if source.depth == 0 => ar::list_thin(source, bytes, scan),
         Kind::ThinAr => source.fault(Error::PackedThinArchive),
         Kind::OptixIr => source.refuse(OPTIX_IR).counted(),
+        Kind::TileIr => source.refuse(TILE_IR).counted(),
         Kind::Unsupported(format) => source.fault(Error::Unsupported(format.to_owned())),
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use cubinspect_model::{Artifact, Profile, TritonMetadata, Unit, Unreadable};
+use cubinspect_model::{Artifact, Profile, Unit, Unreadable};
 
+use crate::jit::sidecar::Sidecar;
 use crate::text_kind::TextKind;
 
 /// Modules that were found together.
@@ -50,8 +51,7 @@ pub(crate) struct Found {
     pub(crate) saved_archive_bytes: Option<u64>,
     /// The size of the named inputs that hold their device code in members.
     pub(crate) archive_bytes: Option<u64>,
-    /// Triton's metadata, each with the artifact that its cubin would be.
-    pub(crate) launches: Vec<(String, TritonMetadata)>,
+    pub(crate) sidecars: Vec<Sidecar>,
     pub(crate) profiles: Vec<Candidate>,
     pub(crate) files: usize,
     pub(crate) files_without_device_code: usize,
@@ -89,7 +89,7 @@ impl Found {
         self.saved_archive_bytes = self.saved_archive_bytes.max(other.saved_archive_bytes);
         self.archive_bytes =
             self.archive_bytes.into_iter().chain(other.archive_bytes).reduce(u64::saturating_add);
-        self.launches.extend(other.launches);
+        self.sidecars.extend(other.sidecars);
         self.profiles.extend(other.profiles);
         self.files += other.files;
         self.files_without_device_code += other.files_without_device_code;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cubinspect_model::Artifact;
+use cubinspect_model::{Artifact, FrameworkLaunch};
 
 pub(crate) const STDIN: &str = "-";
 
@@ -12,10 +12,20 @@ pub enum Input {
     /// A file or a folder; `-` is standard input.
     Path(PathBuf),
     /// A file's contents, and what to call it.
-    Bytes { name: String, bytes: Arc<[u8]> },
+    Bytes {
+        name: String,
+        bytes: Arc<[u8]>,
+        /// The symbol of the only kernel to read.
+        kernel: Option<String>,
+        launch: Option<FrameworkLaunch>,
+    },
 }
 
 impl Input {
+    pub fn bytes(name: String, bytes: Arc<[u8]>) -> Input {
+        Input::Bytes { name, bytes, kernel: None, launch: None }
+    }
+
     pub fn name(&self) -> Artifact {
         match self {
             Input::Path(path) => artifact(path),

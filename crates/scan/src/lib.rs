@@ -67,7 +67,7 @@ pub fn scan<const N: usize>(builds: [&[Input]; N], options: &Options) -> ([Facts
 
 /// Reads one file's contents.
 pub fn scan_bytes(name: &str, bytes: &[u8], options: &Options) -> (Facts, Images) {
-    let input = Input::Bytes { name: name.to_owned(), bytes: bytes.into() };
+    let input = Input::bytes(name.to_owned(), bytes.into());
     let ([facts], images) = scan([&[input]], options);
     (facts, images)
 }

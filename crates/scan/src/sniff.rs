@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use cubinspect_cubin::{elf, fatbin, is_cubin};
 use goblin::pe::header::{COFF_MACHINE_ARM64, COFF_MACHINE_X86, COFF_MACHINE_X86_64};
 
+use crate::jit::entry;
+
 /// How much of a file is needed to tell its kind.
 pub(crate) const HEAD_BYTES: usize = 4096;
 
@@ -17,6 +19,8 @@ pub(crate) enum Kind {
     Fatbin,
     LtoIr,
     OptixIr,
+    TileIr,
+    CupyEntry,
     Elf,
     Pe,
     Coff,
@@ -59,6 +63,7 @@ pub(crate) fn kind(head: &[u8]) -> Kind {
         _ if head.starts_with(b"!<thin>\n") => Kind::ThinAr,
         _ if head.starts_with(LTO_IR) && head.get(14) == Some(&2) => Kind::OptixIr,
         _ if head.starts_with(LTO_IR) => Kind::LtoIr,
+        _ if head.starts_with(b"\x7fTileIR\0") => Kind::TileIr,
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] | [b'P', b'K', 7, 8, ..] => Kind::Zip,
         [0x1f, 0x8b, 8, ..] => Kind::Compressed(Method::Gzip),
         // The second is a skippable frame, with which `pzstd` starts.
@@ -74,6 +79,8 @@ pub(crate) fn kind(head: &[u8]) -> Kind {
         _ if is_tar(head) => Kind::Tar,
         _ if let Some(kind) = cubinspect_trace::Binary::of(head) => Kind::Profile(kind),
         _ if let Some(format) = unsupported(head) => Kind::Unsupported(format),
+        _ if entry::is_cupy(head) => Kind::CupyEntry,
+        _ if entry::is_pickle(head) || entry::is_compute_cache(head) => Kind::Other,
         _ if is_text(head) => Kind::Text,
         [b'M', b'Z', ..] => Kind::Pe,
         _ if is_coff(head) => Kind::Coff,

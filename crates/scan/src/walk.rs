@@ -13,7 +13,8 @@ use walkdir::WalkDir;
 use crate::error::{Error, contain};
 use crate::found::{Found, Group};
 use crate::input::{Input, STDIN, artifact};
-use crate::jit::triton;
+use crate::jit::sidecar::{Sidecar, SidecarKind};
+use crate::jit::{self, jax};
 use crate::limits::{Allowance, Earning};
 use crate::mapping::Mapping;
 use crate::options::{Options, Scan};
@@ -83,7 +84,7 @@ pub(crate) fn read(inputs: &[Input], scan: &Scan) -> Found {
     found
 }
 
-/// The files under `inputs`, and what kept others from being listed.
+/// The files under `inputs`; and what kept others from being listed, with what the caller knows.
 fn list(inputs: &[Input], options: &Options) -> (Vec<Listed>, Found) {
     let mut unlisted = Found::default();
     let ignored: HashSet<_> =
@@ -93,7 +94,11 @@ fn list(inputs: &[Input], options: &Options) -> (Vec<Listed>, Found) {
     for input in inputs {
         let path = match input {
             Input::Path(path) => path,
-            Input::Bytes { name, bytes } => {
+            Input::Bytes { name, bytes, kernel, launch } => {
+                if kernel.is_some() || launch.is_some() {
+                    let kind = SidecarKind::Compiled { kernel: kernel.clone(), launch: *launch };
+                    unlisted.sidecars.push(Sidecar { stem: name.clone(), kind });
+                }
                 files.push(Listed {
                     bytes: Some(bytes.clone()),
                     ..Listed::new(name.into(), true, false)
@@ -186,7 +191,10 @@ impl Listed {
             |group: &Group| !group.is_saved && group.units[0].module.artifact != self.artifact;
         found.archive_bytes = (self.is_named && found.groups.iter().any(is_member)).then_some(size);
         if self.is_named && self.bytes.is_none() {
-            found.launches.extend(triton::beside(&self.path, &self.artifact));
+            found.sidecars.extend(jit::beside(&self.path, &self.artifact));
+        }
+        if let Some(refusal) = jax::refusal(&self.artifact).filter(|_| found.groups.is_empty()) {
+            found = refusal;
         }
         for member in &mut found.thin_members {
             member.path = self.path.with_file_name("").join(&member.path);

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 
 use cubinspect_model::{
     AccessSummary, Arch, Artifact, Banks, CodeDigest, CodeFacts, CodeHash, CodeSpill, CostCount,
-    Diagnostic, Dim3, EarlyLoad, Function, Host, InstructionMix, Kernel, KernelKind, KernelName,
-    Location, Module, ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary, ProblemSize,
-    ProfiledLaunch, RegisterCap, Reporter, SpillSite, Text, TritonMetadata, UnsupportedInstruction,
-    WgmmaSerialization, Work,
+    Diagnostic, Dim3, EarlyLoad, FrameworkLaunch, Function, Host, InstructionMix, Kernel,
+    KernelKind, KernelName, Location, Module, ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary,
+    ProblemSize, ProfiledLaunch, RegisterCap, Reporter, Specialization, SpillSite, Text,
+    TritonMetadata, UnsupportedInstruction, WgmmaSerialization, Work,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -134,6 +134,10 @@ record! {
         linked: Option<bool>,
         /// The launch that Triton's metadata records.
         launch from triton: Option<TritonMetadata>,
+        /// For a kernel of Triton's.
+        specialization: Option<Box<Specialization>>,
+        /// The launch that Warp's metadata or a Python object states.
+        framework_launch: Option<Box<FrameworkLaunch>>,
         /// The tool whose log gave the values.
         reported_by: Option<Reporter>,
         /// With separate compilation, the callee that sets the kernel's registers.

@@ -27,8 +27,8 @@ impl Scanner {
     ///
     /// Wherever the command would exit with 2.
     pub fn compare(&self, old: impl Into<Input>, new: impl Into<Input>) -> Result<Diff, Error> {
-        let (old, new) = ([old.into().0], [new.into().0]);
-        if old[0].is_stdin() && new[0].is_stdin() {
+        let (old, new) = (old.into().0, new.into().0);
+        if [&old, &new].iter().all(|side| side.iter().any(cubinspect_scan::Input::is_stdin)) {
             return Err(Error::new("only one side can come from standard input"));
         }
         // As rules, they would ask for a baseline.
@@ -43,8 +43,17 @@ impl Scanner {
         let Compared { answer, code_changes, report } =
             scanner.session(Needs::NOTHING)?.diff(&old, &new, gates);
         let Answer { value: comparison, caveats } = answer;
-        let html = report
-            .map(|report| (Html::new(&self.request, &report, Some(old[0].name()), &new), report));
+        let html = report.map(|report| {
+            (
+                Html::new(
+                    &self.request,
+                    &report,
+                    old.first().map(cubinspect_scan::Input::name),
+                    &new,
+                ),
+                report,
+            )
+        });
         let diff = Diff { comparison, caveats, is_gate: gates.regression, code_changes, html };
         self.require_complete(&diff).map(|()| diff)
     }

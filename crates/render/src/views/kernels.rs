@@ -177,7 +177,9 @@ fn table(page: &mut Page, report: &Report, rows: &[Row]) {
         ]);
         columns.push(Column::name("costs in loops").dispensable(1));
     }
-    let has_files = report.survey.facts().has_several_files();
+    // A variant's label says more than the hashed folder that Triton keeps it in.
+    let has_files = report.survey.facts().has_several_files()
+        && rows.iter().any(|row| row.kernel.triton.is_none());
     columns.extend(has_files.then(|| Column::name("file").dispensable(8)));
     let rows = rows.iter().map(|&row| {
         let mut cells = vec![labelled(row).into(), Arch::label(row.kernel.arch).into()];

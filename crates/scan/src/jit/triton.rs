@@ -1,10 +1,10 @@
 //! Triton and TorchInductor caches, where `NAME.json` beside `NAME.cubin` records the launch.
 
-use std::path::Path;
-
-use cubinspect_model::{ModuleKind, TritonMetadata, Unit};
-use foldhash::{HashMap, HashSet};
+use cubinspect_model::TritonMetadata;
 use serde::Deserialize;
+use serde_json::Value;
+
+use super::sidecar::SidecarKind;
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -13,13 +13,16 @@ struct Metadata {
     num_stages: Option<u32>,
     maxnreg: Option<u32>,
     tmem_size: Option<u32>,
+    #[serde(default)]
+    constants: Value,
 }
 
-/// The launch that `text` records, with the artifact that its cubin would be.
-pub(crate) fn metadata(artifact: &str, text: &[u8]) -> Option<(String, TritonMetadata)> {
-    let stem = artifact.strip_suffix(".json")?;
-    let Metadata { num_warps, num_stages, maxnreg, shared, tmem_size } =
-        serde_json::from_slice(text).ok()?;
+pub(super) fn parse(text: &[u8]) -> Option<SidecarKind> {
+    // Python's `json.dumps` writes these bare, which JSON does not allow.
+    let text = str::from_utf8(text).ok().filter(|text| text.contains("\"num_warps\""))?;
+    let text = text.replace("Infinity", "1e308").replace("NaN", "null");
+    let Metadata { num_warps, num_stages, maxnreg, shared, tmem_size, constants } =
+        serde_json::from_str(&text).ok()?;
     let launch = TritonMetadata {
         block_size: num_warps.checked_mul(32).filter(|&n| n > 0)?,
         dynamic_shared_bytes: shared,
@@ -27,41 +30,13 @@ pub(crate) fn metadata(artifact: &str, text: &[u8]) -> Option<(String, TritonMet
         maxnreg,
         tensor_memory_columns: tmem_size,
     };
-    Some((format!("{stem}.cubin"), launch))
-}
-
-/// The metadata beside a cubin that was named on its own.
-pub(crate) fn beside(cubin: &Path, artifact: &str) -> Option<(String, TritonMetadata)> {
-    let path = cubin.with_extension("json");
-    let stem = artifact.strip_suffix(".cubin")?;
-    path.metadata().ok().filter(|file| file.is_file() && file.len() < 1 << 20)?;
-    metadata(&format!("{stem}.json"), &std::fs::read(path).ok()?)
-}
-
-/// Gives each cubin its launch. The PTX beside it is the same kernel, and is listed only if asked.
-pub(crate) fn apply<'a>(
-    launches: Vec<(String, TritonMetadata)>,
-    units: impl Iterator<Item = &'a mut Unit>,
-    keep_ptx: bool,
-) {
-    if launches.is_empty() {
-        return;
-    }
-    let launches: HashMap<_, _> = launches.into_iter().collect();
-    let mut units: Vec<_> = units.collect();
-    let present: HashSet<_> = units.iter().map(|unit| unit.module.artifact.to_string()).collect();
-    for unit in &mut units {
-        let artifact = &unit.module.artifact;
-        let cubin = artifact
-            .strip_suffix(".ptx")
-            .map_or_else(|| artifact.to_string(), |stem| format!("{stem}.cubin"));
-        let Some(&launch) = launches.get(&cubin) else { continue };
-        unit.kernels.iter_mut().for_each(|kernel| kernel.triton = Some(launch));
-        if unit.module.kind == ModuleKind::Ptx && !keep_ptx && present.contains(&cubin) {
-            unit.module.entries =
-                Some(unit.kernels.drain(..).filter_map(|kernel| kernel.name.0).collect());
-        }
-    }
+    let constants = constants.as_object().into_iter().flatten().map(|(name, value)| {
+        // Triton 2 numbers them.
+        let prefix = if name.starts_with(|c: char| c.is_ascii_digit()) { "arg" } else { "" };
+        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        format!("{prefix}{name}={}", value.replace("1e+308", "inf").replace("1e308", "inf"))
+    });
+    Some(SidecarKind::Triton { launch, constants: constants.collect() })
 }
 
 #[cfg(test)]
@@ -69,12 +44,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn metadata_gives_the_launch_of_the_cubin_beside_it() {
-        let (cubin, launch) = metadata("a/mm.json", br#"{"num_warps": 8, "shared": 512}"#).unwrap();
-        assert_eq!(
-            (&*cubin, launch.block_size, launch.dynamic_shared_bytes),
-            ("a/mm.cubin", 256, 512)
-        );
-        assert!(metadata("package.json", br#"{"shared": 1}"#).is_none());
+    fn metadata_gives_the_launch_whatever_its_constants() {
+        let text = br#"{"num_warps": 8, "shared": 512, "constants": {"4": -Infinity, "E": NaN}}"#;
+        let Some(SidecarKind::Triton { launch, constants }) = parse(text) else { panic!() };
+        assert_eq!((launch.block_size, launch.dynamic_shared_bytes), (256, 512));
+        assert_eq!(constants, ["arg4=-inf", "E=null"]);
+        assert!(parse(br#"{"shared": 1}"#).is_none());
     }
 }

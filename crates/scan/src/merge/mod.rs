@@ -9,7 +9,7 @@ use cubinspect_model::{Artifact, Facts, Host, Module, ModuleId, ModuleKind, Unit
 use foldhash::HashSet;
 
 use crate::found::{Found, Group};
-use crate::jit::triton;
+use crate::jit;
 use crate::options::Options;
 use crate::text::profile;
 use crate::text_kind::TextKind;
@@ -30,11 +30,7 @@ pub(crate) fn facts(mut found: Found, inputs: &[Artifact], options: &Options) ->
 
     let mut groups = shards::join(found.groups, options);
     facts.counts.images_filtered += shards::mark_partial(&mut groups, found.arch_shards);
-    triton::apply(
-        found.launches,
-        groups.iter_mut().flat_map(|group| &mut group.units),
-        options.ptx,
-    );
+    jit::apply(&found.sidecars, &mut groups, options.ptx);
     number(groups, options, &mut facts);
     logs::logs_into_cubins(&mut facts);
     note_objects_beside_libraries(&mut facts);

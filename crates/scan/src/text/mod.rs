@@ -1,4 +1,4 @@
-//! Text: PTX, a saved report, Triton's metadata, or else a log.
+//! Text: PTX, a saved report, a JIT cache's metadata, or else a log.
 
 mod placeholder;
 pub(crate) mod profile;
@@ -14,11 +14,10 @@ use twox_hash::XxHash3_128;
 use crate::error::Error;
 use crate::found::{Found, Group};
 use crate::image::{Encoding, Handle};
-use crate::jit::triton;
 use crate::options::Scan;
 use crate::source::Source;
 use crate::text_kind::TextKind;
-use crate::{limits, sniff};
+use crate::{jit, limits, sniff};
 
 /// Enough for all of Triton's metadata.
 const HEAD_BYTES: u64 = 64 << 10;
@@ -42,7 +41,7 @@ pub(crate) fn read(source: &Source, input: &mut dyn Read, scan: &Scan) -> Found 
         }
         return found.counted();
     }
-    let whole = head.as_slice().chain(text);
+    let mut whole = head.as_slice().chain(text);
     if let Some(found) = placeholder::explain(source, &head) {
         return found.counted();
     }
@@ -52,8 +51,9 @@ pub(crate) fn read(source: &Source, input: &mut dyn Read, scan: &Scan) -> Found 
     if profile::is_text(source, &head, scan) {
         return profile::read_text(source, &head, whole, scan);
     }
-    if let Some(launch) = triton::metadata(&source.artifact, &head) {
-        return Found { launches: vec![launch], ..Found::default() }.counted();
+    if let Some(sidecar) = jit::read(&source.artifact, &head, &mut whole) {
+        let text_kind = source.is_named.then(|| TextKind::of(&source.extension(), &head));
+        return Found { sidecars: vec![sidecar], text_kind, ..Found::default() }.counted();
     }
     let is_ptx = cubinspect_ptx::is_ptx(&head) || cubinspect_ptx::is_listing(&head);
     if !is_ptx && !source.is_named && sniff::is_source_or_prose(&source.extension(), &head) {

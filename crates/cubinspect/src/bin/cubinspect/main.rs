@@ -1,7 +1,5 @@
 //! The command. It parses flags, asks the library, and prints.
 
-mod args;
-mod budget_flags;
 mod commands;
 mod messages;
 mod output;
@@ -11,6 +9,7 @@ mod progress;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use cubinspect::flags as args;
 
 use commands::{
     bounds, check, coverage, diff, launch, occupancy, reference, show, size, trend, tune,

@@ -7,7 +7,8 @@ use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, Args};
-use cubinspect::{Format, WriteOptions};
+use cubinspect::flags::Apply;
+use cubinspect::{Format, Scanner, WriteOptions};
 use cubinspect_model::Caveats;
 use cubinspect_render::text::Window;
 use cubinspect_render::{Page, json, markdown, text};
@@ -58,17 +59,27 @@ impl Destination {
 #[derive(Debug, Args)]
 pub(crate) struct Output {
     /// The form of the result
-    #[arg(short, long, default_value = "text", ignore_case = true, value_parser = format_parser(&[]), help_heading = "Output")]
+    #[arg(short, long, default_value = "text", ignore_case = true, value_parser = format_parser(BASIC_FORMATS, &[]), help_heading = "Output")]
     pub(crate) format: Format,
 
     #[command(flatten)]
     pub(crate) destination: Destination,
 }
 
-/// Takes the formats that every command has, and `more`.
-fn format_parser(more: &'static [Format]) -> impl TypedValueParser<Value = Format> {
-    let formats =
-        move || [Format::Text, Format::Json, Format::Markdown].iter().chain(more).copied();
+impl Apply for Output {
+    fn apply(&self, scanner: Scanner) -> Scanner {
+        self.destination.path().into_iter().fold(scanner.format(self.format), Scanner::output)
+    }
+}
+
+/// Those that every command has.
+const BASIC_FORMATS: &[Format] = &[Format::Text, Format::Json, Format::Markdown];
+
+fn format_parser(
+    first: &'static [Format],
+    more: &'static [Format],
+) -> impl TypedValueParser<Value = Format> {
+    let formats = move || first.iter().chain(more).copied();
     PossibleValuesParser::new(formats().map(Format::name)).try_map(move |name| {
         formats().find(|format| format.name().eq_ignore_ascii_case(&name)).context("no such format")
     })
@@ -76,7 +87,11 @@ fn format_parser(more: &'static [Format]) -> impl TypedValueParser<Value = Forma
 
 /// For `mut_arg`: lets a command's `--format` take these too.
 pub(crate) fn more_formats(more: &'static [Format]) -> impl FnOnce(Arg) -> Arg {
-    move |flag| flag.value_parser(format_parser(more))
+    move |flag| flag.value_parser(format_parser(BASIC_FORMATS, more))
+}
+
+pub(crate) fn all_formats(flag: Arg) -> Arg {
+    flag.value_parser(format_parser(Format::ALL, &[]))
 }
 
 impl Output {

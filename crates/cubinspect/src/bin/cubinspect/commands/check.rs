@@ -2,31 +2,18 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
-use clap::builder::PossibleValuesParser;
-use cubinspect::{Format, Scanner};
-use cubinspect_analysis::order::Sort;
+use cubinspect::Format;
 use cubinspect_model::units::counted;
-use cubinspect_render::openmetrics;
 
-use crate::args::{Input, Launch, Length, OneGpu, Paths, ProblemSize, Rules, each};
+use crate::args::{CheckFlags, Paths, ReportFlags};
 use crate::messages::{self, Exit};
-use crate::output::{Output, more_formats};
+use crate::output::{Output, all_formats};
 use crate::progress::ask;
 
-const MORE_FORMATS: &[Format] = &[
-    Format::Html,
-    Format::Csv,
-    Format::OpenMetrics,
-    Format::Sarif,
-    Format::GitHub,
-    Format::GitLab,
-    Format::JUnit,
-];
-
 #[derive(Debug, Args)]
-#[command(mut_arg("format", more_formats(MORE_FORMATS)))]
+#[command(mut_arg("format", all_formats))]
 pub(crate) struct ReportArgs {
     #[command(flatten)]
     paths: Paths,
@@ -34,21 +21,8 @@ pub(crate) struct ReportArgs {
     #[command(flatten)]
     output: Output,
 
-    /// The order of the kernels: the largest first, and for occupancy the lowest
-    #[arg(long, value_name = "KEY", ignore_case = true, value_parser = sort_keys(), help_heading = "Output")]
-    sort: Option<String>,
-
     #[command(flatten)]
-    length: Length,
-
-    /// Follow every kernel's machine code, for its work, live registers and loops. A report
-    /// that is saved to gate against needs it
-    #[arg(long, help_heading = "Output")]
-    code: bool,
-
-    /// Stamp the JSON, the page and the metrics, as with commit=3f2a9c1
-    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label, help_heading = "Output")]
-    label: Vec<(String, String)>,
+    flags: ReportFlags,
 
     /// With --format openmetrics, add series for single kernels
     #[arg(long, help_heading = "Output")]
@@ -57,25 +31,6 @@ pub(crate) struct ReportArgs {
     /// For the page, where to look for source files that are not where the compiler saw them
     #[arg(long, value_name = "FOLDER", help_heading = "Output")]
     source_root: Option<PathBuf>,
-
-    #[command(flatten)]
-    input: Input,
-
-    #[command(flatten)]
-    gpu: OneGpu,
-
-    #[command(flatten)]
-    launch: Launch,
-
-    #[command(flatten)]
-    problem_size: ProblemSize,
-
-    #[command(flatten)]
-    rules: Rules,
-
-    /// Accept its findings and fail on regressions from it: a baseline, a saved report or a build
-    #[arg(long, value_name = "FILE", help_heading = "Rules")]
-    baseline: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]
@@ -83,19 +38,8 @@ pub(crate) struct CheckArgs {
     #[command(flatten)]
     report: ReportArgs,
 
-    /// Record this build in the baseline, accepting its findings
-    #[arg(long, conflicts_with = "launched", help_heading = "Rules")]
-    update_baseline: bool,
-}
-
-fn sort_keys() -> PossibleValuesParser {
-    PossibleValuesParser::new(Sort::named().map(|(name, _)| name))
-}
-
-fn parse_label(text: &str) -> Result<(String, String)> {
-    let (key, value) = text.split_once('=').context("write it as key=value")?;
-    openmetrics::check_label(key)?;
-    Ok((key.to_owned(), value.to_owned()))
+    #[command(flatten)]
+    flags: CheckFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,17 +54,12 @@ pub(crate) fn report(args: &ReportArgs) -> Result<Exit> {
 }
 
 pub(crate) fn check(args: &CheckArgs) -> Result<Exit> {
-    run(&args.report, if args.update_baseline { Mode::Update } else { Mode::Check })
+    run(&args.report, if args.flags.update_baseline { Mode::Update } else { Mode::Check })
 }
 
 fn run(args: &ReportArgs, mode: Mode) -> Result<Exit> {
     let (output, paths) = (&args.output, &args.paths.paths);
-    let mut scanner =
-        args.input.scanner(output, &[&args.launch, &args.problem_size, &args.rules, &args.gpu]);
-    scanner = each(scanner.code(args.code), &args.sort, Scanner::sort);
-    scanner = args.baseline.iter().fold(scanner, Scanner::baseline);
-    scanner = args.label.iter().fold(scanner, |scanner, (key, value)| scanner.label(key, value));
-    let report = ask(scanner, |scanner| match mode {
+    let report = ask(args.flags.scanner(output), |scanner| match mode {
         Mode::Report => scanner.scan(paths),
         Mode::Check => scanner.check(paths),
         Mode::Update => scanner.update_baseline(paths),
@@ -129,7 +68,7 @@ fn run(args: &ReportArgs, mode: Mode) -> Result<Exit> {
     let given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     let update = update_command(given);
     let checkout = std::env::var_os("GITHUB_WORKSPACE").or(std::env::var_os("CI_PROJECT_DIR"));
-    let mut options = output.options(args.length.top());
+    let mut options = output.options(args.flags.length.top());
     options.source_root.clone_from(&args.source_root);
     options.per_kernel = args.per_kernel;
     options.repository_root = checkout.map(PathBuf::from);

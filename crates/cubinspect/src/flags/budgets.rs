@@ -5,7 +5,7 @@ use cubinspect_model::metric::{METRICS, Measure};
 
 /// The budgets that were given: each flag, and its limit.
 #[derive(Debug, Default)]
-pub(crate) struct BudgetFlags(pub(crate) Vec<(&'static str, String)>);
+pub(super) struct BudgetFlags(pub(super) Vec<(&'static str, String)>);
 
 impl Args for BudgetFlags {
     fn augment_args(command: Command) -> Command {

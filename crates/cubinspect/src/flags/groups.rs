@@ -4,27 +4,27 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::Args;
-use cubinspect::Scanner;
+
 use cubinspect_gpu::Gpu;
 use cubinspect_lint::{InstructionPattern, RuleId};
 use cubinspect_model::units::parse_bytes;
 use cubinspect_model::{Arch, Argument, Dim3};
 
-use crate::budget_flags::BudgetFlags;
-use crate::output::Output;
+use super::budgets::BudgetFlags;
+use crate::Scanner;
 
 /// Flags that become options of the library.
-pub(crate) trait Apply {
+pub trait Apply {
     fn apply(&self, scanner: Scanner) -> Scanner;
 }
 
 /// The library takes values as they are spelled. Checked here, a mistake is a usage error.
-pub(crate) fn valid<T: FromStr>(text: &str) -> Result<String, T::Err> {
+pub fn valid<T: FromStr>(text: &str) -> Result<String, T::Err> {
     text.parse::<T>().map(|_| text.to_owned())
 }
 
 /// Sets an option once for each value of its flag.
-pub(crate) fn each<'a>(
+pub fn each<'a>(
     scanner: Scanner,
     values: impl IntoIterator<Item = &'a String>,
     option: fn(Scanner, &str) -> Scanner,
@@ -33,19 +33,19 @@ pub(crate) fn each<'a>(
 }
 
 #[derive(Debug, Args)]
-pub(crate) struct Paths {
+pub struct Paths {
     /// Files, folders, or - for standard input: cubins, fatbins, PTX, build logs, objects,
     /// libraries, wheels, archives, profiles or saved reports
     #[arg(required = true, value_name = "PATH")]
-    pub(crate) paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Input")]
-pub(crate) struct Input {
+pub struct Input {
     /// Only this architecture: sm_90, 90 or 9.0. Plain sm_90 also selects sm_90a
     #[arg(long, value_delimiter = ',', value_parser = valid::<Arch>)]
-    pub(crate) arch: Vec<String>,
+    pub arch: Vec<String>,
 
     /// Only these kernels: a substring or a * wildcard, on the mangled or the readable name
     #[arg(short, long, value_name = "PATTERN")]
@@ -62,7 +62,7 @@ pub(crate) struct Input {
     /// Judge kernels as this profile, or folder of profiles, records their launches: PyTorch's or
     /// JAX's trace, or an export of Nsight Systems or Nsight Compute
     #[arg(long, value_name = "FILE")]
-    profile: Vec<PathBuf>,
+    pub(super) profile: Vec<PathBuf>,
 
     /// Only the kernels that ran in the profile
     #[arg(long)]
@@ -86,7 +86,7 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    pub(crate) fn scanner(&self, output: &Output, flags: &[&dyn Apply]) -> Scanner {
+    pub fn scanner(&self, output: &impl Apply, flags: &[&dyn Apply]) -> Scanner {
         let mut scanner = match &self.config {
             Some(path) => Scanner::new().config(path),
             None if self.no_config => Scanner::new(),
@@ -98,27 +98,27 @@ impl Input {
         scanner = each(scanner, &self.exclude, Scanner::exclude);
         scanner = each(scanner, &self.assume_arch, Scanner::assume_arch);
         scanner = self.profile.iter().fold(scanner, Scanner::profile);
-        scanner = output.destination.path().into_iter().fold(scanner, Scanner::output);
+        scanner = output.apply(scanner);
         scanner = flags.iter().fold(scanner, |scanner, flags| flags.apply(scanner));
-        scanner.launched(self.launched).ptx(self.ptx).format(output.format).allow_incomplete(true)
+        scanner.launched(self.launched).ptx(self.ptx).allow_incomplete(true)
     }
 }
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Launch")]
-pub(crate) struct Launch {
+pub struct Launch {
     /// Threads per block: 256 or 16x16 [default: the kernel's declared bound, else the best]
     #[arg(long, value_name = "SHAPE", value_parser = valid::<Dim3>)]
     block_size: Option<String>,
 
     /// Dynamic shared memory per block: 49152 or 48KiB
     #[arg(long, value_name = "BYTES", value_parser = parse_bytes)]
-    pub(crate) dynamic_shared: Option<u64>,
+    pub dynamic_shared: Option<u64>,
 }
 
 impl Launch {
     /// For the calculators, which read no input.
-    pub(crate) fn block(&self) -> Option<Dim3> {
+    pub fn block(&self) -> Option<Dim3> {
         self.block_size.as_ref()?.parse().ok()
     }
 }
@@ -132,7 +132,7 @@ impl Apply for Launch {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Launch")]
-pub(crate) struct ProblemSize {
+pub struct ProblemSize {
     /// Blocks in the grid, for the estimate of work: 4096 or 64x64 [default: a nominal grid]
     #[arg(long, value_name = "SHAPE", value_parser = valid::<Dim3>)]
     grid: Option<String>,
@@ -149,7 +149,7 @@ impl Apply for ProblemSize {
 }
 
 #[derive(Debug, Args)]
-pub(crate) struct OneGpu {
+pub struct OneGpu {
     /// Only the code that this GPU loads, judged for this GPU: h100, rtx4090 or sm_89
     #[arg(long, help_heading = "Input", value_parser = valid::<Gpu>)]
     gpu: Option<String>,
@@ -162,7 +162,7 @@ impl Apply for OneGpu {
 }
 
 #[derive(Debug, Args)]
-pub(crate) struct AllowUnknown {
+pub(super) struct AllowUnknown {
     /// Accept, for these kernels, that the input lacks a value which a budget or a denied rule needs
     #[arg(long, value_name = "PATTERN", help_heading = "Rules")]
     allow_unknown: Vec<String>,
@@ -176,7 +176,7 @@ impl Apply for AllowUnknown {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Rules")]
-pub(crate) struct Rules {
+pub struct Rules {
     /// Make a rule an error. It must then have an answer for every kernel. Wins over --warn
     #[arg(short = 'D', long, value_name = "RULE", value_delimiter = ',', value_parser = valid::<RuleId>)]
     deny: Vec<String>,
@@ -226,7 +226,7 @@ impl Apply for Rules {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Output")]
-pub(crate) struct Length {
+pub struct Length {
     /// Show the first N entries of each list
     #[arg(long, value_name = "N")]
     top: Option<usize>,
@@ -237,7 +237,7 @@ pub(crate) struct Length {
 }
 
 impl Length {
-    pub(crate) fn top(&self) -> Option<usize> {
+    pub fn top(&self) -> Option<usize> {
         self.top.or(self.all.then_some(usize::MAX))
     }
 }
