@@ -18,7 +18,7 @@ fn check(folder: &Folder, change: &str) -> Outcome {
 fn a_baseline_is_sorted_text_without_folders_or_hashes() {
     let text = adopted("cases/gate.base.fatbin").read("base");
     assert!(text.starts_with("cubinspect-baseline 3\n"));
-    let lines: Vec<_> = text.lines().skip(3).collect();
+    let lines: Vec<_> = text.lines().skip(3).filter(|line| !line.starts_with('@')).collect();
     assert_eq!(lines[0], "[gate.base.fatbin] sm_80,sm_90");
     assert!(lines.len() == 6 && lines[1..].is_sorted(), "{text}");
     assert!(lines[5].starts_with("stage | all | registers=10 shared=4096 "), "{text}");
@@ -131,7 +131,7 @@ fn a_baseline_survives_an_editor_and_names_a_merge_conflict() {
     check(folder.write("base", format!("\u{feff}{}", text.replace('\n', "\r\n"))), "base").exits(0);
     check(folder.write("base", text + "<<<<<<< HEAD\n"), "base")
         .exits(2)
-        .stderr_has("base:10: a merge conflict");
+        .stderr_has("base:12: a merge conflict");
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn builds(old: &[(&str, &str)], new: &[(&str, &str)]) -> Folder {
 
 /// `diff`, and `check` against each kind of baseline, give this code and count alike.
 #[track_caller]
-fn gates(folder: &Folder, options: &str, code: i32) -> serde_json::Value {
+pub(crate) fn gates(folder: &Folder, options: &str, code: i32) -> serde_json::Value {
     folder.run("check old --baseline base --update-baseline").exits(0);
     folder.run("report old --code -f json -o old.json").exits(0);
     let diff =

@@ -48,6 +48,13 @@ impl Filter {
         options
     }
 
+    /// The options that choose among the kernels of an image, in any order that they were given.
+    pub(crate) fn kernel_options(&self) -> Vec<String> {
+        let mut options = Filter { archs: ArchFilter::default(), ..self.clone() }.options();
+        options.sort_unstable();
+        options
+    }
+
     pub(crate) fn capability(&self) -> Option<Capability> {
         self.gpu.as_ref().map(|gpu| gpu.capability)
     }

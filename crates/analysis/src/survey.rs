@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::sync::{Arc, OnceLock};
 
 use cubinspect_model::{
-    Capability, Caveats, CodeAnalysis, Facts, Kernel, KernelId, Launch, LoopChoice, Unanswered,
-    Unreadable,
+    Capability, Caveats, CodeAnalysis, Facts, Filtered, Kernel, KernelId, Launch, LoopChoice,
+    ModuleId, Unanswered, Unreadable,
 };
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -104,6 +104,19 @@ impl Survey {
         named_kernels(&self.facts, &self.filter)
     }
 
+    /// The modules of which the filter leaves out some kernels.
+    pub fn filtered_modules(&self) -> HashMap<ModuleId, Filtered> {
+        let mut counts = vec![(0, 0); self.facts.modules.len()];
+        self.facts.kernels.iter().for_each(|kernel| counts[kernel.module.index()].0 += 1);
+        self.selected().iter().for_each(|&id| counts[self.facts[id].module.index()].1 += 1);
+        let partial = self.facts.modules.iter().zip(counts).filter(|(_, (all, kept))| kept < all);
+        let filtered = partial.map(|(module, (of_kernels, _))| {
+            let by = self.filter.archs.selects(module.arch).then(|| self.filter.kernel_options());
+            (module.id, Filtered { of_kernels, by })
+        });
+        filtered.collect()
+    }
+
     pub fn is_selected(&self, id: KernelId) -> bool {
         self.selection.contains(id)
     }
@@ -194,7 +207,7 @@ impl Survey {
 
 #[cfg(test)]
 pub(crate) mod testing {
-    use cubinspect_model::{Module, ModuleId, ModuleKind, Name, Spills};
+    use cubinspect_model::{Module, ModuleKind, Name, Spills};
 
     use super::*;
 

@@ -35,11 +35,8 @@ impl Analyser<'_> {
         if needs.code == CodeDepth::Spills {
             return;
         }
-        // For a target, a rule may judge a build that `--arch` left out.
-        let requests = |survey: &Survey, needs| match self.settings.targets.is_empty() {
-            true => self.requests(survey, survey.selected(), needs),
-            false => self.requests(survey, &survey.named(), needs),
-        };
+        let requests =
+            |survey: &Survey, needs| self.requests(survey, &self.to_judge(survey), needs);
         let news = requests(new, needs);
         match old {
             Some(old) => {
@@ -48,6 +45,26 @@ impl Analyser<'_> {
             }
             None => self.run([new], [news]),
         };
+    }
+
+    /// The same, with the work of the kernels that a baseline records.
+    pub(crate) fn recorded(&self, survey: &mut Survey, mut needs: Needs) {
+        let is_foreign = |id: &KernelId| self.policy.is_third_party(&survey.row(*id).kernel.name);
+        let (foreign, own): (Vec<_>, Vec<_>) =
+            self.to_judge(survey).into_iter().partition(is_foreign);
+        if self.settings.has_requirements() {
+            needs = needs.and(Needs::code(CodeDepth::Opcodes));
+        }
+        let mut requests = self.requests(survey, &own, needs.and(Needs::WORK));
+        if needs.code > CodeDepth::Spills {
+            requests.extend(self.requests(survey, &foreign, needs));
+        }
+        self.run([survey], [requests]);
+    }
+
+    /// For a target, a rule may judge a build that `--arch` left out.
+    fn to_judge(&self, survey: &Survey) -> Vec<KernelId> {
+        if self.settings.targets.is_empty() { survey.selected().to_vec() } else { survey.named() }
     }
 
     /// Counts the opcodes of the kernels that have a requirement, unless `done` has.

@@ -43,6 +43,7 @@
 
 mod analyser;
 mod answer;
+mod baseline_file;
 mod commands;
 mod diff;
 mod error;

@@ -79,6 +79,9 @@ impl Report {
 
     fn page(&self, listing: Listing, options: &WriteOptions, is_comment: bool) -> Page {
         let report = &self.inner;
+        if report.is_recorded {
+            return views::update(report, listing.top);
+        }
         if self.is_check {
             let update = options.update_command.as_deref().filter(|_| report.has_baseline_file);
             return views::check(report, listing.top, update, is_comment);

@@ -253,6 +253,12 @@ impl Scanner {
         self.request.baseline = Some(path.into());
         self
     }
+
+    /// Makes it an error if updating the baseline would add or remove a kernel or a file.
+    #[must_use]
+    pub fn locked(self, yes: bool) -> Scanner {
+        if yes { self.deny("stale-baseline") } else { self }
+    }
 }
 
 /// What to return.

@@ -1,26 +1,25 @@
 //! The one pipeline: read, select, analyse, judge.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use cubinspect_analysis::diff::Comparison;
 use cubinspect_analysis::{Answer, Filter, Survey, profile};
-use cubinspect_lint::{Config, ConfigError, Gates, Policy, Reference, Report, Settings, featured};
+use cubinspect_lint::{
+    Config, ConfigError, Gates, Policy, Reference, Report, Settings, Snapshot, featured,
+};
 use cubinspect_model::units::counted;
 use cubinspect_model::{
     Arch, ArchFilter, Arguments, CodeDepth, Facts, GlobError, Needs, PathGlobs,
 };
 use cubinspect_scan::{Images, Input, Options};
-use cubinspect_store::baseline::{self, Baseline};
 use cubinspect_store::files::{self, FileError};
 
 use crate::analyser::Analyser;
+use crate::baseline_file::{self, Opened, Update};
 use crate::progress::Progress;
 
 const MAX_CONFIG_BYTES: u64 = 16 << 20;
-const MAX_BASELINE_BYTES: u64 = 1 << 30;
 
 /// What a caller asks for. It wins over the configuration.
 #[derive(Clone, Debug, Default)]
@@ -54,8 +53,10 @@ pub(crate) enum Fault {
     TooManyArguments,
     #[error("cannot exclude: {0}")]
     Exclude(GlobError),
-    #[error("{}:{cause}", path.display())]
-    Baseline { path: PathBuf, cause: baseline::Error },
+    #[error(transparent)]
+    Baseline(#[from] baseline_file::Error),
+    #[error("the HTML page shows the new build, which a baseline is not; choose another format")]
+    PageOfBaseline,
     #[error("there is no baseline at {}\n  help: write it with `cubinspect check --update-baseline`", .0.display())]
     NoBaseline(PathBuf),
     #[error("--update-baseline needs --baseline FILE, or `baseline` in cubinspect.toml")]
@@ -178,9 +179,9 @@ impl Session {
         let needs = self.settings.needs(self.baseline.is_some()).and(self.needs);
         let needs = if self.baseline.is_some() { needs.and(Needs::COMPARISON) } else { needs };
         let (mut survey, policy, mut reference, images) = match self.open_baseline()? {
-            Some(Old::Build(old)) => {
+            Some(Opened::Build(old)) => {
                 let ([(mut old, old_policy), (mut new, policy)], images) =
-                    self.read([&[old], inputs], needs, true);
+                    self.read([&old, inputs], needs, true);
                 self.analyser(&images, &policy).judged(Some(&mut old), &mut new, needs);
                 (new, policy, Some(Reference::of_build(old, &old_policy)), images)
             }
@@ -188,7 +189,7 @@ impl Session {
                 let ([(mut new, policy)], images) = self.read([inputs], needs, committed.is_some());
                 self.analyser(&images, &policy).judged(None, &mut new, needs);
                 let reference = match committed {
-                    Some(Old::Committed(old)) => Some(Reference::of_baseline(old)),
+                    Some(Opened::Baseline(old)) => Some(Reference::of_baseline(old)),
                     _ => None,
                 };
                 (new, policy, reference, images)
@@ -201,7 +202,7 @@ impl Session {
             if first.to_analyse.is_empty() {
                 return first;
             }
-            analyser.changed(reference.survey_mut(), &mut survey, &first.to_analyse, needs);
+            analyser.changed(reference.old.survey_mut(), &mut survey, &first.to_analyse, needs);
             reference.compare(&survey, &policy)
         });
         let mut report =
@@ -235,49 +236,35 @@ impl Session {
         }
     }
 
-    fn open_baseline(&self) -> Result<Option<Old>, Fault> {
-        let Some(path) = &self.baseline else { return Ok(None) };
-        if !path.exists() {
-            return Err(Fault::NoBaseline(path.to_owned()));
+    fn open_baseline(&self) -> Result<Option<Opened>, Fault> {
+        match &self.baseline {
+            Some(path) if !path.exists() => Err(Fault::NoBaseline(path.clone())),
+            Some(path) => Ok(Some(baseline_file::open(vec![Input::Path(path.clone())])?)),
+            None => Ok(None),
         }
-        if path.is_dir() {
-            return Ok(Some(Old::Build(Input::Path(path.clone()))));
-        }
-        let (head, rest) = open(path).map_err(FileError::reading(path))?;
-        let whole = head.as_slice().chain(rest);
-        if is_baseline(&head) {
-            let text =
-                files::text_of(whole, MAX_BASELINE_BYTES).map_err(FileError::reading(path))?;
-            return Ok(Some(Old::Committed(parse(path, &text)?)));
-        }
-        if path.is_file() {
-            return Ok(Some(Old::Build(Input::Path(path.clone()))));
-        }
-        // A pipe can be read only once.
-        let mut bytes = Vec::new();
-        whole.take(MAX_BASELINE_BYTES).read_to_end(&mut bytes).map_err(FileError::reading(path))?;
-        let name = path.to_string_lossy().into_owned();
-        Ok(Some(Old::Build(Input::bytes(name, bytes.into()))))
     }
 
     /// Records a whole, successful build in the baseline, and accepts its findings.
     pub(crate) fn update_baseline(&self, inputs: &[Input]) -> Result<Report, Fault> {
         let path = self.baseline.as_ref().ok_or(Fault::NothingToUpdate)?;
-        let previous = self.previous_baseline(path)?;
-        let needs =
-            self.settings.needs(true).and(Needs::COMPARISON).and(Needs::WORK).and(self.needs);
-        let ([(mut survey, policy)], images) = self.read([inputs], needs, false);
+        let (update, previous) = Update::begin(path, !self.filter.is_all())?;
+        let needs = self.settings.needs(true).and(Needs::COMPARISON).and(self.needs);
+        let ([(mut survey, policy)], images) = self.read([inputs], needs.and(Needs::WORK), false);
         let analyser = self.analyser(&images, &policy);
-        analyser.judged(None, &mut survey, needs);
-        let (mut report, baseline) = cubinspect_lint::record(survey, &policy, &previous);
+        analyser.recorded(&mut survey, needs);
+        let (mut report, baseline) = cubinspect_lint::record(survey, &policy, previous);
         let outcome = match baseline {
             Some(baseline) => {
-                files::replace(path, |out| write!(out, "{baseline}"))?;
+                update.finish(&baseline)?;
                 let own =
                     report.survey.rows().filter(|row| !policy.is_third_party(&row.kernel.name));
                 let (kernels, accepted) =
                     (counted(own.count(), "kernel"), counted(report.accepted, "finding"));
-                format!("wrote {}: {kernels} recorded, {accepted} accepted", path.display())
+                let worse = report.comparison.as_ref().map_or(0, |changes| changes.summary.worse);
+                let worse =
+                    (worse > 0).then(|| format!("; {} got worse", counted(worse, "kernel")));
+                let (path, worse) = (path.display(), worse.unwrap_or_default());
+                format!("wrote {path}: {kernels} recorded, {accepted} accepted{worse}")
             }
             None => format!(
                 "{} is left as it was: only a whole, successful build is recorded",
@@ -289,65 +276,71 @@ impl Session {
         Ok(report)
     }
 
-    /// Any file at this path is replaced, so it must be a baseline. With a filter, what the filter
-    /// leaves out is kept, so it must be a sound one.
-    fn previous_baseline(&self, path: &Path) -> Result<Baseline, Fault> {
-        if matches!(path.metadata().map(|file| file.len()), Err(_) | Ok(0)) {
-            return Ok(Baseline::default());
-        }
-        let text = files::read_text(path, MAX_BASELINE_BYTES)?;
-        match parse(path, &text) {
-            Err(_) if self.filter.is_all() && baseline::is_replaceable(&text) => {
-                Ok(Baseline::default())
+    /// Reads the sides of a comparison, and the policy of the last build among them.
+    fn read_sides(&self, sides: [Opened; 2], needs: Needs) -> ([Snapshot; 2], Policy<'_>, Images) {
+        let build = |survey| Snapshot::Build(Box::new(survey));
+        match sides {
+            [Opened::Build(old), Opened::Build(new)] => {
+                let ([(old, _), (new, policy)], images) = self.read([&old, &new], needs, true);
+                ([build(old), build(new)], policy, images)
             }
-            outcome => outcome,
+            [Opened::Baseline(old), Opened::Build(new)] => {
+                let ([(new, policy)], images) = self.read([&new], needs, true);
+                ([Snapshot::Baseline(old), build(new)], policy, images)
+            }
+            [Opened::Build(old), Opened::Baseline(new)] => {
+                let ([(old, policy)], images) = self.read([&old], needs, true);
+                ([build(old), Snapshot::Baseline(new)], policy, images)
+            }
+            [Opened::Baseline(old), Opened::Baseline(new)] => {
+                let (([], images), none) = (self.read([], needs, false), Facts::default());
+                ([old, new].map(Snapshot::Baseline), Policy::new(&self.settings, &none), images)
+            }
         }
     }
 
     /// What a gate cannot compare makes the answer incomplete.
-    pub(crate) fn diff(&self, old: &[Input], new: &[Input], gates: Gates) -> Compared {
-        let needs = self.settings.needs(true).and(Needs::COMPARISON).and(self.needs);
-        let ([(mut old, _), (mut new, policy)], images) = self.read([old, new], needs, true);
-        let analyser = self.analyser(&images, &policy);
-        if self.has_page {
-            analyser.judged(None, &mut new, needs);
-            analyser.required(&mut new, needs);
+    pub(crate) fn diff(
+        &self,
+        old: Vec<Input>,
+        new: Vec<Input>,
+        gates: Gates,
+    ) -> Result<Compared, Fault> {
+        let sides = [baseline_file::open(old)?, baseline_file::open(new)?];
+        if self.has_page && matches!(sides[1], Opened::Baseline(_)) {
+            return Err(Fault::PageOfBaseline);
         }
-        let mut comparison = cubinspect_lint::compare_builds(&old, &new, &policy);
-        if !comparison.to_analyse.is_empty() {
-            analyser.changed(Some(&mut old), &mut new, &comparison.to_analyse, needs);
-            comparison = cubinspect_lint::compare_builds(&old, &new, &policy);
+        let needs = self.settings.needs(true).and(Needs::COMPARISON).and(self.needs);
+        let ([mut old, mut new], policy, images) = self.read_sides(sides, needs);
+        let analyser = self.analyser(&images, &policy);
+        if let Some(new) = new.survey_mut().filter(|_| self.has_page) {
+            analyser.judged(None, new, needs);
+            analyser.required(new, needs);
+        }
+        let mut comparison = old.compare(&new, &self.filter, &policy);
+        let pairs = std::mem::take(&mut comparison.to_analyse);
+        if !pairs.is_empty() {
+            match (old.survey_mut(), new.survey_mut()) {
+                (old, Some(new)) => analyser.changed(old, new, &pairs, needs),
+                (Some(old), None) => {
+                    let olds = Vec::from_iter(pairs.iter().map(|[old, _]| *old));
+                    analyser.kernels(old, &olds, needs.and(Needs::WORK));
+                }
+                (None, None) => {}
+            }
+            comparison = old.compare(&new, &self.filter, &policy);
         }
         let (answer, code_changes) =
             cubinspect_lint::diff(comparison, [&old, &new], &policy, gates);
-        let mut report = self.has_page.then(|| cubinspect_lint::assess(new, &policy, None));
+        let mut report = match new {
+            Snapshot::Build(new) if self.has_page => {
+                Some(cubinspect_lint::assess(*new, &policy, None))
+            }
+            _ => None,
+        };
         if let Some(report) = &mut report {
             self.feature(report, Some(&answer.value), &analyser);
         }
-        Compared { answer, code_changes, report }
+        Ok(Compared { answer, code_changes, report })
     }
-}
-
-/// What a build is compared with.
-enum Old {
-    Committed(Baseline),
-    /// A saved report or a build.
-    Build(Input),
-}
-
-fn parse(path: &Path, text: &str) -> Result<Baseline, Fault> {
-    text.parse().map_err(|cause| Fault::Baseline { path: path.to_owned(), cause })
-}
-
-/// The start of a file, and the rest of it.
-fn open(path: &Path) -> std::io::Result<(Vec<u8>, File)> {
-    let (mut file, mut head) = (File::open(path)?, Vec::new());
-    file.by_ref().take(64 << 10).read_to_end(&mut head)?;
-    Ok((head, file))
-}
-
-fn is_baseline(head: &[u8]) -> bool {
-    let mut text = Vec::new();
-    files::decoded(head).read_to_end(&mut text).is_ok()
-        && baseline::has_title(&String::from_utf8_lossy(&text))
 }

@@ -12,8 +12,7 @@ use cubinspect_store::{KernelRecord, Worked};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::baseline::gate::{self, OldSide};
-use crate::baseline::{Reference, Scope, update};
+use crate::baseline::{Reference, Scope, gate, update};
 use crate::explained;
 use crate::finding::Finding;
 use crate::judge::{Judge, Outcome};
@@ -34,7 +33,12 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// How many more the baseline accepts.
     pub accepted: usize,
+    /// For an update, those of them that it did not accept before.
+    pub newly_accepted: Vec<Finding>,
+    /// For an update, it is made with no tolerance.
     pub comparison: Option<Comparison>,
+    /// True if it has been recorded in the baseline.
+    pub is_recorded: bool,
     /// True if that is with a committed baseline, which can be updated.
     pub has_baseline_file: bool,
     /// The kernels that the HTML page shows in detail.
@@ -93,26 +97,27 @@ pub fn assess(
     if let Some((reference, comparison)) = reference.zip(comparison.as_ref()) {
         findings.extend(judge.compared(comparison));
         explained::drop_repeated(&mut findings, comparison);
-        let of_reference = reference.caveats();
+        let of_reference = reference.old.caveats();
         let is_read = of_reference.is_complete() && survey.facts().caveats.is_complete();
         caveats = caveats.and(&of_reference);
-        let old = if reference.is_baseline() { OldSide::BASELINE } else { OldSide::BUILD };
+        let kernels = Vec::from_iter(&survey.facts().kernels);
         // Where a side could not be read, or nothing is selected, the cause is said already.
-        match policy.settings.level(RuleId::Regression) {
-            _ if !is_read || survey.selected().is_empty() && !caveats.is_complete() => {}
-            Level::Deny => {
-                caveats.unanswered.extend(gate::unanswered(comparison, &survey, policy, old))
+        if is_read && (!survey.selected().is_empty() || caveats.is_complete()) {
+            caveats.unanswered.extend(gate::mismatch(comparison));
+            if policy.settings.level(RuleId::Regression) == Level::Deny {
+                caveats.unanswered.extend(gate::uncompared_values(comparison, &kernels, policy));
             }
-            _ => caveats.unanswered.extend(gate::mismatch(comparison, old)),
         }
         if is_read && policy.settings.denies(RuleId::CodeChange) {
-            caveats.unanswered.extend(gate::uncompared_code(comparison, &survey, policy, old));
+            caveats.unanswered.extend(gate::uncompared_code(comparison, &kernels, policy));
         }
         caveats.notes.extend_from_slice(&policy.settings.notes);
         let is_gate = policy.settings.level(RuleId::Regression) != Level::Allow;
-        caveats.notes.extend(gate::without_work(comparison, is_gate && !reference.is_outdated()));
+        caveats
+            .notes
+            .extend(gate::without_work(comparison, is_gate && !reference.old.is_outdated()));
     }
-    let has_baseline_file = reference.is_some_and(Reference::is_baseline);
+    let has_baseline_file = comparison.as_ref().is_some_and(|each| each.is_with_baseline);
     Report {
         accepted,
         comparison,
@@ -123,16 +128,28 @@ pub fn assess(
 
 /// Judges a survey, accepts its findings, and returns the baseline that records them. That is
 /// `None` unless the build is whole and succeeded.
-pub fn record(survey: Survey, policy: &Policy, previous: &Baseline) -> (Report, Option<Baseline>) {
+pub fn record(survey: Survey, policy: &Policy, previous: Baseline) -> (Report, Option<Baseline>) {
     let Outcome { findings, gaps, .. } = Judge::new(&survey, policy).judge();
-    let caveats = own_caveats(&survey, policy, true).with(unknown_values::unanswered(gaps));
-    let (accepted, refused): (Vec<_>, Vec<_>) =
+    let changes = update::changes(&previous, &survey, policy);
+    let caveats = own_caveats(&survey, policy, true)
+        .with(unknown_values::unanswered(gaps))
+        .with(gate::left_out(changes.left_out))
+        .with(gate::only_third_parties(&changes));
+    let (mut accepted, refused): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|finding| Scope::of(finding, policy).is_some());
     let report =
         Report { accepted: accepted.len(), ..Report::new(survey, policy, refused, caveats) };
-    let is_sound = report.caveats.is_complete() && report.errors() == 0;
-    let baseline = is_sound.then(|| update::baseline(&report.survey, policy, &accepted, previous));
-    (report, baseline)
+    if !report.caveats.is_complete() || report.errors() > 0 {
+        return (report, None);
+    }
+    let baseline = update::baseline(&report.survey, policy, &accepted, &previous, &changes);
+    let is_first = previous.files.is_empty();
+    let previous = Reference::of_baseline(previous);
+    let was_accepted = previous.acceptor(&report.survey, &changes, policy);
+    accepted.retain(move |finding| !was_accepted(finding));
+    rank(&mut accepted, &report.survey);
+    let comparison = (!is_first).then_some(changes);
+    (Report { newly_accepted: accepted, comparison, is_recorded: true, ..report }, Some(baseline))
 }
 
 fn own_caveats(survey: &Survey, policy: &Policy, has_baseline: bool) -> Caveats {
@@ -142,6 +159,22 @@ fn own_caveats(survey: &Survey, policy: &Policy, has_baseline: bool) -> Caveats 
     caveats.with(unused_settings::idle_rules(policy.settings, has_baseline))
 }
 
+/// Puts the most important first.
+fn rank(findings: &mut [Finding], survey: &Survey) {
+    profiled::weigh(findings, survey);
+    findings.sort_by_key(|f| {
+        (
+            f.rule != RuleId::DebugBuild,
+            f.severity,
+            f.rule,
+            f.aspect.filter(|_| f.rule != RuleId::Regression),
+            Reverse((f.launched != Some(false), f.time_share.map(f64::to_bits))),
+            Reverse(f.is_in_loop),
+            Reverse(f.value),
+        )
+    });
+}
+
 impl Report {
     fn new(
         survey: Survey,
@@ -149,18 +182,7 @@ impl Report {
         mut findings: Vec<Finding>,
         caveats: Caveats,
     ) -> Report {
-        profiled::weigh(&mut findings, &survey);
-        findings.sort_by_key(|f| {
-            (
-                f.rule != RuleId::DebugBuild,
-                f.severity,
-                f.rule,
-                f.aspect.filter(|_| f.rule != RuleId::Regression),
-                Reverse((f.launched != Some(false), f.time_share.map(f64::to_bits))),
-                Reverse(f.is_in_loop),
-                Reverse(f.value),
-            )
-        });
+        rank(&mut findings, &survey);
         let is_on = |rule: &RuleId| policy.settings.level(*rule) != Level::Allow;
         Report {
             labels: survey.facts().labels.clone(),
@@ -168,6 +190,8 @@ impl Report {
             rules: RuleId::ALL.iter().copied().filter(is_on).collect(),
             findings,
             accepted: 0,
+            newly_accepted: Vec::new(),
+            is_recorded: false,
             comparison: None,
             has_baseline_file: false,
             featured: Vec::new(),

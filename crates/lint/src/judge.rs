@@ -337,6 +337,7 @@ impl<'a> Judge<'a> {
         active: &Active,
         Regression { mut problem, kernel, arch, artifact }: Regression,
     ) -> Option<Finding> {
+        let severity = if problem.is_uncertain { Severity::Warning } else { active.severity };
         let finding = match kernel.map(|id| self.survey.row(id)) {
             Some(row)
                 if active.rule == RuleId::CodeChange
@@ -349,18 +350,13 @@ impl<'a> Judge<'a> {
                     .kernel
                     .worst_spill_site()
                     .filter(|_| problem.aspect == Some(cubinspect_model::metric::SPILLS.name));
-                Finding::of_kernel(active.rule, active.severity, problem, row)
+                Finding::of_kernel(active.rule, severity, problem, row)
             }
             None => {
                 let modules = &self.survey.facts().modules;
                 let module =
                     modules.iter().find(|module| Some(&module.artifact) == artifact.as_ref());
-                Finding::of_module(
-                    active.rule,
-                    active.severity,
-                    problem,
-                    module.or(modules.first())?,
-                )
+                Finding::of_module(active.rule, severity, problem, module.or(modules.first())?)
             }
         };
         Some(Finding { arch, artifact: artifact.unwrap_or(finding.artifact), ..finding })

@@ -25,8 +25,8 @@ mod unknown_values;
 mod unused_settings;
 
 pub use assessment::{Improvement, Report, Summary, assess, record};
-pub use baseline::Reference;
-pub use baseline::gate::{Gates, compare_builds, diff};
+pub use baseline::gate::{Gates, diff};
+pub use baseline::{Reference, Snapshot};
 pub use budgets::Budgets;
 pub use config::{Config, ConfigError};
 pub use finding::Finding;

@@ -47,6 +47,7 @@ registry! {
     RegisterPool => register_pool,
     Regression => regression,
     CodeChange => code_change,
+    StaleBaseline => stale_baseline,
     Budget => budget,
     Instruction => instruction,
     MissingTarget => missing_target,

@@ -135,6 +135,8 @@ pub(crate) struct Problem {
     pub(crate) location: Option<Location>,
     /// True if it can be lived with: then it is an error only if the user denies the rule.
     pub(crate) is_avoidable: bool,
+    /// True if it rests on a guess: then it is never more than a warning.
+    pub(crate) is_uncertain: bool,
     /// True if it lies in a loop: then it is listed before the rule's other findings.
     pub(crate) is_in_loop: bool,
 }

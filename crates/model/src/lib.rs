@@ -36,6 +36,7 @@ mod banks;
 mod caveats;
 mod code;
 mod diagnostic;
+mod evidence;
 mod facts;
 mod globs;
 pub mod graph;
@@ -75,6 +76,7 @@ pub use code::opcodes::{OpcodeCount, OpcodeSummary, Opcodes, UNKNOWN_MODIFIERS};
 pub use code::request::{CodeAnalysis, CodeDepth, CodeRequest};
 pub use cubinspect_names::{KernelName, Name, Names, Pattern, PatternSet};
 pub use diagnostic::{Diagnostic, DiagnosticKind};
+pub use evidence::{Compilation, PairingEvidence};
 pub use facts::{Facts, InputCounts};
 pub use globs::{GlobError, PathGlobs};
 pub use ids::{ImageId, KernelId, ModuleId};
@@ -84,7 +86,7 @@ pub use launch::{
     Dim3, FrameworkLaunch, Launch, LaunchSource, Limiter, Occupancy, Specialization, TritonMetadata,
 };
 pub use missing::Missing;
-pub use module::{Function, Host, Module, ModuleKind, Unit, UnsupportedInstruction};
+pub use module::{Filtered, Function, Host, Module, ModuleKind, Unit, UnsupportedInstruction};
 pub use needs::Needs;
 pub use problem_size::{Argument, ProblemSize};
 pub use profile::{

@@ -56,6 +56,8 @@ pub struct Module {
     pub kernels_left_out: bool,
     /// True if a report was saved under `--arch`, so that its fatbin may hold further images.
     pub siblings_left_out: bool,
+    /// Set if a report was saved with a filter that left out some of its kernels.
+    pub filtered: Option<Box<Filtered>>,
     /// Device functions.
     pub functions: Vec<Function>,
     /// What the compiler said, for a log.
@@ -68,6 +70,15 @@ pub struct UnsupportedInstruction {
     pub opcode: Text,
     /// The targets that have it.
     pub targets: Vec<Arch>,
+}
+
+/// What a saved report says of an image that it does not list whole.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Filtered {
+    /// How many kernels the image has.
+    pub of_kernels: usize,
+    /// The options that chose among them. Null if `--arch` left them all out.
+    pub by: Option<Vec<String>>,
 }
 
 impl Module {

@@ -6,6 +6,7 @@
 //! This crate is internal to cubinspect and has no stable API.
 
 mod canonical;
+mod contrast;
 mod cutlass;
 mod demangle;
 mod display;
@@ -20,6 +21,7 @@ mod stable;
 mod tree;
 
 pub use canonical::CanonicalName;
+pub use contrast::contrast;
 pub use interner::Names;
 pub use kernel_name::KernelName;
 pub use name::{DisplayNames, Name};

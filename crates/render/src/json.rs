@@ -34,6 +34,8 @@ struct Document<'a> {
     profile: Option<ProfileRecord<'a>>,
     /// The most important first.
     findings: Vec<Finding>,
+    /// With `--update-baseline`, the findings that the baseline did not accept before.
+    newly_accepted: Vec<Finding>,
     /// What got better since the baseline.
     improvements: Vec<Improvement>,
     /// All that changed since the baseline, as `cubinspect diff` gives it.
@@ -64,11 +66,13 @@ pub fn report(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Res
         .filter(|&id| !survey.is_selected(id))
         .map(|id| survey.facts()[id].module)
         .collect();
+    let filtered = survey.filtered_modules();
     let module = |text: &mut Vec<u8>, module: &Module| {
         Ok(ModuleRecord::new(
             module,
             |name| survey.filter().names(name),
             left_out.contains(&module.id),
+            filtered.get(&module.id).cloned(),
         )
         .write_json(text)?)
     };
@@ -78,6 +82,7 @@ pub fn report(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Res
     })?;
     member(out, "profile", &survey.workload().map(|all| all.record(|id| survey.is_selected(id))))?;
     list(out, "findings", &report.findings, compact)?;
+    list(out, "newly_accepted", &report.newly_accepted, compact)?;
     list(out, "improvements", &report.improvements(), compact)?;
     member(out, "comparison", &report.comparison)?;
     list(out, "unreadable", &caveats.unreadable, compact)?;

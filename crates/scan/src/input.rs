@@ -19,6 +19,8 @@ pub enum Input {
         kernel: Option<String>,
         launch: Option<FrameworkLaunch>,
     },
+    /// A pipe whose start has been read already.
+    Pipe { path: PathBuf, head: Arc<[u8]>, rest: Arc<std::fs::File> },
 }
 
 impl Input {
@@ -28,7 +30,7 @@ impl Input {
 
     pub fn name(&self) -> Artifact {
         match self {
-            Input::Path(path) => artifact(path),
+            Input::Path(path) | Input::Pipe { path, .. } => artifact(path),
             Input::Bytes { name, .. } => name.as_str().into(),
         }
     }

@@ -26,6 +26,8 @@ struct Listed {
     path: PathBuf,
     /// Its contents, if it lies on no disk.
     bytes: Option<Arc<[u8]>>,
+    /// The start and the rest of it, if it is a pipe that is open already.
+    pipe: Option<(Arc<[u8]>, Arc<File>)>,
     artifact: Artifact,
     is_named: bool,
     is_link: bool,
@@ -94,6 +96,11 @@ fn list(inputs: &[Input], options: &Options) -> (Vec<Listed>, Found) {
     for input in inputs {
         let path = match input {
             Input::Path(path) => path,
+            Input::Pipe { path, head, rest } => {
+                let pipe = Some((head.clone(), rest.clone()));
+                files.push(Listed { pipe, ..Listed::new(path.clone(), true, false) });
+                continue;
+            }
             Input::Bytes { name, bytes, kernel, launch } => {
                 if kernel.is_some() || launch.is_some() {
                     let kind = SidecarKind::Compiled { kernel: kernel.clone(), launch: *launch };
@@ -162,7 +169,15 @@ fn once_each(files: Vec<Listed>, seen: &mut HashSet<Result<Identity, PathBuf>>) 
 
 impl Listed {
     fn new(path: PathBuf, is_named: bool, is_link: bool) -> Listed {
-        Listed { artifact: artifact(&path), path, bytes: None, is_named, is_link, exempt_len: 0 }
+        Listed {
+            artifact: artifact(&path),
+            path,
+            bytes: None,
+            pipe: None,
+            is_named,
+            is_link,
+            exempt_len: 0,
+        }
     }
 
     /// A pipe cannot be looked at ahead, and so may hold anything.
@@ -217,6 +232,9 @@ impl Listed {
         if let Some(bytes) = &self.bytes {
             allowance.earn(bytes.len() as u64);
             return Ok((scan.read(&source, Content::Bytes(bytes)), bytes.len() as u64));
+        }
+        if let Some((head, rest)) = &self.pipe {
+            return Ok(read_pipe(&mut head.chain(&**rest)));
         }
         if self.path.as_os_str() == STDIN {
             return Ok(read_pipe(&mut io::stdin()));

@@ -42,6 +42,41 @@ pub fn is_same_file(a: &Path, b: &Path) -> bool {
     place(a).is_some_and(|a| Some(a) == place(b))
 }
 
+/// Keeps others from [locking](lock) the same file until it is dropped.
+#[must_use]
+pub struct Lock {
+    _file: Option<tempfile::NamedTempFile>,
+}
+
+/// Creates `FILE.lock`, as git does. It fails at once if that exists.
+pub fn lock(path: &Path) -> Result<Lock, FileError> {
+    let create = || {
+        if fs::metadata(path).is_ok_and(|file| !file.is_file()) {
+            return Ok(None);
+        }
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = target.parent().unwrap_or(&target);
+        fs::create_dir_all(folder)?;
+        let name = target.file_name().unwrap_or_default();
+        match tempfile::Builder::new()
+            .prefix(name)
+            .suffix(".lock")
+            .rand_bytes(0)
+            .tempfile_in(folder)
+        {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                Err(io::Error::other(format!(
+                    "another update is writing it. Run this one again; if no other is running, delete {}.lock",
+                    target.display()
+                )))
+            }
+            file => file.map(Some),
+        }
+    };
+    let refuse = |cause| FileError { verb: "write", path: path.to_owned(), cause };
+    Ok(Lock { _file: create().map_err(refuse)? })
+}
+
 /// Replaces a file in one step, so that no reader ever sees half of it.
 pub fn replace(
     path: &Path,

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use cubinspect_model::{
     AccessSummary, Arch, Artifact, Banks, CodeDigest, CodeFacts, CodeHash, CodeSpill, CostCount,
-    Diagnostic, Dim3, EarlyLoad, FrameworkLaunch, Function, Host, InstructionMix, Kernel,
+    Diagnostic, Dim3, EarlyLoad, Filtered, FrameworkLaunch, Function, Host, InstructionMix, Kernel,
     KernelKind, KernelName, Location, Module, ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary,
     ProblemSize, ProfiledLaunch, RegisterCap, Reporter, Specialization, SpillSite, Text,
     TritonMetadata, UnsupportedInstruction, WgmmaSerialization, Work,
@@ -344,6 +344,8 @@ record! {
         /// For PTX whose kernels are not listed, their names. Null if they are taken to be those of
         /// the cubin for the same capability in its fatbin.
         entries: Option<Vec<Name>>,
+        /// Null unless the report's filter left out some of its kernels.
+        filtered: Option<Box<Filtered>>,
         /// Device functions.
         functions: Vec<Function>,
         /// What the compiler said, for a log.
@@ -361,8 +363,10 @@ impl ModuleRecord {
         module: &Module,
         is_kept: impl Fn(&KernelName) -> bool,
         kernels_left_out: bool,
+        filtered: Option<Filtered>,
     ) -> ModuleRecord {
         let mut record = ModuleRecord::with_facts(module);
+        record.filtered = record.filtered.or(filtered.map(Box::new));
         record.kernels_left_out = Some(kernels_left_out || module.kernels_left_out);
         record
             .diagnostics

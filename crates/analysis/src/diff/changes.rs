@@ -14,7 +14,7 @@ use super::deltas::Deltas;
 use super::opcodes::{self, OpcodeChanges};
 use super::side::SideKernel;
 use super::targets::TargetLoss;
-use super::{conflicts, edits};
+use super::{conflicts, edits, provenance};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -52,6 +52,7 @@ pub enum Basis {
     /// Another name, with equal or near code, or a like name and the same interface.
     Renamed,
     /// One more, or one fewer, of a name that several kernels share.
+    #[serde(rename = "namesake")]
     SameName,
     /// Its template is compared as a whole.
     Family,
@@ -81,6 +82,9 @@ pub struct Change {
     pub cause: Option<usize>,
     /// It lost a block for less work, or to be rid of spills in a loop, which is no regression.
     pub trade_off: bool,
+    /// Where nothing states its block size, and it lost blocks at only some: those sizes. That is a
+    /// warning.
+    pub worse_at_block_sizes: Vec<u32>,
     /// Its machine code is known to differ.
     pub code_changed: bool,
     /// Null if it has no pair, or if a side does not tell.
@@ -101,6 +105,12 @@ pub struct Change {
     /// True if they name instructions or bank conflicts that came or went.
     #[serde(skip)]
     pub has_edits: bool,
+    /// What is said of `worse_at_block_sizes`.
+    #[serde(skip)]
+    pub warning: Option<String>,
+    /// All that got worse, if a tolerance can cover each.
+    #[serde(skip)]
+    pub tolerable: Option<Vec<Aspect>>,
     /// What moved most.
     #[serde(skip)]
     pub aspect: Option<Aspect>,
@@ -111,6 +121,11 @@ pub struct Change {
 }
 
 impl Change {
+    /// True if a baseline of the old build would gain or lose a kernel by it.
+    pub fn adds_or_removes_kernel(&self) -> bool {
+        self.basis != Basis::Name && (self.old.is_some() || self.new.is_some())
+    }
+
     /// True if code of the old build is known to have no equivalent in the new one.
     pub fn breaks_equivalence(&self) -> bool {
         self.code_change == Some(CodeChange::Different)
@@ -165,16 +180,34 @@ impl<'a> Draft<'a> {
         self.old.zip(self.new).filter(|_| !matches!(self.basis, Basis::SameName | Basis::Family))
     }
 
+    fn tolerable(&self) -> Option<Vec<Aspect>> {
+        let is_tolerable = |aspect: &Aspect| match aspect {
+            Aspect::Spills | Aspect::Occupancy | Aspect::Code => true,
+            Aspect::Stack => !self.subject.kernel().has_open_ended_stack(),
+            Aspect::Work => !self.deltas.is_work_intolerable,
+            _ => false,
+        };
+        let worse = self.deltas.moved.iter().filter(|delta| delta.is_worse);
+        let mut aspects: Vec<_> = worse.map(|delta| delta.aspect).collect();
+        aspects.sort_unstable();
+        aspects.dedup();
+        aspects.iter().all(is_tolerable).then_some(aspects)
+    }
+
     /// `None` if nothing changed.
     pub(super) fn into_change(self) -> Option<Change> {
         let pair = self.pair();
+        let tolerable = self.tolerable();
         let code_change = pair.and_then(|(old, new)| CodeChange::between(old, new).ok());
         let Draft {
             old,
             new,
             subject,
             basis,
-            deltas: Deltas { mut moved, remarks, is_trade_off, target_loss, work_ratio, .. },
+            deltas:
+                Deltas {
+                    mut moved, remarks, is_trade_off, target_loss, work_ratio, partial_loss, ..
+                },
             ..
         } = self;
         moved.sort_by_key(|delta| (!delta.is_worse, Reverse(delta.weight)));
@@ -186,6 +219,7 @@ impl<'a> Draft<'a> {
         let weight = weight.map(|delta| delta.weight).sum();
 
         let mut reasons: Vec<_> = moved.into_iter().map(|delta| delta.message).collect();
+        reasons.extend(partial_loss.iter().map(|loss| loss.message.clone()));
         if let Some((old, new)) = both.filter(|_| reasons.is_empty()) {
             reasons = harmless_moves(old, new);
             reasons.extend(
@@ -194,21 +228,18 @@ impl<'a> Draft<'a> {
             );
         }
         reasons.extend(remarks);
-        let provenance =
-            both.and_then(|(old, new)| provenance(old, new, basis, self.is_whole_family));
+        let pairing = both.and_then(|(old, new)| how_paired(old, new, basis, self.is_whole_family));
         let mut edits =
             Vec::from_iter(pair.and_then(|(old, new)| opcodes::lost_tensor_cores(old, new)));
         let has_lost_tensor_cores = !edits.is_empty();
         let mut likely_cause = None;
         if let Some((old, new)) = both.filter(|_| !reasons.is_empty() && basis != Basis::Family) {
             edits.extend(edits::new_costs(old, new));
-            if let Some((old, new)) = old.row().zip(new.row()) {
-                if code_changed {
-                    edits.extend(opcodes::narrower_accesses(old, new));
-                    edits.extend(conflicts::new_and_gone(old, new));
-                }
-                likely_cause = edits::likely_cause(old, new);
+            if let Some((old, new)) = old.row().zip(new.row()).filter(|_| code_changed) {
+                edits.extend(opcodes::narrower_accesses(old, new));
+                edits.extend(conflicts::new_and_gone(old, new));
             }
+            likely_cause = edits::likely_cause(old, new);
         }
         let has_edits = !edits.is_empty();
         edits.extend(likely_cause);
@@ -216,17 +247,20 @@ impl<'a> Draft<'a> {
         let different = rows.filter(|_| code_change == Some(CodeChange::Different));
         let has_news = is_trade_off || !edits.is_empty();
         reasons.append(&mut edits);
-        reasons.extend(provenance);
+        reasons.extend(pairing);
         let status = match (first, old, new) {
             (Some((true, _)), ..) if !self.is_exempt => Status::Worse,
             (_, None, Some(_)) => Status::Added,
             (_, _, None) => Status::Removed,
             _ if matches!(basis, Basis::SameName | Basis::Family) => Status::Added,
-            (Some((false, _)), ..) if !has_lost_tensor_cores => Status::Improved,
+            (Some((false, _)), ..) if !has_lost_tensor_cores && partial_loss.is_none() => {
+                Status::Improved
+            }
             _ if reasons.is_empty() => return None,
             _ => Status::Changed,
         };
         let old = old.filter(|_| status != Status::Added);
+        let partial_loss = partial_loss.filter(|_| status != Status::Worse && !self.is_exempt);
         let code = |side: Option<&SideKernel>| {
             side.map_or(Some(0), |row| i64::try_from(row.kernel().code_bytes?).ok())
         };
@@ -240,6 +274,9 @@ impl<'a> Draft<'a> {
             basis,
             old_name: old.and_then(|row| row.kernel().symbol().cloned()),
             old_artifact: old.map(|row| row.kernel().artifact.clone()),
+            warning: partial_loss.as_ref().map(|_| reasons.join("; ")),
+            worse_at_block_sizes: partial_loss.map(|loss| loss.sizes).unwrap_or_default(),
+            tolerable,
             reasons: if status == Status::Added { Vec::new() } else { reasons },
             cause: None,
             has_news,
@@ -286,8 +323,8 @@ fn harmless_moves(old: &SideKernel, new: &SideKernel) -> Vec<String> {
     moves
 }
 
-/// What the reader must know of how the two were paired.
-fn provenance(
+/// How the two were paired, unless that is plain.
+fn how_paired(
     old: &SideKernel,
     new: &SideKernel,
     basis: Basis,
@@ -296,9 +333,7 @@ fn provenance(
     let (was, now) = (old.kernel(), new.kernel());
     match basis {
         Basis::Renamed => Some(format!("it was named {}", was.display_name())),
-        Basis::Arguments => {
-            Some(format!("its template arguments changed from {}", was.display_name()))
-        }
+        Basis::Arguments => Some(provenance::of_arguments(old, new)),
         Basis::Moved => Some(format!("it was in {}", was.artifact)),
         Basis::SameName => Some("against the nearest kernel of this name".to_owned()),
         Basis::Family if !is_whole_family => Some(
@@ -309,6 +344,6 @@ fn provenance(
             "its instances could not be paired, so {} is compared as a whole family",
             now.name.family()
         )),
-        _ => (was.arch != now.arch).then(|| format!("it was built for {}", Arch::label(was.arch))),
+        _ => provenance::of_architecture(old, new),
     }
 }

@@ -35,7 +35,10 @@ impl CodeChange {
             return Ok(if was == now { CodeChange::Equivalent } else { CodeChange::Different });
         }
         // Older baselines let the size of the code drift.
-        let is_size_exact = old.row().is_some() || was.code_digest.is_some();
+        let is_size_exact = [old, new].iter().all(|side| {
+            let kernel = side.kernel();
+            side.row().is_some() || kernel.code_digest.is_some() || kernel.code_hash.is_some()
+        });
         let has_other_instructions = is_size_exact && differ(&was.code_bytes, &now.code_bytes)
             || differ(&was.instruction_mix, &now.instruction_mix);
         let refers_to_others = was.code_hash.is_some() && was.code_hash == now.code_hash;

@@ -11,12 +11,13 @@ use serde::Serialize;
 use super::causes::{self, Cause};
 use super::changes::{Basis, Change, Status};
 use super::deltas::code_growth;
-use super::keys::{Entry, FileKey, Sides};
+use super::keys::{Entry, Sides};
 use super::pairing::{Pairing, pair};
 use super::side::Side;
 use super::terms::Terms;
 use super::third_party::{self, FamilyTotals};
-use super::verdicts::{Former, Gap, Judge, Lacking, Verdicts};
+use super::timing::{self, Timing};
+use super::verdicts::{Former, Gap, Judge, Lacking, LeftOut, Verdicts};
 use super::work::WithoutWork;
 
 /// What `cubinspect diff` prints.
@@ -29,6 +30,13 @@ pub struct Comparison {
     /// The worst first. Kernels that did not change are not listed.
     pub changes: Vec<Change>,
     pub third_party: Vec<FamilyTotals>,
+    /// Null unless both sides have a profile.
+    pub timing: Option<Timing>,
+    #[serde(skip)]
+    pub left_out: LeftOut,
+    /// True if the old side is a committed baseline.
+    #[serde(skip)]
+    pub is_with_baseline: bool,
     /// For every new kernel that has one, whether or not the filter keeps it.
     #[serde(skip)]
     pub formers: HashMap<KernelId, Former>,
@@ -90,6 +98,8 @@ pub struct Overlap {
     pub vanished: usize,
     /// New kernels that nothing ties to the old build.
     pub unmatched: usize,
+    /// The new kernels that none of the above count.
+    pub third_party: usize,
 }
 
 impl Comparison {
@@ -101,7 +111,7 @@ impl Comparison {
 pub fn compare(old: &Side, new: &Side, terms: &dyn Terms) -> Comparison {
     let mut sides = Sides::new(old, new, terms);
     let pairing = pair(&mut sides, old, new);
-    let mut verdicts = Judge::new(new, &sides, terms).judge(&pairing);
+    let mut verdicts = Judge::new([old, new], &sides, terms).judge(&pairing);
     let (old_foreign, new_foreign) = (foreign(&sides.old), foreign(&sides.new));
     let mut limits = code_limits(&sides, terms, &mut verdicts);
 
@@ -114,7 +124,24 @@ pub fn compare(old: &Side, new: &Side, terms: &dyn Terms) -> Comparison {
         to_analyse,
         without_work,
         kept_old,
+        left_out,
     } = verdicts;
+    let unpaired = changes.iter().filter(|change| change.basis == Basis::Unpaired);
+    let (unmatched, vanished): (Vec<_>, Vec<_>) = unpaired.partition(|change| change.new.is_some());
+    let overlap = Overlap {
+        old_kernels: kept_old.len(),
+        new_kernels: selected(&sides.new).count() - new_foreign.len(),
+        vanished: vanished.len(),
+        unmatched: unmatched.len(),
+        third_party: new_foreign.len(),
+    };
+    // A kernel that a profile lacks may be built all the same.
+    let (lacks_old, lacks_new) = (old.is_profile(), new.is_profile());
+    changes.retain(|change| match change.status {
+        Status::Added => !lacks_old,
+        Status::Removed => !lacks_new,
+        _ => true,
+    });
     changes.sort_by_key(|c| (c.status, Reverse((c.weight, c.code_bytes_change.map(i64::abs)))));
     let mut causes = causes::fold(&mut changes);
     // A debug build explains any growth.
@@ -140,20 +167,15 @@ pub fn compare(old: &Side, new: &Side, terms: &dyn Terms) -> Comparison {
         new_archive_bytes: new.archive_bytes(),
         code_regression,
     };
-    let unpaired = changes.iter().filter(|change| change.basis == Basis::Unpaired);
-    let (unmatched, vanished): (Vec<_>, Vec<_>) = unpaired.partition(|change| change.new.is_some());
-    let overlap = Overlap {
-        old_kernels: kept_old.len(),
-        new_kernels: selected(&sides.new).count() - new_foreign.len(),
-        vanished: vanished.len(),
-        unmatched: unmatched.len(),
-    };
     Comparison {
         summary,
-        files: FileChanges {
-            added: unpaired_files(&sides.new),
-            removed: unpaired_files(&sides.old),
-            successors: successors(&sides),
+        files: match lacks_old || lacks_new {
+            true => FileChanges::default(),
+            false => FileChanges {
+                added: unpaired_files(&sides.new),
+                removed: unpaired_files(&sides.old),
+                successors: successors(&sides),
+            },
         },
         causes,
         changes,
@@ -161,6 +183,9 @@ pub fn compare(old: &Side, new: &Side, terms: &dyn Terms) -> Comparison {
             (!old.is_baseline()).then_some(&old_foreign),
             &new_foreign,
         ),
+        timing: timing::of(old, new, &sides, &pairing),
+        left_out,
+        is_with_baseline: old.is_baseline(),
         formers,
         kept_old,
         gaps,
@@ -184,6 +209,7 @@ fn whole_overlap(sides: &Sides, pairing: &Pairing, new: &Side) -> Overlap {
         new_kernels: sides.new.iter().filter(counts).count(),
         vanished: unpaired(&sides.old, &pairing.removed),
         unmatched: unpaired(&sides.new, &pairing.added),
+        third_party: sides.new.iter().filter(|entry| entry.is_third_party).count(),
     }
 }
 
@@ -200,8 +226,9 @@ fn foreign<'a, 'b>(entries: &'a [Entry<'b>]) -> Vec<&'a Entry<'b>> {
 }
 
 fn unpaired_files(entries: &[Entry]) -> Vec<Artifact> {
-    let unpaired = selected(entries)
-        .filter(|entry| entry.takes_part && !matches!(entry.file, FileKey::Paired(_)));
+    let unpaired = selected(entries).filter(|entry| {
+        entry.takes_part && (entry.paired_file().is_none() || entry.is_file_renamed)
+    });
     let names: IndexSet<_> = unpaired.map(|entry| &entry.kernel().artifact).collect();
     names.into_iter().cloned().collect()
 }

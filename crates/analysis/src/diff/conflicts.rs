@@ -1,11 +1,12 @@
 //! Bank conflicts that an edit brought or fixed.
 
+use cubinspect_model::units::counted;
 use cubinspect_model::{AccessSummary, Space, Waste};
 
 use crate::Row;
 use crate::accesses::{describe_place, fault};
 
-/// Of each of the new and the gone, the worst few are named.
+/// Of each of the new and the gone, the worst few are named and the rest counted.
 const NAMED: usize = 2;
 
 pub(super) fn new_and_gone(old: Row, new: Row) -> Vec<String> {
@@ -14,11 +15,13 @@ pub(super) fn new_and_gone(old: Row, new: Row) -> Vec<String> {
     };
     let describe =
         |waste: &Waste| format!("{} of the {}", fault(&waste.worst), describe_place(&waste.worst));
-    let fresh =
-        only_in(now, was).into_iter().take(NAMED).map(|waste| format!("new: {}", describe(waste)));
-    let gone =
-        only_in(was, now).into_iter().take(NAMED).map(|waste| format!("gone: {}", describe(waste)));
-    fresh.chain(gone).collect()
+    let mut said = Vec::new();
+    for (lead, all) in [("new", only_in(now, was)), ("gone", only_in(was, now))] {
+        said.extend(all.iter().take(NAMED).map(|waste| format!("{lead}: {}", describe(waste))));
+        let rest = all.len().checked_sub(NAMED).filter(|&rest| rest > 0);
+        said.extend(rest.map(|rest| format!("{lead}: {}", counted(rest, "more bank conflict"))));
+    }
+    said
 }
 
 /// Lines move, so conflicts are paired by their kind, and first by their line too.

@@ -2,9 +2,12 @@
 
 use cubinspect_model::metric::{self, Reading};
 use cubinspect_model::units::{counted, grouped, percent};
-use cubinspect_model::{Capability, Kernel, Launch, LaunchSource, Limiter, Missing, Occupancy};
+use cubinspect_model::{
+    Capability, Dim3, Kernel, KernelKind, Launch, LaunchSource, Limiter, Missing, Occupancy,
+};
 
 use super::aspect::Aspect;
+use super::block_sizes::{self, Loss, PartialLoss};
 use super::body;
 use super::side::SideKernel;
 use super::targets::TargetLoss;
@@ -37,6 +40,10 @@ pub(super) struct Deltas {
     pub(super) is_trade_off: bool,
     /// Each side's, where both are known and can launch.
     pub(super) occupancy: Option<[f64; 2]>,
+    /// A loss at only some of the block sizes that it may be launched with.
+    pub(super) partial_loss: Option<PartialLoss>,
+    /// True if its work is worse in a way that no tolerance covers.
+    pub(super) is_work_intolerable: bool,
     /// True if the body or the kind of build changed so that no value compares.
     pub(super) is_incomparable: bool,
     pub(super) work_ratio: Option<f64>,
@@ -74,42 +81,98 @@ pub(super) fn between(
         deltas.remarks.push("it has a body now, where it did nothing".to_owned());
         return Deltas { is_incomparable: true, ..deltas };
     }
-    let tolerances = terms.tolerances;
+    // Two GPUs hold other numbers of blocks, whatever the kernel.
+    if was.kind == KernelKind::Profile && now.kind == was.kind && was.arch != now.arch {
+        return Deltas { is_incomparable: true, ..deltas };
+    }
+    let standards =
+        Standards { occupancy: old, spills: old, loop_spills: old, stack: old, code: old };
+    deltas.resources(&standards, new, terms, gpu);
+    deltas
+}
+
+/// The old kernel that each metric is compared with.
+pub(super) struct Standards<'a> {
+    pub(super) occupancy: &'a SideKernel<'a>,
+    pub(super) spills: &'a SideKernel<'a>,
+    pub(super) loop_spills: &'a SideKernel<'a>,
+    pub(super) stack: &'a SideKernel<'a>,
+    pub(super) code: &'a SideKernel<'a>,
+}
+
+/// The old kernel at the launch that is `given` for the new one.
+pub(super) fn occupancy_before(
+    old: &SideKernel,
+    new: &SideKernel,
+    given: Launch,
+    gpu: Option<Capability>,
+) -> LaunchOccupancy {
+    let (was, now) = (old.kernel(), new.kernel());
     // A launch that only one side's profile records is no change: the new side's holds for both.
     let [ran_before, runs_now] = [old, new].map(SideKernel::longest_launch);
     let launched = if ran_before.is_some() == runs_now.is_some() { old } else { new };
     // Stated even where it is assumed, so that no other source of the old side replaces it.
-    let dynamic_shared =
-        launched.launch_occupancy().launch.dynamic_shared.or(Some((0, LaunchSource::Best)));
-    let given = Launch { dynamic_shared, ..terms.launch };
+    let stated = launched.launch_occupancy().launch.dynamic_shared.or(given.dynamic_shared);
+    let given = Launch { dynamic_shared: stated.or(Some((0, LaunchSource::Best))), ..given };
     // Virtual resources that the old side does not state are taken as unchanged.
     let is_unstated = was.virtual_resources.is_none() && now.virtual_resources > Some(0);
     let filled =
         is_unstated.then(|| Kernel { virtual_resources: now.virtual_resources, ..was.clone() });
     let was = filled.as_ref().unwrap_or(was);
-    let before = LaunchOccupancy::recorded(was, given, gpu, runs_now.and(ran_before.or(runs_now)));
-    let (before, after) = (before.occupancy(), new.launch_occupancy().occupancy());
-    deltas.occupancy((was, before), (now, after), tolerances.occupancy.unwrap_or(0.0));
-    deltas.spills(was, now, tolerances.spill_bytes.unwrap_or(0));
-    deltas.loop_spills(was, (now, after), tolerances.spill_bytes.unwrap_or(0));
-    let printed = |side: &SideKernel| side.work().map_or(0, |work| work.printf_stack_bytes);
-    let printed = printed(new).saturating_sub(printed(old));
-    deltas.stack(was, now, tolerances.stack_bytes.unwrap_or(0), printed.into());
-    match (tolerances.code_growth, was.code_bytes, now.code_bytes) {
-        (None, ..) => {}
-        (Some(limit), Some(was), Some(now)) => {
-            deltas.moved.extend(code_growth("code", was, now, limit))
-        }
-        (_, _, None) => deltas.new_lacks.push(Missing::Code),
-        (_, None, _) => deltas.old_lacks.push(Missing::Code),
-    }
-    deltas
+    LaunchOccupancy::recorded(was, given, gpu, runs_now.and(ran_before.or(runs_now)))
 }
 
 /// A kernel with its occupancy.
 type Placed<'a> = (&'a Kernel, Result<&'a Occupancy, Missing>);
 
 impl Deltas {
+    pub(super) fn resources(
+        &mut self,
+        old: &Standards,
+        new: &SideKernel,
+        KernelTerms { launch, tolerances, .. }: KernelTerms,
+        gpu: Option<Capability>,
+    ) {
+        let (now, after) = (new.kernel(), new.launch_occupancy().occupancy());
+        let before = occupancy_before(old.occupancy, new, launch, gpu);
+        let (was, tolerance) = (old.occupancy.kernel(), tolerances.occupancy.unwrap_or(0.0));
+        self.occupancy((was, before.occupancy()), (now, after), tolerance);
+        if let (Ok(before), Ok(after)) = (before.occupancy(), after)
+            && [before, after].iter().all(|fit| fit.block_size_source == LaunchSource::Best)
+        {
+            let at = |size| {
+                let block = Launch::new(Some(Dim3::linear(size)), None, LaunchSource::Best);
+                let placed = [
+                    occupancy_before(old.occupancy, new, block.or(launch), gpu),
+                    LaunchOccupancy::new(now, block.or(new.launch_occupancy().launch), gpu),
+                ];
+                let [was, now] = placed
+                    .map(|each| each.occupancy().ok().map(|fit| (fit.blocks_per_sm, fit.fraction)));
+                Some([was?, now?])
+            };
+            let loss = block_sizes::loss(before.block_size, tolerance, at);
+            if let Loss::Somewhere(mut loss) = loss {
+                loss.message += &moved_resources((was, before), (now, after));
+                self.moved.retain(|delta| delta.aspect != Aspect::Occupancy);
+                self.partial_loss = Some(loss);
+            }
+        }
+        let spill_tolerance = tolerances.spill_bytes.unwrap_or(0);
+        self.spills(old.spills.kernel(), now, spill_tolerance);
+        self.loop_spills(old.loop_spills.kernel(), (now, after), spill_tolerance);
+        let printed = |side: &SideKernel| side.work().map_or(0, |work| work.printf_stack_bytes);
+        let printed = printed(new).saturating_sub(printed(old.stack));
+        self.stack(old.stack.kernel(), now, tolerances.stack_bytes.unwrap_or(0), printed.into());
+        match (tolerances.code_growth, old.code.kernel().code_bytes, now.code_bytes) {
+            (None, ..) => {}
+            (Some(limit), Some(was), Some(now)) => {
+                self.moved.extend(code_growth("code", was, now, limit))
+            }
+            (_, _, None) => self.new_lacks.push(Missing::Code),
+            (_, None, _) => self.old_lacks.push(Missing::Code),
+        }
+    }
+
     pub(super) fn lose_target(&mut self, loss: TargetLoss) {
         self.moved.push(Delta::grave(Aspect::Architecture, loss.to_string()));
         self.target_loss = Some(loss);
@@ -175,8 +238,8 @@ impl Deltas {
     /// Makes a loss of occupancy, if there is one, a remark.
     pub(super) fn trade_occupancy(&mut self, gain: &str) {
         let lost = |delta: &Delta| delta.aspect == Aspect::Occupancy && delta.is_worse;
-        if let Some(at) = self.moved.iter().position(lost) {
-            let message = self.moved.remove(at).message;
+        let whole = self.moved.iter().position(lost).map(|at| self.moved.remove(at).message);
+        if let Some(message) = whole.or(self.partial_loss.take().map(|loss| loss.message)) {
             self.remarks.push(format!("a trade-off for {gain}: {message}"));
             self.is_trade_off = true;
         }
@@ -234,14 +297,15 @@ fn is_lost_to_registers(old: &Kernel, (new, occupancy): Placed) -> bool {
 
 pub(super) fn code_growth(what: &str, was: u64, now: u64, limit: f64) -> Option<Delta> {
     let growth = (now as f64 - was as f64) / (was as f64).max(1.0);
+    let allowed = (limit > 0.0).then(|| format!("; the limit is {}", percent(limit)));
     (growth > limit + 1e-9).then(|| Delta {
         aspect: Aspect::Code,
         message: format!(
-            "{what} grew by {}: {} → {} bytes; the limit is {}",
+            "{what} grew by {}: {} → {} bytes{}",
             percent(growth),
             grouped(was),
             grouped(now),
-            percent(limit)
+            allowed.unwrap_or_default()
         ),
         is_worse: true,
         weight: (growth.min(1.0) * 500.0) as u64,
@@ -258,7 +322,7 @@ fn occupancy_delta(
         format!("{} of {}", counted(o.blocks_per_sm as usize, "block"), o.block_size)
     };
     let shares = format!("{} → {}", was.percent(), now.percent());
-    let mut message = match (was.block_size == now.block_size, now.block_size_source) {
+    let message = match (was.block_size == now.block_size, now.block_size_source) {
         (true, _) => format!(
             "blocks per SM {verb}: {} → {} at {} threads (occupancy {shares})",
             was.blocks_per_sm, now.blocks_per_sm, now.block_size
@@ -268,6 +332,18 @@ fn occupancy_delta(
         }
         _ => format!("occupancy {verb}: {shares} ({} → {})", blocks(was), blocks(now)),
     };
+    let message = message + &moved_resources((before, was), (after, now));
+    let weight =
+        (1000.0 * (was.fraction - now.fraction).abs() / was.fraction.max(now.fraction)) as u64;
+    Delta { aspect: Aspect::Occupancy, message, is_worse, weight }
+}
+
+/// Those that bear on occupancy, each after a semicolon.
+fn moved_resources(
+    (before, was): (&Kernel, &Occupancy),
+    (after, now): (&Kernel, &Occupancy),
+) -> String {
+    let mut message = String::new();
     let shared = |kernel: &Kernel, o: &Occupancy| {
         kernel.shared_bytes.map(|bytes| bytes.saturating_add(o.dynamic_shared_bytes.unwrap_or(0)))
     };
@@ -281,7 +357,5 @@ fn occupancy_delta(
             moved.map(|(was, now)| format!("; {name} {} → {}", grouped(was), grouped(now))),
         );
     }
-    let weight =
-        (1000.0 * (was.fraction - now.fraction).abs() / was.fraction.max(now.fraction)) as u64;
-    Delta { aspect: Aspect::Occupancy, message, is_worse, weight }
+    message
 }

@@ -1,9 +1,12 @@
 //! What an edit did to a kernel's code, and what it may have been.
 
-use cubinspect_model::{CostCount, CostKind, CostTotal};
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use cubinspect_model::units::listed;
+use cubinspect_model::{Compilation, CostCount, CostKind, CostTotal, Module};
 
 use super::side::SideKernel;
-use crate::Row;
 use crate::advice::suggestion::place;
 
 /// The costly instructions that are new, have moved into a loop, or have doubled.
@@ -38,12 +41,12 @@ fn has_grown(before: &CostTotal, after: &CostCount) -> bool {
 }
 
 /// The bounds, toolkit and flags that differ, where both sides state them.
-pub(super) fn likely_cause(old: Row, new: Row) -> Option<String> {
-    let (was, now) = (old.kernel, new.kernel);
+pub(super) fn likely_cause(old: &SideKernel, new: &SideKernel) -> Option<String> {
+    let (was, now) = (old.kernel(), new.kernel());
     let mut causes = Vec::new();
     let or_none = |value: Option<u32>| value.map_or("none".to_owned(), |value| value.to_string());
-    // A log states no bounds.
-    if was.kind == now.kind && was.max_threads != now.max_threads {
+    // A log states neither bounds nor the size of code.
+    if was.code_bytes.is_some() == now.code_bytes.is_some() && was.max_threads != now.max_threads {
         let (was, now) = (or_none(was.max_threads), or_none(now.max_threads));
         causes.push(format!("launch bounds {was} → {now} threads"));
     }
@@ -54,21 +57,42 @@ pub(super) fn likely_cause(old: Row, new: Row) -> Option<String> {
         let cap = |cap| or_none(Some(cap).filter(|&cap| cap < u8::MAX.into()));
         causes.push(format!("register cap {} → {}", cap(was), cap(now)));
     }
-    if let Some((was, now)) =
-        differing(old.module.toolkit.as_deref(), new.module.toolkit.as_deref())
-    {
+    let [was, now] = [old, new].map(|side| match side.recorded_compilation() {
+        Some(recorded) => Cow::Borrowed(recorded),
+        None => Cow::Owned(compilation(side.row().map(|row| row.module))),
+    });
+    let are_known = |was: &BTreeSet<_>, now: &BTreeSet<_>| !was.is_empty() && !now.is_empty();
+    if are_known(&was.toolkits, &now.toolkits) && was.toolkits.is_disjoint(&now.toolkits) {
+        let [was, now] = [&was, &now].map(|side| listed(&side.toolkits, 3));
         causes.push(format!("toolkit CUDA {was} → {now}"));
-    } else if let Some((was, now)) =
-        differing(old.module.flags.as_deref(), new.module.flags.as_deref())
-    {
-        let (was, now) = (options(was), options(now));
-        let only = |these: &[String], those: &[String], sign: &str| {
-            let own = these.iter().filter(|option| !those.contains(option));
-            own.map(|option| format!("ptxas flag {option} {sign}")).collect::<Vec<_>>()
-        };
-        causes.extend([only(&was, &now, "removed"), only(&now, &was, "added")].concat());
+    } else if are_known(&was.flags, &now.flags) {
+        for (these, those, sign) in [(&was, &now, "removed"), (&now, &was, "added")] {
+            let own = only_in(&these.flags, &those.flags).into_iter();
+            causes.extend(own.map(|option| format!("ptxas flag {option} {sign}")));
+        }
     }
     (!causes.is_empty()).then(|| format!("likely cause: {}", causes.join(", ")))
+}
+
+pub fn compilation<'a>(modules: impl IntoIterator<Item = &'a Module>) -> Compilation {
+    let mut all = Compilation::default();
+    for module in modules {
+        all.toolkits.extend(module.toolkit.as_deref().map(str::to_owned));
+        all.flags.extend(module.flags.as_deref().map(|flags| options(flags).join(" ")));
+    }
+    all
+}
+
+/// The options that all of `these` lists have, and none of `those`.
+fn only_in(these: &BTreeSet<String>, those: &BTreeSet<String>) -> Vec<String> {
+    let [these, those] =
+        [these, those].map(|lists| Vec::from_iter(lists.iter().map(|l| options(l))));
+    let mut own = these.first().cloned().unwrap_or_default();
+    own.retain(|option| {
+        these.iter().all(|list| list.contains(option))
+            && !those.iter().any(|list| list.contains(option))
+    });
+    own
 }
 
 fn differing<T: PartialEq>(was: Option<T>, now: Option<T>) -> Option<(T, T)> {
@@ -83,7 +107,7 @@ fn options(flags: &str) -> Vec<String> {
         |option: &&str| HARMLESS.contains(&option.split(' ').next().unwrap_or_default());
     let spaced = format!(" {flags}");
     let all = spaced.split(" -").skip(1).filter(|option| !is_harmless(option));
-    all.map(|option| format!("-{option}")).collect()
+    all.map(|option| format!("-{}", option.trim_end())).collect()
 }
 
 #[cfg(test)]

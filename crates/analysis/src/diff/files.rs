@@ -1,10 +1,12 @@
 //! Decides which file of the new build is which file of the old.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::sync::LazyLock;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use regex::Regex;
 
 /// Files that only folders farther up than this tell apart are left unpaired.
@@ -23,6 +25,67 @@ pub fn short_names<'a>(paths: &[&'a str]) -> Vec<&'a str> {
     let mut counts = HashMap::<&str, usize>::default();
     paths.iter().flat_map(|path| ends(path)).for_each(|end| *counts.entry(end).or_default() += 1);
     paths.iter().map(|path| ends(path).find(|end| counts[end] == 1).unwrap_or(path)).collect()
+}
+
+/// What a baseline keeps of each path, and so all that pairing may use of an old one: its short name,
+/// after the folder that holds it unless that holds all the files.
+pub fn recorded_names<'a>(paths: &[&'a str]) -> Vec<&'a str> {
+    let folders = |path: &'a str| path.match_indices(['/', '!']).map(|(at, _)| &path[..=at]);
+    let holds_all = |folder: &&str| paths.iter().all(|path| path.starts_with(folder));
+    let root = paths.first().and_then(|path| folders(path).rfind(holds_all)).map_or(0, str::len);
+    let name = |(path, short): (&&'a str, &str)| {
+        let start = folders(path).nth_back(1).map_or(0, str::len).max(root);
+        &path[start.min(path.len() - short.len())..]
+    };
+    paths.iter().zip(short_names(paths)).map(name).collect()
+}
+
+/// A file, with the names of its kernels.
+pub(super) type Contents<'a, K> = (&'a str, HashSet<K>);
+
+/// Among the files that their paths leave unpaired, finds those that were renamed: at least half
+/// of the kernels of one are in the other, and neither has as many in common with a third.
+pub(super) fn pair_by_contents<K: Hash + Eq>(
+    gone: &[Contents<K>],
+    came: &[Contents<K>],
+) -> Vec<(usize, usize)> {
+    /// A kernel that more files hold comes from a header, and tells nothing.
+    const MAX_HOLDERS: usize = 64;
+    let mut holders = HashMap::<&K, Vec<usize>>::default();
+    for (at, (_, kernels)) in came.iter().enumerate() {
+        kernels.iter().for_each(|kernel| holders.entry(kernel).or_default().push(at));
+    }
+    holders.retain(|_, files| files.len() <= MAX_HOLDERS);
+    let mut choices = Vec::new();
+    for (old, (path, kernels)) in gone.iter().enumerate() {
+        let mut common = HashMap::<usize, usize>::default();
+        for &new in kernels.iter().filter_map(|kernel| holders.get(kernel)).flatten() {
+            *common.entry(new).or_default() += 1;
+        }
+        let candidates = common
+            .into_iter()
+            .filter(|&(new, count)| 2 * count >= kernels.len() && !are_siblings(path, came[new].0));
+        let scored = candidates.map(|(new, count)| ((count, Reverse(came[new].1.len())), new));
+        if let Some(((count, _), new)) = sole_best(scored.collect()) {
+            choices.push((new, ((count, Reverse(kernels.len())), old)));
+        }
+    }
+    choices.sort_unstable();
+    let rivals = choices.chunk_by(|a, b| a.0 == b.0);
+    rivals
+        .filter_map(|all| Some((sole_best(all.iter().map(|c| c.1).collect())?.1, all[0].0)))
+        .collect()
+}
+
+/// The item of the highest score, unless another has that too.
+pub(super) fn sole_best<S: Ord, T>(mut scored: Vec<(S, T)>) -> Option<(S, T)> {
+    scored.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    scored.pop().filter(|best| scored.last().is_none_or(|next| next.0 < best.0))
+}
+
+/// True if the paths end alike but for their numbers.
+fn are_siblings(a: &str, b: &str) -> bool {
+    components(a).into_iter().zip(components(b)).all(|(a, b)| loosened(a, 2) == loosened(b, 2))
 }
 
 /// For each old file, the index of the new one that it is.
@@ -57,7 +120,7 @@ struct Matcher<'a> {
 /// and without any number.
 fn loosened(component: &str, level: usize) -> Cow<'_, str> {
     static FORMS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        const RELEASE: &str = r"-[0-9a-f]{8}(?-u:\b)|(\.[0-9]+)+$|[0-9]+(\.[0-9]+)+";
+        const RELEASE: &str = r"[-._][0-9a-f]{8,}(?-u:\b)|(\.[0-9]+)+$|[0-9]+(\.[0-9]+)+";
         [RELEASE.to_owned(), format!("{RELEASE}|[0-9]+")]
             .map(|form| Regex::new(&form).expect("a valid pattern"))
     });
@@ -75,7 +138,7 @@ impl Matcher<'_> {
     /// Two files pair only if no third has their name, be it paired or not: beside `lib118.so`,
     /// `lib121.so` and `lib134.so` are siblings, and not two releases of one file.
     fn refine(&mut self, bucket: &Bucket, depth: usize) {
-        let mut tried = foldhash::HashSet::default();
+        let mut tried = HashSet::default();
         for level in 0..3 {
             for part in self.split(bucket, depth, level) {
                 let has_free_old = part.old.iter().any(|&at| self.partners[at].is_none());
@@ -133,6 +196,28 @@ mod tests {
         assert_eq!(
             pair_files(&old, &["p/lib_cuda118.so.1.1", "p/lib_cuda134.so.1.1"]),
             [Some(0), None]
+        );
+    }
+
+    #[test]
+    fn a_hash_is_a_version_whatever_stands_before_it() {
+        for name in ["dep.#.so.12", "dep-#.so", "dep_#.so", "dep-####.dll"] {
+            let [old, new] = ["e5f20359", "8dd2b5e6"].map(|hash| name.replace('#', hash));
+            assert_eq!(pair_files(&["a.so", &old], &["a.so", &new]), [0, 1].map(Some), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_recorded_name_has_no_folder_that_all_files_share() {
+        assert_eq!(recorded_names(&["/home/b/k.so"]), ["k.so"]);
+        assert_eq!(
+            recorded_names(&[
+                "b/x.whl!m.so",
+                "b/x.whl!p/q/k.o",
+                "b/x.whl!r/q/k.o",
+                "b/x.whl!r/s/t.o"
+            ]),
+            ["m.so", "p/q/k.o", "r/q/k.o", "s/t.o"]
         );
     }
 

@@ -6,11 +6,13 @@ use std::sync::OnceLock;
 use cubinspect_gpu::compatibility;
 use cubinspect_model::metric::{self, Launched, Metric, Reading};
 use cubinspect_model::{
-    Arch, Capability, Class, CodeFacts, CostTotal, Kernel, KernelId, Launch, LaunchSource,
-    ProfiledLaunch, WorkSummary,
+    Arch, Capability, Class, CodeFacts, Compilation, CostTotal, Kernel, KernelId, Launch,
+    ModuleKind, PairingEvidence, ProfiledLaunch, WorkSummary,
 };
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+use super::files::recorded_names;
+use super::omissions::Omissions;
 use crate::placement::Groups;
 use crate::{Filter, LaunchOccupancy, Row, Survey};
 
@@ -23,16 +25,19 @@ pub struct Side<'a> {
     pub(super) survey: Option<&'a Survey>,
     /// False if it does not say which file holds which kernel.
     pub(super) names_files: bool,
+    pub(super) omissions: Omissions,
 }
 
 /// What a baseline states of a kernel.
 #[derive(Debug)]
 pub struct BaselineKernel<'a> {
     pub kernel: &'a Kernel,
-    pub dynamic_shared_bytes: u64,
+    /// What it records of the launch, or else the settings say.
+    pub launch: Launch,
     pub ptx: Option<&'a [Arch]>,
-    pub mark: Option<&'a str>,
-    pub sketch: Option<&'a str>,
+    pub evidence: &'a PairingEvidence,
+    /// That of its whole file.
+    pub compilation: &'a Compilation,
     pub costs: Option<&'a [CostTotal]>,
     pub tensor_instructions: Option<u64>,
     pub work: Option<&'a WorkSummary>,
@@ -77,7 +82,8 @@ impl<'a> Side<'a> {
         };
         let mut kernels: Vec<_> = facts.kernel_ids().zip(ptx).map(kernel).collect();
         survey.selected().iter().for_each(|id| kernels[id.index()].is_selected = true);
-        Side { kernels, filter: survey.filter(), survey: Some(survey), names_files: true }
+        let (filter, omissions) = (survey.filter(), Omissions::of(facts, survey.filter()));
+        Side { kernels, filter, survey: Some(survey), names_files: true, omissions }
     }
 
     /// A kernel's id is its index in `records`.
@@ -107,16 +113,30 @@ impl<'a> Side<'a> {
             }
         };
         let kernels = records.into_iter().enumerate().map(kernel).collect();
-        Side { kernels, filter, survey: None, names_files }
+        Side { kernels, filter, survey: None, names_files, omissions: Omissions::default() }
     }
 
     pub(super) fn is_baseline(&self) -> bool {
         self.survey.is_none()
     }
 
-    /// False if a part could not be read, so that what seems to be missing may be there.
-    pub(super) fn is_whole(&self) -> bool {
+    /// True if it knows only the kernels that ran.
+    pub(super) fn is_profile(&self) -> bool {
+        let modules = self.survey.map_or(&[][..], |survey| &survey.facts().modules);
+        !modules.is_empty() && modules.iter().all(|module| module.kind == ModuleKind::Profile)
+    }
+
+    /// False if what seems to be missing for `arch` may be there.
+    pub(super) fn is_whole_for(&self, arch: Option<Arch>) -> bool {
         self.survey.is_none_or(|survey| survey.facts().caveats.unreadable.is_empty())
+            && !self.omissions.may_hide(arch)
+    }
+
+    /// What a baseline would keep of each path of a build.
+    pub(super) fn recorded_names(&self) -> HashMap<&'a str, &'a str> {
+        let modules = self.survey.into_iter().flat_map(|survey| &survey.facts().modules);
+        let paths = Vec::from_iter(HashSet::from_iter(modules.map(|module| &*module.artifact)));
+        paths.iter().copied().zip(recorded_names(&paths)).collect()
     }
 
     pub(super) fn archive_bytes(&self) -> Option<u64> {
@@ -127,8 +147,8 @@ impl<'a> Side<'a> {
 /// A baseline knows no fatbins: the GPU loads one of the builds of each copy of a kernel.
 fn loaded_records(records: &[BaselineKernel], gpu: Capability) -> Vec<bool> {
     let (mut copies, mut builds) = (HashMap::default(), HashMap::<_, Vec<_>>::default());
-    for (index, BaselineKernel { kernel, mark, .. }) in records.iter().enumerate() {
-        let name = (&kernel.artifact, kernel.name.identity(), mark);
+    for (index, BaselineKernel { kernel, evidence, .. }) in records.iter().enumerate() {
+        let name = (&kernel.artifact, kernel.name.identity(), &evidence.mark);
         let copy = *copies.entry((name, kernel.arch)).and_modify(|copy| *copy += 1).or_insert(0);
         builds.entry((name, copy)).or_default().extend(kernel.arch.map(|arch| (arch, index)));
     }
@@ -194,15 +214,23 @@ impl<'a> SideKernel<'a> {
     pub(super) fn mark(&self) -> Option<&'a str> {
         match &self.origin {
             Origin::Build(survey) => survey.mark(self.id),
-            Origin::Baseline(recorded) => recorded.stated.mark,
+            Origin::Baseline(recorded) => recorded.stated.evidence.mark.as_deref(),
         }
     }
 
-    /// What a baseline keeps of a long name's arguments.
-    pub(super) fn sketch(&self) -> Option<&'a str> {
+    /// `None` for a build, which has the symbol and the code that this stands for.
+    pub(super) fn evidence(&self) -> Option<&'a PairingEvidence> {
         match &self.origin {
             Origin::Build(_) => None,
-            Origin::Baseline(recorded) => recorded.stated.sketch,
+            Origin::Baseline(recorded) => Some(recorded.stated.evidence),
+        }
+    }
+
+    /// The same for how it was compiled.
+    pub(super) fn recorded_compilation(&self) -> Option<&'a Compilation> {
+        match &self.origin {
+            Origin::Build(_) => None,
+            Origin::Baseline(recorded) => Some(recorded.stated.compilation),
         }
     }
 
@@ -212,22 +240,14 @@ impl<'a> SideKernel<'a> {
     }
 
     pub(super) fn dynamic_shared_bytes(&self) -> u64 {
-        match &self.origin {
-            Origin::Build(survey) => survey.row(self.id).launch().dynamic_shared_bytes(),
-            Origin::Baseline(recorded) => recorded.stated.dynamic_shared_bytes,
-        }
+        self.launch_occupancy().launch.dynamic_shared_bytes()
     }
 
     pub(super) fn launch_occupancy(&self) -> &LaunchOccupancy {
         match &self.origin {
             Origin::Build(survey) => survey.row(self.id).launch_occupancy,
             Origin::Baseline(recorded) => recorded.launch_occupancy.get_or_init(|| {
-                let given = Launch::new(
-                    None,
-                    Some(self.dynamic_shared_bytes()),
-                    LaunchSource::Configuration,
-                );
-                Box::new(LaunchOccupancy::new(self.kernel, given, recorded.gpu))
+                Box::new(LaunchOccupancy::new(self.kernel, recorded.stated.launch, recorded.gpu))
             }),
         }
     }

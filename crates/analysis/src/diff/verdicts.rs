@@ -3,12 +3,10 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use cubinspect_model::metric::{self, Metric};
-use cubinspect_model::{Arch, Capability, Kernel, KernelId, Missing, Variant};
+use cubinspect_model::{Arch, Capability, Kernel, KernelId, Missing, Variant, WorkChange};
 use foldhash::{HashMap, HashSet};
 
 use super::aspect::Aspect;
-use super::body;
 use super::changes::{Basis, Change, Draft};
 use super::code_change::{CodeChange, Unknown, has_other_code};
 use super::deltas::{self, Delta, Deltas};
@@ -18,6 +16,7 @@ use super::side::{Side, SideKernel};
 use super::targets::{TargetLoss, stranded};
 use super::terms::Terms;
 use super::work::{self, WithoutWork};
+use super::worst::Worst;
 
 /// What a new kernel was.
 #[derive(Clone, Debug)]
@@ -43,8 +42,16 @@ pub enum Lacking {
     New,
 }
 
+/// How many kernels each side lacks that its report may have left out.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LeftOut {
+    pub of_old: usize,
+    pub of_new: usize,
+}
+
 #[derive(Default)]
 pub(super) struct Verdicts {
+    pub(super) left_out: LeftOut,
     pub(super) changes: Vec<Change>,
     pub(super) unchanged: usize,
     pub(super) formers: HashMap<KernelId, Former>,
@@ -57,9 +64,12 @@ pub(super) struct Verdicts {
 }
 
 pub(super) struct Judge<'a> {
+    old: &'a Side<'a>,
     new: &'a Side<'a>,
     sides: &'a Sides<'a>,
     terms: &'a dyn Terms,
+    /// A side is a profile, which does not tell what was built.
+    is_profiled: bool,
     /// All that each name is built for in each new file.
     targets: OnceCell<HashMap<(FileKey, Stem), Vec<Arch>>>,
     /// The PTX that has been looked for, for each new name.
@@ -69,9 +79,14 @@ pub(super) struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub(super) fn new(new: &'a Side, sides: &'a Sides<'a>, terms: &'a dyn Terms) -> Judge<'a> {
+    pub(super) fn new(
+        [old, new]: [&'a Side; 2],
+        sides: &'a Sides<'a>,
+        terms: &'a dyn Terms,
+    ) -> Judge<'a> {
         let (targets, seen_ptx, strandings, verdicts) = Default::default();
-        Judge { new, sides, terms, targets, seen_ptx, strandings, verdicts }
+        let is_profiled = old.is_profile() || new.is_profile();
+        Judge { old, new, sides, terms, is_profiled, targets, seen_ptx, strandings, verdicts }
     }
 
     fn targets_of(&self, now: &Entry) -> Vec<Arch> {
@@ -96,12 +111,15 @@ impl<'a> Judge<'a> {
         self.verdicts.formers.reserve(pairing.pairs.len());
         pairing.pairs.iter().for_each(|&pair| self.pair(pair));
         pairing.lost.iter().for_each(|&lost| self.lost(lost));
-        let worse: HashSet<_> =
-            pairing.families.iter().flat_map(|family| self.family(family)).collect();
+        let judged: HashSet<_> =
+            pairing.doubts.iter().flat_map(|doubt| self.doubt(doubt)).collect();
         for &(new, basis) in &pairing.added {
-            if self.sides.now(new).is_selected && !worse.contains(&new) {
-                self.record(self.draft(None, self.sides.now(new), basis));
+            let now = self.sides.now(new);
+            if now.is_selected && !judged.contains(&new) {
+                self.record(self.draft(None, now, basis));
             }
+            let may_be_old = now.is_selected && self.old.omissions.may_hide(now.kernel().arch);
+            self.verdicts.left_out.of_old += usize::from(may_be_old);
         }
         for &(old, basis) in &pairing.removed {
             if self.sides.was(old).is_selected {
@@ -144,6 +162,10 @@ impl<'a> Judge<'a> {
         }
         let tolerances = self.terms.of(new.kernel()).tolerances;
         work::judge([old, new], tolerances, deltas, &mut self.verdicts.without_work);
+        let occupancy = deltas.occupancy.unwrap_or([1.0; 2]);
+        let untolerated =
+            |(was, now)| WorkChange::between([was, now], occupancy, f64::INFINITY)?.regression;
+        deltas.is_work_intolerable = old.work().zip(new.work()).and_then(untolerated).is_some();
     }
 
     fn record(&mut self, draft: Draft) {
@@ -206,6 +228,7 @@ impl<'a> Judge<'a> {
     fn narrowed(&mut self, was: &Entry, now: &Entry) -> Option<TargetLoss> {
         let (before, after) = was.kernel().arch.zip(now.kernel().arch)?;
         if self.new.filter.gpu.is_some()
+            || self.is_profiled
             || before.variant == after.variant
             || after.variant == Variant::Plain
         {
@@ -257,8 +280,9 @@ impl<'a> Judge<'a> {
         let ptx = arch.filter(|arch| arch.is_virtual);
         let stranded = ptx.map(|ptx| self.stranded(ptx, self.targets_of(now)));
         let mut deltas = Deltas::default();
-        // An image that could not be read is the likely cause, and is said already.
-        if self.new.is_whole() && stranded.as_ref().is_none_or(|gpus| !gpus.is_empty()) {
+        self.verdicts.left_out.of_new += usize::from(self.new.omissions.may_hide(arch));
+        // An image that was not read is the likely cause, and is said by itself.
+        if self.is_built_nowhere(arch) && stranded.as_ref().is_none_or(|gpus| !gpus.is_empty()) {
             let stranded = stranded.unwrap_or_default();
             deltas.lose_target(TargetLoss { arch, narrowed_to: None, stranded });
         } else if old.is_none() {
@@ -274,18 +298,25 @@ impl<'a> Judge<'a> {
         true
     }
 
+    /// True if what the new side lacks for `arch` was not built.
+    fn is_built_nowhere(&self, arch: Option<Arch>) -> bool {
+        self.new.is_whole_for(arch) && !self.is_profiled
+    }
+
     fn removed(&mut self, was: &'a Entry<'a>, basis: Basis) {
         /// Such a file holds one source's kernels, and goes when they do.
         const PIECES: [&str; 6] = [".o", ".obj", ".cubin", ".ptx", ".log", ".txt"];
         let file = was.kernel().artifact.to_ascii_lowercase();
         let is_library_gone = basis == Basis::Unpaired
-            && self.new.is_whole()
+            && self.is_built_nowhere(was.kernel().arch)
             && matches!(was.file, FileKey::Gone(_))
             && !PIECES.iter().any(|piece| file.ends_with(piece));
         let gone = || {
             Delta::grave(Aspect::File, "its file is gone, and nothing else builds it".to_owned())
         };
         self.verdicts.kept_old.insert(was.id, None);
+        self.verdicts.left_out.of_new +=
+            usize::from(self.new.omissions.may_hide(was.kernel().arch));
         self.record(Draft {
             old: Some(was),
             new: None,
@@ -300,54 +331,36 @@ impl<'a> Judge<'a> {
         });
     }
 
-    /// Holds each unpaired instance to the worst that its family was in each value. Returns those
-    /// that are worse.
-    fn family(&mut self, family: &Doubt) -> Vec<KernelId> {
-        let (sides, formers) = (self.sides, Arc::<[_]>::from(&*family.old));
-        let olds = || family.old.iter().map(|&id| &**sides.was(id));
-        let worst = |metric: &Metric| {
-            let sign = if metric.is_more_worse { 1.0 } else { -1.0 };
-            let badness = |old: &SideKernel| {
-                old.read(metric).best_case().map_or(f64::MIN, |value| sign * value)
-            };
-            olds().max_by(|a, b| badness(a).total_cmp(&badness(b)))
-        };
-        let standards = [
-            (Aspect::Spills, worst(&metric::SPILLS)),
-            (Aspect::Occupancy, worst(&metric::OCCUPANCY)),
-            (Aspect::Stack, worst(&metric::STACK)),
-            (Aspect::Code, worst(&metric::CODE)),
-        ];
-        let mut worse = Vec::new();
-        for now in family.new.iter().map(|&id| self.sides.now(id)) {
-            let (mut all, mut standard) = (Deltas::default(), None);
-            for (aspect, old) in
-                standards.iter().filter_map(|(aspect, old)| Some((*aspect, (*old)?)))
-            {
-                let mut deltas = self.between(old, now);
-                let is_new_to_family = |delta: &Delta| {
-                    let is_new = |old: &SideKernel| {
-                        body::has_regressed(delta.aspect, old.kernel(), now.kernel())
-                    };
-                    aspect == Aspect::Code && olds().all(is_new)
-                };
-                deltas.moved.retain(|delta| {
-                    delta.is_worse && (delta.aspect == aspect || is_new_to_family(delta))
-                });
-                standard = standard.or((!deltas.moved.is_empty()).then_some(old));
-                all.moved.append(&mut deltas.moved);
+    /// Holds each instance to the worst of those that it may have been. Returns the ones that it has
+    /// recorded.
+    fn doubt(&mut self, doubt: &Doubt) -> Vec<KernelId> {
+        let (sides, formers) = (self.sides, Arc::<[_]>::from(&*doubt.old));
+        let olds: Vec<_> = doubt.old.iter().map(|&id| &**sides.was(id)).collect();
+        let (first, mut worst) = (sides.was(doubt.old[0]), Worst::of(&olds));
+        let have_same_targets =
+            olds.iter().all(|old| old.ptx == first.ptx && old.kernel().arch == first.kernel().arch);
+        let mut compared = Vec::new();
+        for now in doubt.new.iter().map(|&id| sides.now(id)) {
+            let terms = self.terms.of(now.kernel());
+            compared.push((now, worst.compare(now, terms, self.new.filter.capability())));
+        }
+        let worse = compared.iter().filter(|(_, (deltas, _))| !deltas.moved.is_empty()).count();
+        let mut recorded = Vec::new();
+        for (now, (mut deltas, standard)) in compared {
+            self.remember(now.id, formers.clone(), Basis::Family, &deltas);
+            if doubt.surplus > 0 && worse <= doubt.surplus {
+                deltas = Deltas::default();
             }
-            self.remember(now.id, formers.clone(), Basis::Family, &all);
-            if standard.is_some() && now.is_selected {
-                worse.push(now.id);
-                let draft = self.draft(standard, now, Basis::Family);
-                self.record(Draft {
-                    deltas: all,
-                    is_whole_family: family.is_whole_family,
-                    ..draft
-                });
+            if have_same_targets {
+                self.lost_ptx(first, now);
+                self.narrowed(first, now).into_iter().for_each(|loss| deltas.lose_target(loss));
+            }
+            if now.is_selected && (!deltas.moved.is_empty() || deltas.partial_loss.is_some()) {
+                recorded.push(now.id);
+                let draft = self.draft(Some(standard), now, Basis::Family);
+                self.record(Draft { deltas, is_whole_family: doubt.is_whole_family, ..draft });
             }
         }
-        worse
+        recorded
     }
 }

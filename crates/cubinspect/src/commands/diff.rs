@@ -11,7 +11,7 @@ use crate::session::Compared;
 use crate::{Diff, Error, Input, Scanner};
 
 impl Scanner {
-    /// Gates one build or saved report on another, as `cubinspect diff --deny regression` does.
+    /// Gates one build, saved report or baseline on another, as `cubinspect diff --deny regression` does.
     ///
     /// # Errors
     ///
@@ -40,8 +40,10 @@ impl Scanner {
             code_change: is_denied(RuleId::CodeChange),
         };
 
-        let Compared { answer, code_changes, report } =
-            scanner.session(Needs::NOTHING)?.diff(&old, &new, gates);
+        let Compared { answer, code_changes, report } = scanner
+            .session(Needs::NOTHING)?
+            .diff(old.clone(), new.clone(), gates)
+            .map_err(Error::new)?;
         let Answer { value: comparison, caveats } = answer;
         let html = report.map(|report| {
             (

@@ -80,6 +80,10 @@ pub struct CheckFlags {
     /// Record this build in the baseline, accepting its findings
     #[arg(long, conflicts_with = "launched", help_heading = "Rules")]
     pub update_baseline: bool,
+
+    /// Fail if --update-baseline would add or remove a kernel or a file
+    #[arg(long, conflicts_with = "update_baseline", help_heading = "Rules")]
+    pub locked: bool,
 }
 
 #[derive(Debug, Args)]

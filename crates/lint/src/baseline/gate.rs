@@ -1,10 +1,11 @@
 //! When a comparison that finds no regression would mean nothing.
 
-use cubinspect_analysis::diff::{Comparison, Lacking, Overlap, Side, WithoutWork, compare};
-use cubinspect_analysis::{Answer, Survey};
+use cubinspect_analysis::Answer;
+use cubinspect_analysis::diff::{Comparison, Lacking, LeftOut, Overlap, WithoutWork};
 use cubinspect_model::units::{counted, grouped};
-use cubinspect_model::{Missing, Unanswered};
+use cubinspect_model::{Caveats, Kernel, KernelId, Missing, Unanswered};
 
+use super::snapshot::Snapshot;
 use crate::policy::Policy;
 use crate::registry::RuleId;
 use crate::unknown_values::{self, Gap};
@@ -12,7 +13,7 @@ use crate::unused_settings::{self, Occasion};
 
 /// What the old side is, in the words of messages about it.
 #[derive(Clone, Copy)]
-pub(crate) struct OldSide {
+struct OldSide {
     name: &'static str,
     if_unrelated: &'static str,
     if_lacking: &'static str,
@@ -20,18 +21,22 @@ pub(crate) struct OldSide {
 }
 
 impl OldSide {
-    pub(crate) const BASELINE: OldSide = OldSide {
+    const BASELINE: OldSide = OldSide {
         name: "the baseline",
-        if_unrelated: "check that the build is whole and the baseline is this project's; if the change is intended, add --update-baseline",
+        if_unrelated: "check that the build is whole and the baseline is this project's; if the change is intended, run `cubinspect check` with --update-baseline",
         if_lacking: "the baseline lacks it: record it from a binary, with --update-baseline",
         if_no_digest: "the baseline lacks it: record the old build's linked binary with --update-baseline",
     };
-    pub(crate) const BUILD: OldSide = OldSide {
+    const BUILD: OldSide = OldSide {
         name: "the old build",
         if_unrelated: "check that the two are whole builds of one project; name other people's kernels in `third-party`",
         if_lacking: "the old build does not state it: read its binary, or its log as well",
         if_no_digest: "the old build does not state it: read its linked binary, or save its report again with --code",
     };
+
+    fn of(comparison: &Comparison) -> OldSide {
+        if comparison.is_with_baseline { OldSide::BASELINE } else { OldSide::BUILD }
+    }
 }
 
 /// The rules that `diff` is asked to fail on.
@@ -41,36 +46,49 @@ pub struct Gates {
     pub code_change: bool,
 }
 
-pub fn compare_builds(old: &Survey, new: &Survey, policy: &Policy) -> Comparison {
-    let (old, new) = rayon::join(|| Side::of_build(old), || Side::of_build(new));
-    compare(&old, &new, policy)
-}
-
 /// Judges the comparison of two builds. What a gate cannot compare makes the answer incomplete. With
 /// it goes the number of kernels that `code-change` fails, if that is a gate.
 pub fn diff(
     value: Comparison,
-    [old, new]: [&Survey; 2],
+    [old, new]: [&Snapshot; 2],
     policy: &Policy,
     gates: Gates,
 ) -> (Answer<Comparison>, Option<usize>) {
-    let mut caveats = old.caveats_beside(Some(new)).and(&new.caveats_beside(Some(old)));
+    let caveats_of = |own: &Snapshot, other: &Snapshot| -> Caveats {
+        own.survey().map_or_else(|| own.caveats(), |own| own.caveats_beside(other.survey()))
+    };
+    let mut caveats = caveats_of(old, new).and(&caveats_of(new, old));
     caveats.unanswered.dedup();
+    caveats.notes.dedup();
     caveats.notes.extend_from_slice(&policy.settings.notes);
-    caveats.notes.extend(without_work(&value, gates.regression));
-    if (gates.regression || gates.code_change) && caveats.is_complete() {
+    let is_outdated = old.is_outdated() || new.is_outdated();
+    caveats.notes.extend(without_work(&value, gates.regression && !is_outdated));
+    let surveys = Vec::from_iter([old, new].into_iter().filter_map(Snapshot::survey));
+    let Overlap { old_kernels, new_kernels, third_party, .. } = value.overlap;
+    if surveys.is_empty() && old_kernels + new_kernels + third_party == 0 {
+        let message = "neither baseline has a kernel that is selected".to_owned();
+        caveats.unanswered.push(Unanswered::new(
+            None,
+            message,
+            "their lines show the names and architectures",
+        ));
+    }
+    let kernels = new.kernels();
+    if !gates.regression && !gates.code_change {
+        caveats.notes.extend(left_out(value.left_out).into_iter().map(|each| each.message));
+    } else if caveats.is_complete() {
         let occasion = Occasion { has_rules: false, has_comparison: true };
-        caveats = caveats.and(&unused_settings::sections(policy, &[old, new], occasion));
-        match gates.regression {
-            true => caveats.unanswered.extend(unanswered(&value, new, policy, OldSide::BUILD)),
-            false => caveats.unanswered.extend(mismatch(&value, OldSide::BUILD)),
+        caveats = caveats.and(&unused_settings::sections(policy, &surveys, occasion));
+        caveats.unanswered.extend(mismatch(&value));
+        if gates.regression {
+            caveats.unanswered.extend(uncompared_values(&value, &kernels, policy));
         }
         if gates.code_change {
-            caveats.unanswered.extend(uncompared_code(&value, new, policy, OldSide::BUILD));
+            caveats.unanswered.extend(uncompared_code(&value, &kernels, policy));
         }
     }
     let is_allowed =
-        |id| policy.for_kernel(new.row(id).kernel).allowed.contains(&RuleId::CodeChange);
+        |id: KernelId| policy.for_kernel(kernels[id.index()]).allowed.contains(&RuleId::CodeChange);
     let changed = value.changes.iter().filter(|change| change.breaks_equivalence());
     let count =
         gates.code_change.then(|| changed.filter(|c| !c.kernel.is_some_and(is_allowed)).count());
@@ -93,13 +111,12 @@ pub(crate) fn without_work(comparison: &Comparison, is_gate: bool) -> Option<Str
 /// The kernels of which `code-change` cannot tell.
 pub(crate) fn uncompared_code(
     comparison: &Comparison,
-    new: &Survey,
+    new: &[&Kernel],
     policy: &Policy,
-    old: OldSide,
 ) -> Vec<Unanswered> {
-    let rule = RuleId::CodeChange;
+    let (rule, old) = (RuleId::CodeChange, OldSide::of(comparison));
     let gaps = comparison.code_gaps.iter().filter_map(|gap| {
-        let kernel = new.row(gap.kernel).kernel;
+        let kernel = new[gap.kernel.index()];
         let settings = policy.for_kernel(kernel);
         (!settings.allows_unknown && !settings.allowed.contains(&rule)).then(|| match gap.lacking {
             Lacking::New => Gap::new(rule, gap.missing, kernel),
@@ -109,15 +126,15 @@ pub(crate) fn uncompared_code(
     unknown_values::unanswered(gaps.collect())
 }
 
-pub(crate) fn unanswered(
+/// The values that only one side states.
+pub(crate) fn uncompared_values(
     comparison: &Comparison,
-    new: &Survey,
+    new: &[&Kernel],
     policy: &Policy,
-    old: OldSide,
 ) -> Vec<Unanswered> {
-    let mut lacking = Vec::new();
+    let (mut lacking, old) = (Vec::new(), OldSide::of(comparison));
     for gap in &comparison.gaps {
-        let kernel = new.row(gap.kernel).kernel;
+        let kernel = new[gap.kernel.index()];
         if !policy.for_kernel(kernel).allows_unknown {
             lacking.push(match (gap.lacking, gap.missing) {
                 (Lacking::New, _) | (_, Missing::Work | Missing::WorkAtSize) => {
@@ -129,14 +146,46 @@ pub(crate) fn unanswered(
             });
         }
     }
-    let mut all = Vec::from_iter(mismatch(comparison, old));
-    all.extend(unknown_values::unanswered(lacking));
-    all
+    unknown_values::unanswered(lacking)
 }
 
-/// A filter may well select only kernels that are new, or gone, of two builds that belong together.
-pub(crate) fn mismatch(comparison: &Comparison, old: OldSide) -> Option<Unanswered> {
-    poor_overlap(comparison.whole_overlap, old).and(poor_overlap(comparison.overlap, old))
+/// Why too little was compared. A filter may well select only kernels that are new, or gone, of two
+/// builds that belong together.
+pub(crate) fn mismatch(comparison: &Comparison) -> Vec<Unanswered> {
+    let (mut causes, old) = (left_out(comparison.left_out), OldSide::of(comparison));
+    causes.extend(only_third_parties(comparison));
+    if causes.is_empty() {
+        let whole = poor_overlap(comparison.whole_overlap, old);
+        causes.extend(whole.and(poor_overlap(comparison.overlap, old)));
+    }
+    causes
+}
+
+pub(crate) fn left_out(LeftOut { of_old, of_new }: LeftOut) -> Vec<Unanswered> {
+    let sides = [("old", of_old), ("new", of_new)].into_iter().filter(|&(_, count)| count > 0);
+    let unanswered = sides.map(|(side, count)| {
+        let count = counted(count, "kernel");
+        Unanswered::new(
+            Some(RuleId::Regression.rule().name),
+            format!("the {side} side is a report that was saved with a filter, which may have left out {count} of the other"),
+            "give the same filter here, or save the report without --kernel, --exclude-kernel, --arch, --gpu and --launched",
+        )
+    });
+    unanswered.collect()
+}
+
+pub(crate) fn only_third_parties(comparison: &Comparison) -> Option<Unanswered> {
+    let Overlap { new_kernels: 0, third_party: count @ 1.., .. } = comparison.whole_overlap else {
+        return None;
+    };
+    Some(Unanswered::new(
+        Some(RuleId::Regression.rule().name),
+        format!(
+            "`third-party` leaves nothing to compare: it matches {}, which is all",
+            counted(count, "kernel")
+        ),
+        "narrow its patterns to other people's kernels",
+    ))
 }
 
 fn poor_overlap(overlap: Overlap, old: OldSide) -> Option<Unanswered> {

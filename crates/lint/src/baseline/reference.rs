@@ -1,12 +1,15 @@
 //! What a build is compared with: an earlier one, with the findings that were accepted of it.
 
-use cubinspect_analysis::diff::{BaselineKernel, Comparison, Side, compare, pair_files};
-use cubinspect_analysis::{Filter, Survey};
-use cubinspect_model::{Caveats, Facts, Kernel};
+use std::cell::RefCell;
+
+use cubinspect_analysis::Survey;
+use cubinspect_analysis::diff::{Comparison, Former, Side, compare, pair_files, recorded_names};
+use cubinspect_model::{Facts, KernelId};
 use cubinspect_store::baseline::{Baseline, File};
 use foldhash::{HashMap, HashSet};
 
 use super::acceptance::{Accepted, LooseKey, Scope};
+use super::snapshot::Snapshot;
 use crate::finding::Finding;
 use crate::judge::Judge;
 use crate::policy::Policy;
@@ -14,29 +17,8 @@ use crate::rule;
 
 #[derive(Debug)]
 pub struct Reference {
-    old: Old,
+    pub old: Snapshot,
     accepted: Accepted,
-}
-
-#[derive(Debug)]
-enum Old {
-    /// Or a saved report.
-    Build(Box<Survey>),
-    Baseline(Baseline),
-}
-
-pub(super) fn side<'a>(baseline: &'a Baseline, filter: &'a Filter) -> Side<'a> {
-    let records = baseline.records().map(|record| BaselineKernel {
-        kernel: &record.kernel,
-        dynamic_shared_bytes: record.dynamic_shared_bytes,
-        ptx: record.ptx.as_deref(),
-        mark: record.mark.as_deref(),
-        sketch: record.sketch.as_deref(),
-        costs: record.costs.as_deref(),
-        tensor_instructions: record.tensor_instructions,
-        work: record.work.as_ref(),
-    });
-    Side::of_baseline(records.collect(), baseline.names_files(), filter)
 }
 
 impl Reference {
@@ -45,48 +27,41 @@ impl Reference {
         // A filter may select a kernel and miss what it was, whose findings count all the same.
         let findings = Judge::new(&survey, policy).unfiltered().judge().findings;
         let accepted = Accepted::of_findings(&findings, policy);
-        Reference { old: Old::Build(Box::new(survey)), accepted }
+        Reference { old: Snapshot::Build(Box::new(survey)), accepted }
     }
 
     pub fn of_baseline(baseline: Baseline) -> Reference {
-        Reference { accepted: Accepted::of_baseline(&baseline), old: Old::Baseline(baseline) }
-    }
-
-    pub(crate) fn is_baseline(&self) -> bool {
-        matches!(self.old, Old::Baseline(_))
-    }
-
-    /// True for a baseline of an older format, which says in a note of its own what it lacks.
-    pub(crate) fn is_outdated(&self) -> bool {
-        matches!(&self.old, Old::Baseline(baseline) if baseline.upgrade_note().is_some())
-    }
-
-    /// The earlier build, whose machine code can still be analysed. A committed baseline has none.
-    pub fn survey_mut(&mut self) -> Option<&mut Survey> {
-        match &mut self.old {
-            Old::Build(survey) => Some(survey),
-            Old::Baseline(_) => None,
-        }
+        Reference { accepted: Accepted::of_baseline(&baseline), old: Snapshot::Baseline(baseline) }
     }
 
     pub fn compare(&self, new: &Survey, policy: &Policy) -> Comparison {
-        let old = || match &self.old {
-            Old::Build(survey) => Side::of_build(survey),
-            Old::Baseline(baseline) => side(baseline, new.filter()),
-        };
-        let (old, new) = rayon::join(old, || Side::of_build(new));
+        let (old, new) =
+            rayon::join(|| self.old.side(new.filter(), policy), || Side::of_build(new));
         compare(&old, &new, policy)
     }
 
-    /// What could not be read of it, or what it cannot tell.
-    pub(crate) fn caveats(&self) -> Caveats {
-        match &self.old {
-            Old::Build(survey) => Caveats { notes: Vec::new(), ..survey.facts().caveats.clone() },
-            Old::Baseline(baseline) => {
-                let note = baseline.upgrade_note();
-                Caveats { notes: Vec::from_iter(note.map(str::to_owned)), ..Caveats::default() }
+    /// For each file of the new build that has a pair, that file.
+    fn old_files<'a>(&'a self, new: &'a Facts) -> HashMap<&'a str, &'a str> {
+        let (paths, names) = match &self.old {
+            Snapshot::Build(survey) => {
+                let paths = file_names(survey.facts());
+                (paths.clone(), recorded_names(&paths))
             }
-        }
+            Snapshot::Baseline(all) => {
+                let names: Vec<_> =
+                    all.files.iter().filter_map(|file| file.name.as_deref()).collect();
+                (names.clone(), names)
+            }
+        };
+        let new_files = file_names(new);
+        let partners = pair_files(&names, &new_files).into_iter().zip(paths);
+        partners.filter_map(|(new, old)| Some((new_files[new?], old))).collect()
+    }
+
+    /// The most that is accepted of a finding, for any of these kernels.
+    fn most_accepted(&self, olds: &[KernelId], key: &str) -> Option<Option<u64>> {
+        let accepted = olds.iter().filter_map(|old| self.accepted.of_kernels.get(old)).flatten();
+        accepted.filter(|each| each.key == key).map(|each| each.value).max()
     }
 
     /// Tells which findings about `new` are accepted.
@@ -96,26 +71,14 @@ impl Reference {
         comparison: &'a Comparison,
         policy: &'a Policy,
     ) -> impl Fn(&Finding) -> bool + 'a {
-        let old: Vec<&Kernel> = match &self.old {
-            Old::Build(survey) => {
-                survey.facts().kernel_ids().map(|id| &survey.facts()[id]).collect()
-            }
-            Old::Baseline(all) => all.records().map(|record| &record.kernel).collect(),
+        let (old, old_names) = (self.old.kernels(), self.old_files(new.facts()));
+        // All the instances of a family in doubt share their formers, which may be thousands.
+        let known = RefCell::new(HashMap::default());
+        let most_accepted = move |former: &Former, key: String| match &*former.kernels {
+            one @ [_] => self.most_accepted(one, &key),
+            many => *(known.borrow_mut().entry((many.as_ptr(), key)))
+                .or_insert_with_key(|(_, key)| self.most_accepted(many, key)),
         };
-        let mut old_files = match &self.old {
-            Old::Build(survey) => file_names(survey.facts()),
-            Old::Baseline(all) => {
-                all.files.iter().filter_map(|file| file.name.as_deref()).collect()
-            }
-        };
-        old_files.extend(self.accepted.loose.keys().map(|file| &**file));
-        old_files.sort_unstable();
-        old_files.dedup();
-        let new_files = file_names(new.facts());
-        let partners = pair_files(&old_files, &new_files).into_iter().zip(old_files);
-        let old_names: HashMap<_, _> =
-            partners.filter_map(|(new, old)| Some((new_files[new?], old))).collect();
-
         move |finding| {
             let former = finding.row.and_then(|row| comparison.formers.get(&row));
             let formers = former.iter().flat_map(|former| &*former.kernels);
@@ -126,11 +89,8 @@ impl Reference {
                 Some(Scope::Kernel(_)) => {
                     let is_tolerated = finding.rule.acceptance == rule::Acceptance::WithinTolerance
                         && former.is_some_and(|former| !former.has_grown);
-                    let mut accepted =
-                        formers.filter_map(|old| self.accepted.of_kernels.get(old)).flatten();
-                    accepted.any(|each| {
-                        each.key == key && (is_tolerated || finding.value <= each.value)
-                    })
+                    let most = former.and_then(|former| most_accepted(former, key));
+                    most.is_some_and(|most| is_tolerated || finding.value <= most)
                 }
                 Some(Scope::Loose { subject, arch }) => {
                     let own_files =

@@ -1,26 +1,31 @@
-//! Writes a build into a baseline, and disturbs as little of the last one as it can.
+//! Writes a build into a baseline. Every value is exact, so that it gates as the build would.
 
 use std::collections::BTreeMap;
 
 use cubinspect_analysis::diff::{
-    Basis, Comparison, Side, Terms, compare, pair_files, short_names, sketch,
+    Comparison, Side, compare, compilation, evidence, pair_files, recorded_names,
 };
 use cubinspect_analysis::placement::Groups;
 use cubinspect_analysis::{LaunchOccupancy, Row, Survey};
-use cubinspect_gpu::{Demand, WARP};
 use cubinspect_model::{
     Artifact, Class, CodeFacts, CostKind, CostTotal, Kernel, KernelId, KernelName, Name,
+    PairingEvidence,
 };
 use cubinspect_store::baseline::{Acceptance, Baseline, File, LooseFinding, Record};
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::acceptance::{Accepted, LooseKey};
-use super::reference::{file_names, side};
+use super::reference::file_names;
+use super::snapshot::side_of;
+use super::strict::Strict;
 use crate::finding::Finding;
 use crate::policy::Policy;
 
-/// Without a limit on its growth, a recorded size stays while it is this near the true one.
-const CODE_DRIFT: f64 = 0.1;
+/// All that an update would change, with no tolerance.
+pub(crate) fn changes(previous: &Baseline, survey: &Survey, policy: &Policy) -> Comparison {
+    compare(&side_of(previous, survey.filter(), policy), &Side::of_build(survey), &Strict(policy))
+}
 
 /// What the filter leaves out is kept from `previous`.
 pub(crate) fn baseline(
@@ -28,12 +33,13 @@ pub(crate) fn baseline(
     policy: &Policy,
     findings: &[Finding],
     previous: &Baseline,
+    changes: &Comparison,
 ) -> Baseline {
     let paths = file_names(survey.facts());
     let old_names: Vec<_> =
         previous.files.iter().map(|file| file.name.as_deref().unwrap_or_default()).collect();
     let partners = pair_files(&old_names, &paths);
-    let mut names: HashMap<_, _> = paths.iter().copied().zip(short_names(&paths)).collect();
+    let mut names: HashMap<_, _> = paths.iter().copied().zip(recorded_names(&paths)).collect();
     if !survey.filter().is_all() {
         let kept = previous.files.iter().zip(&partners);
         names.extend(
@@ -41,12 +47,10 @@ pub(crate) fn baseline(
         );
     }
     let mut recorder = Recorder { survey, policy, names, files: BTreeMap::new() };
-    let comparison = compare(&side(previous, survey.filter()), &Side::of_build(survey), policy);
-    let olds: Vec<_> = previous.records().collect();
-    recorder.add_build(findings, &olds, &comparison);
+    recorder.add_build(findings);
     if !survey.filter().is_all() {
         let successors = partners.into_iter().map(|partner| partner.map(|at| paths[at]));
-        recorder.keep_the_rest(previous, &comparison, successors);
+        recorder.keep_the_rest(previous, changes, successors);
     }
     let named = |(name, file): (Option<&str>, File)| File { name: name.map(str::to_owned), ..file };
     Baseline { files: recorder.files.into_iter().map(named).collect(), older_format: None }
@@ -65,7 +69,7 @@ impl<'a> Recorder<'a> {
         self.files.entry(Some(self.names[&**artifact])).or_default()
     }
 
-    fn add_build(&mut self, findings: &[Finding], olds: &[&Record], comparison: &Comparison) {
+    fn add_build(&mut self, findings: &[Finding]) {
         let (survey, policy) = (self.survey, self.policy);
         let Accepted { of_kernels: mut accepted, loose } = Accepted::of_findings(findings, policy);
         for (artifact, findings) in loose {
@@ -78,25 +82,28 @@ impl<'a> Recorder<'a> {
         }
 
         let mut ptx = Groups::of(survey.facts()).ptx_by_kernel(survey.facts().kernels.len());
-        let mut copies = HashMap::<_, usize>::default();
-        let place =
-            |row: Row<'a>| (&row.kernel.artifact, row.kernel.arch, row.kernel.name.identity());
-        survey.rows().for_each(|row| *copies.entry(place(row)).or_default() += 1);
-        let has_total_limit = !policy.code_limits().is_empty();
-        for row in survey.rows().filter(|row| !policy.is_third_party(&row.kernel.name)) {
-            let mut record = Record {
+        let rows = || survey.rows().filter(|row| !policy.is_third_party(&row.kernel.name));
+        let names: HashSet<_> = rows().map(|row| &row.kernel.name).collect();
+        let describe = |name: &'a KernelName| {
+            let evidence = name.0.as_ref().map(evidence::of_name).unwrap_or_default();
+            (name, (KernelName::from(Name::recorded(name.identity())), evidence))
+        };
+        let names: HashMap<_, _> = names.into_par_iter().map(describe).collect();
+        let mut modules = HashSet::default();
+        for row in rows() {
+            let (name, of_name) = names[&row.kernel.name].clone();
+            let record = Record {
                 kernel: Kernel {
-                    name: recorded(&row.kernel.name),
+                    name,
                     code: CodeFacts { work: None, ..row.code().clone() },
                     ..row.kernel.clone()
                 },
-                mark: survey.mark(row.id).map(str::to_owned),
-                sketch: row
-                    .kernel
-                    .symbol()
-                    .filter(|name| name.is_long())
-                    .map(|name| sketch(name.readable())),
-                dynamic_shared_bytes: unprofiled(row, policy).launch.dynamic_shared_bytes(),
+                evidence: PairingEvidence {
+                    mark: survey.mark(row.id).map(str::to_owned),
+                    mix: evidence::mix(row.kernel),
+                    ..of_name
+                },
+                dynamic_shared_bytes: unprofiled(row, policy).launch.dynamic_shared.map(|at| at.0),
                 ptx: ptx[row.id.index()].take(),
                 costs: costs(row),
                 work: row.code().work.as_ref().map(|work| work.summary),
@@ -107,22 +114,11 @@ impl<'a> Recorder<'a> {
                     .map(|mix| mix[Class::Tensor]),
                 accepted: accepted.remove(&row.id).unwrap_or_default(),
             };
-            // Kernels of one name are told apart by their values, which must therefore be exact.
-            let former =
-                comparison.formers.get(&row.id).filter(|former| former.basis == Basis::Name);
-            // A line with a digest changes with the code in any case.
-            let may_drift = row.kernel.code_digest.is_none() && copies[&place(row)] == 1;
-            if let Some(former) = former.filter(|_| may_drift) {
-                let is_code_judged =
-                    has_total_limit || policy.of(row.kernel).tolerances.code_growth.is_some();
-                keep_what_is_as_good(
-                    &mut record.kernel,
-                    &olds[former.kernels[0].index()].kernel,
-                    row,
-                    is_code_judged,
-                );
+            let file = self.file_of(&row.kernel.artifact);
+            file.kernels.push(record);
+            if modules.insert(row.module.id) {
+                file.compilation.add(&compilation([row.module]));
             }
-            self.file_of(&row.kernel.artifact).kernels.push(record);
         }
     }
 
@@ -156,7 +152,9 @@ impl<'a> Recorder<'a> {
                     && !is_replaced
                     && !self.policy.is_third_party(&record.kernel.name)
                 {
-                    self.files.entry(name).or_default().kernels.push(record.clone());
+                    let kept = self.files.entry(name).or_default();
+                    kept.kernels.push(record.clone());
+                    kept.compilation.add(&file.compilation);
                 }
             }
             for finding in &file.loose {
@@ -189,31 +187,4 @@ fn costs(row: Row) -> Option<Vec<CostTotal>> {
 /// A later check may have no profile, or another.
 fn unprofiled(row: Row, policy: &Policy) -> LaunchOccupancy {
     LaunchOccupancy::new(row.kernel, policy.for_kernel(row.kernel).launch, None)
-}
-
-fn recorded(name: &KernelName) -> KernelName {
-    Name::recorded(name.identity()).into()
-}
-
-/// Leaves a recorded value as it is while no verdict can tell it from the new one.
-fn keep_what_is_as_good(new: &mut Kernel, old: &Kernel, row: Row, is_code_judged: bool) {
-    // It only helps to pair a kernel.
-    new.param_bytes = new.param_bytes.and(old.param_bytes.or(new.param_bytes));
-    if let (Some(was), Some(now), Ok(limits)) = (old.registers, new.registers, row.limits()) {
-        let blocks = |registers, warps| {
-            limits.blocks(&Demand { registers, ..Demand::default() }, warps * WARP)
-        };
-        if was == now
-            || (1..=limits.threads_per_block / WARP)
-                .all(|warps| blocks(was, warps) == blocks(now, warps))
-        {
-            new.registers = old.registers;
-        }
-    }
-    if let (Some(was), Some(now), false) = (old.code_bytes, new.code_bytes, is_code_judged) {
-        // Code is padded to 128 bytes, which is much of a small kernel.
-        if was.abs_diff(now) as f64 <= (CODE_DRIFT * was as f64).max(128.0) {
-            new.code_bytes = old.code_bytes;
-        }
-    }
 }

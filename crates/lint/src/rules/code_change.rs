@@ -18,8 +18,11 @@ pub(crate) static RULE: Rule = Rule {
 
 fn check(comparison: &Comparison) -> Vec<Regression> {
     let changed = comparison.changes.iter().filter(|change| change.breaks_equivalence());
+    let help = (!comparison.is_with_baseline).then_some(
+        "See what changed with `cubinspect diff`. If it is intended, compare with a newer build.",
+    );
     let regression = |change: &Change| Regression {
-        problem: Problem::new(message(change)),
+        problem: Problem { help: help.map(str::to_owned), ..Problem::new(message(change)) },
         kernel: change.kernel,
         arch: change.arch,
         artifact: Some(change.artifact.clone()),

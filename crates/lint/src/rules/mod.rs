@@ -33,6 +33,7 @@ pub(crate) mod serialized_wgmma;
 pub(crate) mod shared_limit;
 pub(crate) mod shared_opt_in;
 pub(crate) mod slow_division;
+pub(crate) mod stale_baseline;
 pub(crate) mod tensor_memory_limit;
 pub(crate) mod unbounded_stack;
 pub(crate) mod uncoalesced_access;

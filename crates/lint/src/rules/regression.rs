@@ -1,5 +1,5 @@
 use cubinspect_analysis::diff::{Aspect, Cause, CauseKind, Change, Comparison};
-use cubinspect_model::Needs;
+use cubinspect_model::{Arch, Needs};
 
 use crate::rule::{Acceptance, Check, Level, Problem, Regression, Rule};
 
@@ -14,8 +14,8 @@ pub(crate) static RULE: Rule = Rule {
         its code. Registers that \
         move without moving occupancy do not fire it. cubinspect.toml sets tolerances, and \
         limits on the growth of code.",
-    remedy: "Undo the change that caused it or, if it is intended, run the same command with \
-        --update-baseline.",
+    remedy: "Undo the change that caused it or, if it is intended, run `cubinspect check` with \
+        the same inputs and --update-baseline.",
     checks: &[Check::Comparison(check)],
     needs: Needs::COMPARISON,
     acceptance: Acceptance::Never,
@@ -27,12 +27,59 @@ fn check(comparison: &Comparison) -> Vec<Regression> {
     let mut regressions = Vec::new();
     for cause in &comparison.causes {
         let changes: Vec<_> = cause.changes.iter().map(|&at| &comparison.changes[at]).collect();
-        match cause.kind {
-            CauseKind::Family => regressions.extend(changes.into_iter().map(of_kernel)),
-            _ => regressions.push(of_cause(cause, &changes)),
-        }
+        let found = match cause.kind {
+            CauseKind::Family => {
+                changes.iter().map(|&change| (of_kernel(change), Some(change))).collect()
+            }
+            _ => vec![(of_cause(cause, &changes), changes.first().copied())],
+        };
+        regressions.extend(found.into_iter().map(|(mut regression, change)| {
+            regression.problem.help =
+                (!comparison.is_with_baseline).then(|| help(cause.kind, change));
+            regression
+        }));
     }
+    regressions.extend(comparison.changes.iter().filter_map(at_some_block_sizes));
     regressions
+}
+
+/// How to accept it where there is no baseline to update.
+fn help(kind: CauseKind, change: Option<&Change>) -> String {
+    let allow = |whom: String| {
+        format!(
+            "add a [[kernel]] section with {whom}, `allow = [\"regression\"]` and a `reason` to cubinspect.toml"
+        )
+    };
+    let way = match (kind, change) {
+        (_, None) => "raise `max-total-code-growth` in cubinspect.toml".to_owned(),
+        (CauseKind::Target, Some(change)) => {
+            allow(format!("`arch = \"{}\"`", Arch::label(change.arch)))
+        }
+        (CauseKind::File, Some(change)) => {
+            let name = change.artifact.rsplit(['/', '!']).next().unwrap_or_default();
+            allow(format!("`path = \"{name}\"`"))
+        }
+        (_, Some(Change { tolerable: Some(aspects), .. })) => {
+            let keys = aspects.iter().map(|aspect| match aspect {
+                Aspect::Work => "`work-tolerance`",
+                Aspect::Spills => "`spill-tolerance`",
+                Aspect::Occupancy => "`occupancy-tolerance`",
+                Aspect::Stack => "`stack-tolerance`",
+                _ => "`max-code-growth`",
+            });
+            format!("raise {} in cubinspect.toml", Vec::from_iter(keys).join(" and "))
+        }
+        _ => allow("the kernel's `name`".to_owned()),
+    };
+    format!("Undo the change that caused it or, if it is intended, {way}.")
+}
+
+fn at_some_block_sizes(change: &Change) -> Option<Regression> {
+    let problem = Problem::new(change.warning.as_ref()?).aspect("block-size").help(
+        "Nothing states its block size. Give it as `block-size` in a [[kernel]] section, or with \
+        --block-size, and this either goes or becomes an error.",
+    );
+    Some(Regression { problem: Problem { is_uncertain: true, ..problem }, ..of_kernel(change) })
 }
 
 fn of_kernel(change: &Change) -> Regression {

@@ -6,6 +6,7 @@ use cubinspect_analysis::diff::Status;
 use cubinspect_lint::{Finding, Report, RuleId, Severity};
 use cubinspect_model::units::{counted, grouped, listed};
 use cubinspect_model::{Arch, Caveats};
+use indexmap::IndexSet;
 
 use super::{code_changes, comparison, more, workload};
 use crate::Page;
@@ -29,31 +30,36 @@ pub fn check(
         page.heading(format!("cubinspect: {}", verdict(report).text));
     }
     let names_files = report.survey.facts().has_several_files();
-    let regression = report.findings.iter().find(|finding| finding.rule == RuleId::Regression);
+    let has_cause = |finding: &&Finding| {
+        finding.rule == RuleId::Regression && finding.aspect != Some("block-size")
+    };
+    let regressions = || report.findings.iter().filter(has_cause);
     // A debug build may explain all that follows.
     let (debug, rest) =
         report.findings.split_at(report.findings.partition_point(|f| f.rule == RuleId::DebugBuild));
     findings(&mut page, debug, top, names_files);
-    let others = rest.iter().filter(|finding| finding.rule != RuleId::Regression);
+    let others = rest.iter().filter(|finding| !has_cause(finding));
     let (errors, warnings): (Vec<_>, Vec<_>) = others
         .filter(|finding| !workload::is_folded(finding, top))
         .partition(|f| f.severity == Severity::Error);
-    if let Some((finding, compared)) = regression.zip(report.comparison.as_ref()) {
+    if let Some((finding, compared)) = regressions().next().zip(report.comparison.as_ref()) {
         page.heading(heading(finding));
         comparison::causes(&mut page, compared, top);
-        let help = update_command.map_or(
-            "Undo the change that caused it, or give it a tolerance in cubinspect.toml.",
-            |_| &finding.help,
-        );
-        page.list([(Tone::Good.on("help:"), help.to_owned())]);
+        let helps: IndexSet<_> = regressions().map(|finding| &finding.help).collect();
+        let helps = helps.into_iter().take(top.unwrap_or(WARNINGS_LISTED));
+        page.list(helps.map(|help| (Tone::Good.on("help:"), help.clone())));
     }
     findings(&mut page, errors, top, names_files);
     if let Some(compared) = &report.comparison {
         comparison::comings_and_goings(&mut page, compared, top, true);
         comparison::growth(&mut page, compared);
         page.paragraph(comparison::counts(compared));
-        let edited =
-            || compared.changes.iter().filter(|c| c.status == Status::Changed && c.has_edits);
+        let edited = || {
+            compared
+                .changes
+                .iter()
+                .filter(|c| c.status == Status::Changed && c.has_edits && c.warning.is_none())
+        };
         if edited().next().is_some() {
             page.heading("Changed, with no regression");
             comparison::reasons(&mut page, edited(), top.unwrap_or(WARNINGS_LISTED));
@@ -183,11 +189,14 @@ pub(super) fn verdict(report: &Report) -> Cell {
     if !archs.is_empty() {
         text += &format!(" ({})", listed(archs.into_iter().map(Arch::label), 4));
     }
+    let recorded = report.comparison.as_ref().filter(|_| report.is_recorded);
+    let accepted_worse = recorded.map_or(0, |compared| compared.summary.worse);
     for (count, what) in [
         (if counts.files > 1 { counts.files } else { 0 }, "files with device code"),
         (counts.files_without_device_code, "without device code passed over"),
         (counts.kernels_also_linked, "kernels counted both in an object and in its library"),
         (report.accepted, "accepted by the baseline"),
+        (accepted_worse, "worse than before, and recorded"),
     ] {
         text.extend((count > 0).then(|| format!("; {} {what}", grouped(count as u64))));
     }

@@ -140,8 +140,11 @@ pub(super) fn table_of(
     title: Cell,
     most: usize,
 ) {
-    let is_shown =
-        |change: &&Change| change.status == status && (most == usize::MAX || is_listed(change));
+    let is_shown = |change: &&Change| {
+        change.status == status
+            && change.warning.is_none()
+            && (most == usize::MAX || is_listed(change))
+    };
     let mut changes: Vec<_> = comparison.changes.iter().filter(is_shown).collect();
     changes.sort_by_key(|change| status == Status::Changed && !change.has_edits);
     let groups = FamilyGroup::all(changes.into_iter(), most);
@@ -162,6 +165,23 @@ pub(super) fn table_of(
 pub(super) fn reasons<'a>(page: &mut Page, changes: impl Iterator<Item = &'a Change>, most: usize) {
     let groups = FamilyGroup::all(changes, most);
     page.list(groups.iter().take(most).map(reason));
+    more(page, groups.len(), most, "template");
+}
+
+/// The kernels that lost blocks at only some of the sizes that they may be launched with.
+pub(super) fn warnings(page: &mut Page, comparison: &Comparison, top: Option<usize>) {
+    let most = top.unwrap_or(LISTED);
+    let groups = FamilyGroup::all(comparison.changes.iter().filter(|c| c.warning.is_some()), most);
+    if groups.is_empty() {
+        return;
+    }
+    page.heading(Tone::Warning.on("warning: worse at some block sizes"));
+    let warning =
+        |group: &FamilyGroup| (reason(group).0, group.first().warning.clone().unwrap_or_default());
+    let help = "State the true one with `block-size` or --block-size, and this either goes or is a regression.";
+    page.list(
+        groups.iter().take(most).map(warning).chain([(Tone::Good.on("help:"), help.to_owned())]),
+    );
     more(page, groups.len(), most, "template");
 }
 

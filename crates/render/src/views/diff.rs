@@ -3,8 +3,8 @@
 use cubinspect_analysis::diff::{Comparison, Status};
 use cubinspect_model::units::counted;
 
-use super::code_changes;
 use super::comparison::{self as parts, LISTED};
+use super::{code_changes, timing};
 use crate::Page;
 use crate::page::{Cell, Tone};
 
@@ -27,8 +27,17 @@ pub fn diff(
         ),
         _ => {}
     }
-    page.paragraph(parts::counts(comparison));
+    let times = comparison.timing.as_ref();
+    match times.filter(|times| times.has_only_profiles) {
+        Some(times) => timing::table(&mut page, times, top),
+        None => page.paragraph(parts::counts(comparison)),
+    }
     parts::causes(&mut page, comparison, top);
+    parts::warnings(&mut page, comparison, top);
+    if let Some(times) = times.filter(|times| !times.has_only_profiles) {
+        page.heading(timing::headline(times));
+        timing::table(&mut page, times, top);
+    }
     parts::comings_and_goings(&mut page, comparison, top, false);
     parts::growth(&mut page, comparison);
     for (status, title) in [
@@ -45,9 +54,13 @@ pub fn diff(
 }
 
 pub(super) fn headline(comparison: &Comparison, is_complete: bool) -> Cell {
-    match comparison.causes.len() {
+    let times = comparison.timing.as_ref().filter(|times| times.has_only_profiles);
+    let verdict = match comparison.causes.len() {
+        0 if let Some(times) = times => return Tone::Strong.on(timing::headline(times)),
         0 if is_complete => Tone::Good.on("No regression"),
         0 => Tone::Warning.on("No regression in what could be compared"),
         causes => Tone::Error.on(format!("Worse, for {}", counted(causes, "cause"))),
-    }
+    };
+    let times = times.map(|times| format!(". {}", timing::headline(times)));
+    verdict.tone.on(verdict.text + &times.unwrap_or_default())
 }

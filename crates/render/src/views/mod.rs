@@ -19,8 +19,10 @@ mod reference;
 mod show;
 pub(crate) mod size;
 pub(crate) mod tables;
+mod timing;
 pub(crate) mod trend;
 mod tune;
+mod update;
 mod workload;
 
 use cubinspect_analysis::Row;
@@ -42,6 +44,7 @@ pub use show::show;
 pub use size::size;
 pub use trend::trend;
 pub use tune::tunings;
+pub use update::update;
 
 use crate::Page;
 use crate::page::{Cell, Tone};

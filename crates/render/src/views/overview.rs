@@ -6,7 +6,7 @@ use cubinspect_lint::{Report, RuleId, Severity};
 use cubinspect_model::units::counted;
 use cubinspect_model::{Arch, Caveats};
 
-use super::{check, comparison, diff, kernels, size, workload};
+use super::{check, comparison, diff, kernels, size, timing, workload};
 use crate::Page;
 use crate::page::{Cell, Tone};
 
@@ -116,6 +116,8 @@ impl Outcome<'_> {
     pub(crate) fn other_changes(&self) -> Page {
         let mut page = Page::default();
         if let Some(compared) = self.comparison {
+            comparison::warnings(&mut page, compared, Some(LISTED));
+            compared.timing.iter().for_each(|times| timing::table(&mut page, times, Some(LISTED)));
             comparison::comings_and_goings(&mut page, compared, Some(LISTED), false);
             comparison::third_party(&mut page, compared, Some(LISTED));
         }

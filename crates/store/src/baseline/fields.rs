@@ -40,14 +40,35 @@ macro_rules! flag {
     };
 }
 
+macro_rules! evidence {
+    ($key:literal, $field:ident) => {
+        Field {
+            key: $key,
+            blank: "-",
+            write: |record| record.evidence.$field.clone().filter(|text| !text.is_empty()),
+            read: |record, text| set(&mut record.evidence.$field, Some(text.to_owned())),
+        }
+    };
+}
+
 pub(super) static FIELDS: &[Field] = &[
     number!("registers", "?", registers),
     number!("shared", "?", shared_bytes),
     Field {
         key: "dynamic",
         blank: "-",
-        write: |record| positive(Some(record.dynamic_shared_bytes)),
-        read: |record, text| text.parse().ok().map(|bytes| record.dynamic_shared_bytes = bytes),
+        write: |record| match (record.dynamic_shared_bytes, record.kernel.uses_dynamic_shared) {
+            (bytes, Some(true)) => Some(bytes.map_or("?".to_owned(), |bytes| bytes.to_string())),
+            (bytes, _) => positive(bytes),
+        },
+        read: |record, text| {
+            record.kernel.uses_dynamic_shared = Some(true);
+            if text == "?" {
+                Some(())
+            } else {
+                set(&mut record.dynamic_shared_bytes, text.parse().ok())
+            }
+        },
     },
     Field {
         key: "stack",
@@ -113,10 +134,15 @@ pub(super) static FIELDS: &[Field] = &[
         read: |record, text| set(&mut record.kernel.max_threads, threads(text)),
         ..number!("bound", "-", max_threads)
     },
+    number!("block", "-", required_block),
     Field {
         key: "launch",
         blank: "-",
-        write: |record| record.kernel.triton.map(|launch| launch.block_size.to_string()),
+        write: |record| {
+            let stated = || Some(record.kernel.framework_launch.as_ref()?.block?.count());
+            let threads = record.kernel.triton.map(|launch| launch.block_size).or_else(stated);
+            threads.map(|threads| threads.to_string())
+        },
         read: |record, text| {
             let launch = |block_size| TritonMetadata { block_size, ..TritonMetadata::default() };
             set(&mut record.kernel.triton, threads(text).map(launch))
@@ -133,6 +159,13 @@ pub(super) static FIELDS: &[Field] = &[
         ..flag!("grid-wait", "-", waits_for_grid)
     },
     number!("digest", "?", code_digest),
+    Field {
+        write: |record| {
+            let hash = record.kernel.code_hash.filter(|_| record.kernel.code_digest.is_none());
+            hash.map(|hash| hash.to_string())
+        },
+        ..number!("hash", "-", code_hash)
+    },
     Field {
         key: "normalized",
         blank: "?",
@@ -183,19 +216,13 @@ pub(super) static FIELDS: &[Field] = &[
             set(&mut record.ptx, names.map(|name| name.parse().ok()).collect())
         },
     },
-    Field {
-        key: "overload",
-        blank: "-",
-        write: |record| record.mark.clone(),
-        read: |record, text| set(&mut record.mark, Some(text.to_owned())),
-    },
+    evidence!("mix", mix),
+    evidence!("signature", signature),
+    evidence!("overload", mark),
     ACCEPT,
-    Field {
-        key: "words",
-        blank: "-",
-        write: |record| record.sketch.clone().filter(|sketch| !sketch.is_empty()),
-        read: |record, text| set(&mut record.sketch, Some(text.to_owned())),
-    },
+    evidence!("stem", stem),
+    evidence!("arguments", arguments),
+    evidence!("words", distinct_words),
 ];
 
 pub(super) const ACCEPT: Field = Field {

@@ -5,7 +5,9 @@ mod read;
 mod work;
 mod write;
 
-use cubinspect_model::{Arch, Artifact, CostTotal, Kernel, WorkSummary};
+use cubinspect_model::{
+    Arch, Artifact, Compilation, CostTotal, Kernel, PairingEvidence, WorkSummary,
+};
 
 pub use read::{Error, has_title, is_replaceable};
 
@@ -43,6 +45,7 @@ impl Baseline {
 pub struct File {
     /// The end of its path. `None` in version 1, which pools all files.
     pub name: Option<String>,
+    pub compilation: Compilation,
     pub kernels: Vec<Record>,
     pub loose: Vec<LooseFinding>,
 }
@@ -62,11 +65,9 @@ impl File {
 pub struct Record {
     /// Its name is the identity alone, and it has only the values that the gate judges.
     pub kernel: Kernel,
-    /// What tells it from other kernels of its name.
-    pub mark: Option<String>,
-    /// For a long name, a digest of each word of its arguments.
-    pub sketch: Option<String>,
-    pub dynamic_shared_bytes: u64,
+    pub evidence: PairingEvidence,
+    /// `None` if no setting or metadata stated it.
+    pub dynamic_shared_bytes: Option<u64>,
     /// The PTX that its fatbin holds for it. `None` if that is not known.
     pub ptx: Option<Vec<Arch>>,
     /// Its costly instructions. `None` if they are not known.
@@ -108,6 +109,9 @@ cubinspect-baseline 3
 # Written by `cubinspect check --update-baseline`: kernel | architectures | figures
 
 [libfoo.so] sm_80,sm_90
+@toolkit 12.9
+@flags
+@flags -O 2
 a|b<1, 2> | all | registers=32,40 stack=0 spills=0/0,8/16 accept=-,budget/stack:8+register-spill:24
 hopper | sm_90 | registers=8 stack=unbounded digest=00c0ffee0123 costs=fp64:12/4+division:1/0 ptx=compute_90
 twin | all | registers=8,? empty=no
@@ -134,7 +138,7 @@ twin | sm_80 | registers=9
     #[test]
     fn a_fault_names_its_line() {
         for (from, to, line) in
-            [("=32,40", "=32,40,48", 5), ("=9", "=nine", 8), (" 3\n", " 4\n", 1)]
+            [("=32,40", "=32,40,48", 8), ("=9", "=nine", 11), (" 3\n", " 4\n", 1)]
         {
             assert_eq!(TEXT.replacen(from, to, 1).parse::<Baseline>().unwrap_err().line, line);
         }

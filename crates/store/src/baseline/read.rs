@@ -96,8 +96,10 @@ impl Reader {
         if marks.iter().any(|mark| line.starts_with(mark)) && !line.contains(" | ") {
             return Err(Fault::Conflict);
         }
-        // Later releases add properties of a whole file.
-        if self.version >= 3 && line.starts_with('@') && !line.contains(" | ") {
+        if let Some(property) =
+            line.strip_prefix('@').filter(|_| self.version >= 3 && !line.contains(" | "))
+        {
+            self.read_property(property);
             return Ok(());
         }
         let heading = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']'));
@@ -144,6 +146,16 @@ impl Reader {
             file.loose.extend(accepted.into_iter().map(loose));
         }
         Ok(())
+    }
+
+    /// Those that later releases add are passed over.
+    fn read_property(&mut self, text: &str) {
+        let Some(File { compilation, .. }) = self.baseline.files.last_mut() else { return };
+        match text.split_once(' ').unwrap_or((text, "")) {
+            ("toolkit", version) => _ = compilation.toolkits.insert(version.to_owned()),
+            ("flags", flags) => _ = compilation.flags.insert(flags.to_owned()),
+            _ => {}
+        }
     }
 
     fn read_field(&self, text: &str, records: &mut [Record]) -> Option<()> {

@@ -32,10 +32,20 @@ fn write_file(f: &mut fmt::Formatter<'_>, file: &File) -> fmt::Result {
         let name = name.replace(char::is_control, "?");
         let heading = format!("[{name}] {}", labels(all.iter().copied()));
         writeln!(f, "\n{}", heading.trim_end())?;
+        let compilation = &file.compilation;
+        for (key, values) in [("toolkit", &compilation.toolkits), ("flags", &compilation.flags)] {
+            for value in values {
+                let value = value.replace(|c: char| c.is_control() || c == '|', "?");
+                writeln!(f, "{}", format!("@{key} {value}").trim_end())?;
+            }
+        }
     }
     let mut same_name = BTreeMap::<_, Vec<&Record>>::new();
     for record in &file.kernels {
-        same_name.entry((record.kernel.name.identity(), &record.mark)).or_default().push(record);
+        same_name
+            .entry((record.kernel.name.identity(), &record.evidence.mark))
+            .or_default()
+            .push(record);
     }
     for ((name, _), records) in same_name {
         for line in lines(&records) {

@@ -50,16 +50,17 @@ enum Mode {
 }
 
 pub(crate) fn report(args: &ReportArgs) -> Result<Exit> {
-    run(args, Mode::Report)
+    run(args, Mode::Report, false)
 }
 
 pub(crate) fn check(args: &CheckArgs) -> Result<Exit> {
-    run(&args.report, if args.flags.update_baseline { Mode::Update } else { Mode::Check })
+    let mode = if args.flags.update_baseline { Mode::Update } else { Mode::Check };
+    run(&args.report, mode, args.flags.locked)
 }
 
-fn run(args: &ReportArgs, mode: Mode) -> Result<Exit> {
+fn run(args: &ReportArgs, mode: Mode, is_locked: bool) -> Result<Exit> {
     let (output, paths) = (&args.output, &args.paths.paths);
-    let report = ask(args.flags.scanner(output), |scanner| match mode {
+    let report = ask(args.flags.scanner(output).locked(is_locked), |scanner| match mode {
         Mode::Report => scanner.scan(paths),
         Mode::Check => scanner.check(paths),
         Mode::Update => scanner.update_baseline(paths),
@@ -102,6 +103,7 @@ fn update_command(mut given: impl Iterator<Item = String>) -> String {
     while let Some(word) = given.next().filter(|word| word != "--") {
         match word.as_str() {
             "-f" | "--format" | "-o" | "--output" => _ = given.next(),
+            "--locked" | "--launched" => {}
             _ if ["-f", "--format=", "-o", "--output="]
                 .iter()
                 .any(|start| word.starts_with(start)) => {}
@@ -129,7 +131,7 @@ mod tests {
     #[test]
     fn the_flag_that_updates_stands_among_the_options() {
         for (given, expected) in [
-            ("check a.so -f json -ox", "check a.so --update-baseline"),
+            ("check a.so --locked -f json -ox", "check a.so --update-baseline"),
             ("check --format=html -- -f a*", "check --update-baseline -- -f 'a*'"),
         ] {
             assert_eq!(

@@ -11,7 +11,7 @@ use crate::progress::ask;
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("format", more_formats(&[Format::Html])))]
 pub(crate) struct Args {
-    /// The earlier build: a file, a folder, a saved report, or - for standard input
+    /// The earlier build: a file, a folder, a saved report, a baseline, a profile, or - for standard input
     old: PathBuf,
 
     /// The later build

@@ -3,7 +3,7 @@
 use cubinspect_model::KernelId;
 use foldhash::HashMap;
 
-use super::keys::{Entry, Sides};
+use crate::diff::keys::{Entry, Sides};
 
 /// The old and the new id of each kernel whose file, symbol, code and metrics are the same.
 pub(super) fn pairs<'a>(sides: &Sides<'a>) -> Vec<(KernelId, KernelId)> {

@@ -2,10 +2,10 @@
 
 use std::hash::Hash;
 
-use cubinspect_model::{Kernel, KernelId, metric};
+use cubinspect_model::{CodeDigest, CodeHash, Kernel, KernelId, metric};
 use foldhash::{HashMap, HashSet};
 
-use super::keys::{Both, Entry, Sides};
+use crate::diff::keys::{Both, Entry, Sides};
 
 /// Beyond this many changed kernels of one name, they are paired by rank and not by likeness.
 const MAX_COMPARED: usize = 256;
@@ -20,11 +20,9 @@ pub(super) fn pair(sides: &Sides, rest: &mut Both) -> Vec<(KernelId, KernelId)> 
         *rest = Both::default();
         return vec![(old, new)];
     }
-    let hash = |entry: &Entry| entry.kernel().code_hash.filter(|_| !sides.is_recorded);
-    let code = |entry: &Entry| (hash(entry), entry.kernel().code_digest);
-    pair_equal(sides, rest, &mut pairs, |e| (e.identity(), e.mark, metrics(e.kernel()), code(e)));
-    pair_equal(sides, rest, &mut pairs, |e| (e.identity(), e.mark, metrics(e.kernel()), hash(e)));
-    pair_equal(sides, rest, &mut pairs, |e| (e.mark, metrics(e.kernel()), hash(e)));
+    let code = |entry: &Entry| (metrics(entry.kernel()), code_key(entry.kernel()));
+    pair_equal(sides, rest, &mut pairs, |entry| (entry.identity(), entry.mark, code(entry)));
+    pair_equal(sides, rest, &mut pairs, |entry| (entry.mark, code(entry)));
 
     let mut candidates = Vec::new();
     if rest.old.len().max(rest.new.len()) <= MAX_COMPARED {
@@ -60,27 +58,47 @@ fn pair_equal<'a, K: Hash + Eq>(
     for &old in rest.old.iter().rev() {
         waiting.entry(key(sides.was(old))).or_default().push(old);
     }
+    let mut taken = HashSet::default();
     rest.new.retain(|&new| {
         let old = waiting.get_mut(&key(sides.now(new))).and_then(Vec::pop);
         pairs.extend(old.map(|old| (old, new)));
+        taken.extend(old);
         old.is_none()
     });
-    rest.old = waiting.into_values().flatten().collect();
-    rest.old.sort_unstable();
+    rest.old.retain(|old| !taken.contains(old));
 }
 
 /// The old kernel that a further one of its name is most like. It may be that one, so it is held
-/// to the same standard.
-pub(super) fn nearest(sides: &Sides, olds: &[KernelId], new: KernelId) -> Option<KernelId> {
+/// to the same standard. One of another source file is not, if the old one `is_kept` as it was.
+pub(super) fn nearest(
+    sides: &Sides,
+    olds: &[KernelId],
+    new: KernelId,
+    is_kept: impl Fn(KernelId) -> bool,
+) -> Option<KernelId> {
     let now = sides.now(new);
     let is_alike = |&old: &KernelId| {
         let was = sides.was(old);
         was.identity() == now.identity()
             && was.kernel().param_bytes == now.kernel().param_bytes
             && !is_other_overload(was, now)
+            && (was.mark == now.mark || !is_kept(old))
     };
     let alike = olds.iter().copied().take(MAX_COMPARED).filter(is_alike);
     alike.min_by_key(|&old| distance(sides.was(old), now))
+}
+
+/// Equal for the same machine code. A baseline keeps the hash only where there is no digest.
+pub(super) fn code_key(kernel: &Kernel) -> (Option<CodeDigest>, Option<CodeHash>) {
+    (kernel.code_digest, kernel.code_hash.filter(|_| kernel.code_digest.is_none()))
+}
+
+/// `None` if it is not known.
+pub(super) fn is_same_code(was: &Kernel, now: &Kernel) -> Option<bool> {
+    match code_key(was) {
+        (Some(digest), _) => Some(digest == now.code_digest?),
+        (None, hash) => Some(hash? == now.code_hash?),
+    }
 }
 
 /// The values that a baseline keeps, those that make a regression first.
@@ -97,14 +115,14 @@ pub(super) fn metrics(kernel: &Kernel) -> [Option<u64>; 8] {
     ]
 }
 
-/// A kernel has a mark only where it has kernels of one name, so one side's may have to be worked out.
+/// A kernel has a mark only while another shares its name. Where it had none, its signature tells.
 fn is_other_overload(old: &Entry, new: &Entry) -> bool {
-    let has = |entry: &Entry, mark| entry.kernel().symbol().is_some_and(|name| name.has_mark(mark));
+    let has = |mark| new.kernel().symbol().is_some_and(|name| name.has_mark(mark));
     match (old.mark, new.mark) {
-        (Some(was), Some(now)) => was != now && !has(new, was),
-        (Some(was), None) => !has(new, was),
-        (None, Some(now)) => !has(old, now),
-        (None, None) => false,
+        (was, now) if was == now => false,
+        (Some(was), _) if new.evidence().is_none() => !has(was),
+        (Some(_), Some(_)) => true,
+        _ => old.signature().is_none_or(|was| Some(was) != new.signature()),
     }
 }
 
@@ -119,9 +137,10 @@ fn distance(old: &Entry, new: &Entry) -> (u32, u64) {
     (declared, apart(was, now) + renumbered)
 }
 
-/// The sum of the values' differences, each in thousandths of the larger.
+/// The sum of the values' differences, each in thousandths of the larger. It is 0 only for code
+/// that may be the same.
 pub(super) fn apart(was: &Kernel, now: &Kernel) -> u64 {
-    let mut sum = 0;
+    let mut sum = u64::from(is_same_code(was, now) == Some(false));
     for (was, now) in metrics(was).into_iter().zip(metrics(now)) {
         let (was, now) = (was.unwrap_or(0) as f64, now.unwrap_or(0) as f64);
         sum += (1000.0 * (was - now).abs() / was.max(now).max(1.0)) as u64;
