@@ -106,7 +106,7 @@ fn what_the_code_cannot_tell_is_unknown_with_its_cause() {
     let divergent = "@accesses/divergent.fatbin";
     for (file, kernel, cause) in [
         (STRIDES, "looked_up", "data"),
-        (STRIDES, "column_by_parameter", "parameter"),
+        (STRIDES, "column_by_parameter", "parameter-stride"),
         // A bare count does not say how long the rows are.
         (STRIDES, "transpose_plain", "block-shape"),
         (divergent, "shifted", "alignment"),
@@ -154,10 +154,10 @@ fn one_row_can_be_given_where_a_bare_count_will_not_do() {
 }
 
 #[test]
-fn show_names_a_conflict_and_a_padding_that_fixs_it() {
+fn show_names_a_conflict_and_a_padding_that_fixes_it() {
     run(&format!("show {EVERYDAY} {STENCIL}"))
         .stdout_has("32-way bank conflict")
-        .stdout_has("pad each row by 4 bytes, one element");
+        .stdout_has("pad each row by 4 bytes.");
     run(&format!("show {PADDED} {STENCIL}"))
         .neither_stream_has("bank conflict")
         .stdout_has("none is wasteful");
@@ -170,9 +170,11 @@ fn show_names_a_conflict_and_a_padding_that_fixs_it() {
         each["store"] == true && each["wasteful"] == true && each["space"] == "shared"
     });
     let lines: BTreeSet<_> = stores
-        .map(|each| format!("{} {} {}", each["location"]["line"], each["ways"], each["padding"]))
+        .map(|each| {
+            format!("{} {} {}", each["location"]["line"], each["ways"], each["padding"]["bytes"])
+        })
         .collect();
-    assert_eq!(lines, ["18 2 null".to_owned(), "19 2 null".to_owned()].into());
+    assert_eq!(lines, ["18 2 16".to_owned(), "19 2 16".to_owned()].into());
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The advice of `show`, `launch` and `diff` on kernels that were timed, and `tune` without a toolkit.
+//! The advice of `show`, `launch` and `diff` on kernels that were timed.
 
 use serde_json::Value;
 
@@ -23,9 +23,9 @@ fn a_cap_that_would_spill_is_not_advised() {
         let sets = |item: &Value| !item["register_cap"].is_null() || !item["block_size"].is_null();
         assert!(!items(&all).iter().any(sets), "{all}");
     }
-    run(&format!("show {BEFORE} -k gemm --block-size 256"))
-        .stdout_has("A third block needs 80 registers, but")
-        .stdout_has("are live in a loop at everyday.cu:")
+    run(&format!("show {BEFORE} -k gemm --block-size 256")).neither_stream_has("3 blocks");
+    run(&format!("check {BEFORE} -k gemm --block-size 256 --min-occupancy 50%"))
+        .stdout_has("3 blocks of 256 per SM allow at most 80 registers")
         .stdout_has("cubinspect tune");
 }
 
@@ -44,7 +44,7 @@ fn spills_in_a_loop_get_the_next_bounds_and_then_advice_rests() {
 fn spills_under_setmaxnreg_get_new_caps() {
     // With these caps ptxas 13.0 spills on neither side.
     let all = advice("@advice/specialised.fatbin");
-    assert!(text(&all[0]).contains("Try 72 there, and lower the 240 to 216"), "{all}");
+    assert!(text(&all[0]).contains("from 24 to 72, and lower the other from 240 to 216"), "{all}");
     assert!(!all.to_string().contains("launch_bounds"), "{all}");
     let findings = json("check @advice/specialised.fatbin")["findings"].take();
     assert_eq!(find(&findings, "rule", "register-spill")["help"], all[0]["text"]);
@@ -105,37 +105,4 @@ fn a_diff_names_new_costs_with_their_lines() {
     run(&format!("diff {AFTER} {BEFORE} --all"))
         .stdout_has("new FP64 arithmetic in a loop at everyday.cu:100")
         .stdout_has("64-bit integer division in a loop at everyday.cu:105");
-}
-
-#[test]
-fn tune_says_what_it_lacks() {
-    run("tune @bin/zoo.cu13.sm_90.cubin -k plain").exits(2).stderr_has("no PTX").stderr_has("-ptx");
-    run(&format!("tune {BEFORE} -k attn --arch sm_80")).exits(2).stderr_has("compiles for sm_80");
-    run(&format!("tune {BEFORE} -k attn --ptxas nowhere/ptxas")).exits(2).stderr_has("--ptxas");
-    let folder = Folder::new();
-    let mut bare = folder.command(&format!("tune {BEFORE} -k attn"));
-    bare.env("PATH", "").env_remove("CUDA_HOME").env_remove("CUDA_PATH");
-    crate::harness::Outcome::of(&mut bare).exits(2).stderr_has("there is no ptxas");
-}
-
-/// The real ptxas runs in `tests/integrations`.
-#[cfg(unix)]
-#[test]
-fn tune_survives_a_ptxas_that_is_old_or_stuck_and_leaves_no_files() {
-    use std::os::unix::fs::PermissionsExt;
-
-    let old = "echo \"ptxas kernel.ptx, line 9; fatal   : Unsupported .version 9.5\" >&2; exit 255";
-    for (body, cause) in [(old, "ptxas 11.8 is too old"), ("exec sleep 60", "more than 1 s")] {
-        let folder = Folder::new();
-        let version = "[ \"$1\" = --version ] && echo 'tools, release 11.8, V11.8.89' && exit";
-        folder
-            .write("cuda/bin/ptxas", format!("#!/bin/sh\n{version}\n{body}\n"))
-            .write("tmp/kept", "");
-        let executable = std::fs::Permissions::from_mode(0o755);
-        std::fs::set_permissions(folder.path("cuda/bin/ptxas"), executable).unwrap();
-        let mut tune = folder.command(&format!("tune {BEFORE} -k attn --timeout 1 --jobs 16"));
-        tune.env("CUDA_HOME", folder.path("cuda")).env("TMPDIR", folder.path("tmp"));
-        crate::harness::Outcome::of(&mut tune).exits(2).stderr_has(cause);
-        assert_eq!(std::fs::read_dir(folder.path("tmp")).unwrap().count(), 1);
-    }
 }

@@ -77,8 +77,5 @@ fn duplicates_are_the_same_code_not_the_same_name() {
         find(&size["duplicates"][0]["names"], "name", name);
     }
     assert!(items(&json("size @cases/twins.base.so")["duplicates"]).is_empty());
-    run("size @bin/libzoo.so")
-        .exits(0)
-        .stdout_has("Dropping an architecture")
-        .stdout_has("blur::rows<…>");
+    run("size @bin/libzoo.so").exits(0).stdout_has("without sm_86:").stdout_has("blur::rows<…>");
 }

@@ -19,6 +19,9 @@ pub struct KernelBounds {
     pub blocks_per_sm: u32,
     #[serde(skip)]
     pub bounds: Vec<Bounds>,
+    /// Its third launch bound, which new bounds must keep.
+    #[serde(skip)]
+    pub max_cluster_blocks: Option<u32>,
 }
 
 pub fn kernel_bounds(survey: &Survey) -> Answer<Vec<KernelBounds>> {
@@ -43,6 +46,7 @@ fn kernel_bound(row: Row) -> Option<KernelBounds> {
         registers: demand.registers,
         block_size,
         blocks_per_sm: limits.blocks(&demand, block_size),
+        max_cluster_blocks: row.kernel.max_cluster_blocks,
         bounds: cap_steps
             .map(|cap_step| Bounds { kernel: row.kernel.symbol().cloned(), ..cap_step })
             .collect(),

@@ -1,5 +1,6 @@
 //! The three sizes of a piece of device code.
 
+use cubinspect_model::Module;
 use serde::Serialize;
 
 use crate::totals::sum;
@@ -17,6 +18,16 @@ pub struct Bytes {
 }
 
 impl Bytes {
+    /// `None` for a log or a profile.
+    pub(crate) fn of_image(module: &Module) -> Option<Bytes> {
+        let (stored_bytes, download_bytes) = (module.stored_bytes?, module.download_bytes);
+        Some(Bytes {
+            download_bytes,
+            stored_bytes,
+            decoded_bytes: module.decoded_bytes.unwrap_or(stored_bytes),
+        })
+    }
+
     pub fn add(&mut self, other: Bytes) {
         self.download_bytes = sum(self.download_bytes, other.download_bytes);
         self.stored_bytes = self.stored_bytes.saturating_add(other.stored_bytes);

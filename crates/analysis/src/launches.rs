@@ -54,13 +54,15 @@ pub struct Proposal {
     /// Null without a problem, or if no legal grid covers it.
     pub grid: Option<[u64; 3]>,
     /// The blocks that the GPU holds at once: the grid for a grid-stride loop, and the largest
-    /// for a cooperative launch.
+    /// for a cooperative launch. With clusters it is an upper bound.
     pub min_grid: u64,
     pub cluster: Option<Dim3>,
     /// True if `grid` and `min_grid` count clusters, as the kernel declares.
     pub grid_counts_clusters: bool,
     pub dynamic_shared_bytes: u64,
     pub needs_opt_in: bool,
+    /// True if the launch needs `cudaFuncAttributeNonPortableClusterSizeAllowed`.
+    pub needs_cluster_opt_in: bool,
     pub blocks_per_sm: u32,
     pub fraction: f64,
     pub limited_by: Vec<Limiter>,
@@ -159,6 +161,7 @@ fn propose(row: Row, device: &Device, limits: &Limits, request: &Request, plan: 
         grid_counts_clusters,
         dynamic_shared_bytes,
         needs_opt_in: dynamic_shared_bytes > 0 && shared_bytes > limits.shared_per_block,
+        needs_cluster_opt_in: kernel.cluster_size.map(Dim3::count) > limits.portable_cluster,
         blocks_per_sm: plan.fit.blocks_per_sm,
         fraction: plan.fit.fraction,
         limited_by: plan.fit.limited_by,
@@ -202,7 +205,7 @@ fn request(
     }
     let known = row.is_final().and(row.limits()).and_then(|limits| Ok((limits, row.demand()?)));
     let (limits, demand) =
-        known.map_err(|missing| ("the figures are not known", missing.fix(kernel.kind)))?;
+        known.map_err(|missing| ("the resources are not known", missing.fix(kernel.kind)))?;
     // Launch bounds only cap the block; these fix it.
     let fixed = row
         .launch()

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use cubinspect_model::{
-    Arch, Artifact, Kernel, KernelId, KernelKind, KernelName, Module, ModuleKind, Text, Unanswered,
+    Arch, Artifact, Kernel, KernelId, KernelKind, KernelName, Module, ModuleKind, Name, Text,
+    Unanswered, Variable,
 };
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -12,6 +13,7 @@ use serde::Serialize;
 
 pub use crate::bytes::Bytes;
 use crate::profile::unlaunched::{Measured, Unlaunched, unlaunched};
+use crate::savings::{Fatbins, GpuCost, Saving, SavingKind};
 use crate::{Answer, Survey};
 
 /// What the bytes are. They add up to the whole.
@@ -19,7 +21,9 @@ use crate::{Answer, Survey};
 pub struct Parts {
     /// Each kernel's machine code and its own constant banks.
     pub kernels: Bytes,
-    /// The rest of the cubins: symbols, attributes, device functions, data, padding.
+    /// The initial values of large variables.
+    pub data: Bytes,
+    /// The rest of the cubins: symbols, attributes, device functions, small variables, padding.
     pub other: Bytes,
     pub debug: Bytes,
     pub ptx: Bytes,
@@ -29,10 +33,11 @@ pub struct Parts {
 }
 
 impl Parts {
-    pub fn named(&self) -> [(&'static str, Bytes); 6] {
+    pub fn named(&self) -> [(&'static str, Bytes); 7] {
         [
             ("kernel code and constants", self.kernels),
-            ("symbols, attributes, data and functions", self.other),
+            ("device data", self.data),
+            ("symbols, attributes and device functions", self.other),
             ("debug sections", self.debug),
             ("PTX", self.ptx),
             ("LTO and Tile IR", self.other_ir),
@@ -43,6 +48,7 @@ impl Parts {
     fn empty(none: Bytes) -> Parts {
         Parts {
             kernels: none,
+            data: none,
             other: none,
             debug: none,
             ptx: none,
@@ -60,6 +66,7 @@ impl Parts {
     fn add(&mut self, other: &Parts) {
         let mine = [
             &mut self.kernels,
+            &mut self.data,
             &mut self.other,
             &mut self.debug,
             &mut self.ptx,
@@ -106,6 +113,10 @@ pub struct Size {
     pub families: Vec<FamilySize>,
     pub kernels: Vec<KernelSize>,
     pub duplicates: Vec<Duplicate>,
+    /// These add up to `parts.data`.
+    pub variables: Vec<VariableSize>,
+    /// What could be cut. Empty under a filter.
+    pub savings: Vec<Saving>,
     /// Null without a profile.
     pub unlaunched: Option<Unlaunched>,
 }
@@ -118,6 +129,20 @@ pub struct ArchSize {
     pub parts: Parts,
     pub images: usize,
     pub kernels: usize,
+    /// Of dropping it. Null under a filter.
+    pub cost: Option<GpuCost>,
+}
+
+/// One `__device__` or `__constant__` variable, in all images.
+#[derive(Debug, Default, Serialize)]
+pub struct VariableSize {
+    pub name: String,
+    #[serde(flatten)]
+    pub total: Bytes,
+    pub copies: usize,
+    /// The copies beyond the first for each file and architecture.
+    #[serde(skip)]
+    repeated: Bytes,
 }
 
 /// The device code of one file or archive member.
@@ -184,7 +209,40 @@ pub fn size(survey: &Survey) -> Answer<Size> {
             "read the binary instead",
         )
     });
-    Answer { value: measure(survey), caveats: caveats.with(unanswered) }
+    let mut value = measure(survey);
+    let is_partial = |module: &Module| module.kernels_left_out || module.siblings_left_out;
+    if survey.filter().is_all() && !survey.facts().modules.iter().any(is_partial) {
+        value.find_savings(&Fatbins::of(survey.facts()));
+    }
+    Answer { value, caveats: caveats.with(unanswered) }
+}
+
+impl Size {
+    fn find_savings(&mut self, fatbins: &Fatbins) {
+        /// Smaller savings are not worth a change to the build.
+        const LEAST_SHARE: u64 = 100;
+        let [mut kernels, mut data] = [Bytes::default(); 2];
+        self.duplicates.iter().for_each(|duplicate| kernels.add(duplicate.wasted));
+        self.variables.iter().for_each(|variable| data.add(variable.repeated));
+        self.savings = vec![
+            Saving::new(SavingKind::DuplicateKernels, kernels),
+            Saving::new(SavingKind::DuplicateData, data),
+            fatbins.uncompressed(),
+            fatbins.debug_sections(),
+            fatbins.link_inputs(),
+        ];
+        for each in &mut self.architectures {
+            let Some(arch) = each.arch else { continue };
+            let cost = each.cost.insert(fatbins.cost_of_dropping(arch)).clone();
+            if fatbins.is_covered(arch, &cost) {
+                let saving = Saving::new(SavingKind::Architecture, each.total);
+                self.savings.push(Saving { arch: Some(arch), cost, ..saving });
+            }
+        }
+        self.savings
+            .retain(|saving| saving.bytes.stored_bytes > self.total.stored_bytes / LEAST_SHARE);
+        self.savings.sort_by_key(|saving| Reverse(saving.bytes));
+    }
 }
 
 /// The same for an input that need not have any sizes. The bytes of what the filter leaves out
@@ -208,16 +266,14 @@ pub fn measure(survey: &Survey) -> Size {
     let mut size = Size { archive_bytes: facts.counts.archive_bytes, ..Size::default() };
     let mut by_arch = BTreeMap::<_, ArchSize>::new();
     let mut kernels = Vec::new();
-    let mut measured = Vec::new();
+    let (mut measured, mut variables) = (Vec::new(), Vec::new());
     for group in modules.chunk_by(|a, b| a.fatbin.is_some() && a.fatbin == b.fatbin) {
         let (mut total, first_kernel) = (Bytes::default(), kernels.len());
         let mut own = Vec::new();
         for module in group {
-            let Some(stored_bytes) = module.stored_bytes else { continue };
-            let decoded_bytes = module.decoded_bytes.unwrap_or(stored_bytes);
-            let download_bytes = module.download_bytes;
-            size.download_is_estimate |= download_bytes.is_some_and(|bytes| bytes != stored_bytes);
-            let mut rest = Bytes { download_bytes, stored_bytes, decoded_bytes };
+            let Some(mut rest) = Bytes::of_image(module) else { continue };
+            size.download_is_estimate |=
+                rest.download_bytes.is_some_and(|bytes| bytes != rest.stored_bytes);
             let mut parts = Parts::empty(rest.take(0));
             let first_of_module = kernels.len();
             let mut share = Share::default();
@@ -234,6 +290,11 @@ pub fn measure(survey: &Survey) -> Size {
                     kernels.push((kernel, bytes));
                     own.push((id, bytes));
                 }
+            }
+            for variable in &module.variables {
+                let bytes = share.of(rest.take(variable.bytes));
+                parts.data.add(bytes);
+                variables.push((*module, variable, bytes));
             }
             parts.debug = share.of(rest.take(module.debug_bytes.unwrap_or(0)));
             let rest = share.of(rest);
@@ -274,6 +335,7 @@ pub fn measure(survey: &Survey) -> Size {
     size.files = by_file(&size.modules);
     size.modules.sort_by_key(|module| Reverse(module.total));
     (size.kernels, size.duplicates) = (by_name(&kernels), duplicates(&kernels));
+    size.variables = by_variable(&variables);
     size.families = by_family(&size.kernels);
     size.unlaunched = unlaunched(survey, measured);
     size
@@ -322,6 +384,25 @@ fn by_name(kernels: &[(&Kernel, Bytes)]) -> Vec<KernelSize> {
         |size: &mut KernelSize, (kernel, bytes)| {
             (size.name, size.copies) = (kernel.name.clone(), size.copies + 1);
             size.total.add(*bytes);
+        },
+    );
+    sizes.sort_by_key(|size| Reverse(size.total));
+    sizes
+}
+
+fn by_variable(variables: &[(&Module, &Variable, Bytes)]) -> Vec<VariableSize> {
+    let mut seen = foldhash::HashSet::default();
+    let mut sizes = fold_by(
+        variables.iter().map(|item| (item.1, item)),
+        |size: &mut VariableSize, &(module, variable, bytes)| {
+            if size.copies == 0 {
+                size.name = Name::new(&variable.name).readable().to_owned();
+            }
+            size.copies += 1;
+            size.total.add(bytes);
+            if !seen.insert((variable, &module.artifact, module.arch)) {
+                size.repeated.add(bytes);
+            }
         },
     );
     sizes.sort_by_key(|size| Reverse(size.total));

@@ -3,11 +3,12 @@
 
 use std::cmp::Reverse;
 
-use cubinspect_model::{Arch, Artifact, Instruction, Kernel, LaunchSource, Name};
+use cubinspect_model::{Arch, Artifact, Instruction, Kernel, LaunchSource, Name, UnitWork};
 use serde::Serialize;
 
-use crate::advice::caps::{self, CapStep, ENOUGH_WARPS, Lever};
-use crate::advice::{SpillWeight, fewer_spills, fits_under};
+use crate::advice::caps::{self, CapStep, CapSyntax, ENOUGH_WARPS, NewCap};
+use crate::advice::latency::exposed_latency;
+use crate::advice::{Advice, SpillWeight, fewer_spills, fits_under};
 use crate::{LaunchOccupancy, Row};
 
 /// A block is worth this many bytes of new spills outside loops.
@@ -21,6 +22,19 @@ pub struct Trial {
     pub is_current: bool,
     pub kernel: Kernel,
     pub listing: Vec<Instruction>,
+    /// Empty if its work is not known.
+    pub units: Vec<UnitWork>,
+}
+
+/// What the trials have in common.
+#[derive(Debug)]
+pub struct Sweep<'a> {
+    /// The kernel's PTX.
+    pub source: Row<'a>,
+    pub arch: Arch,
+    pub threads: u32,
+    pub syntax: Option<CapSyntax>,
+    pub mismatch: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -36,9 +50,14 @@ pub struct Tuning {
     pub triton: Option<String>,
     /// The release of the ptxas that was run.
     pub ptxas: String,
+    /// The options of the original build that it was given.
+    pub ptxas_options: Vec<String>,
+    /// How the unchanged kernel differs from the input's own build. If it does, nothing is
+    /// recommended.
+    pub mismatch: Option<String>,
     /// From the most registers to the fewest.
     pub variants: Vec<Variant>,
-    /// What to write for the recommended variant; null if that is the current one.
+    /// What to write for the recommended variant; null if that is the current one, or none.
     pub paste: Option<String>,
     /// The same for hand-written PTX.
     #[serde(skip)]
@@ -69,6 +88,7 @@ struct Placed<'a> {
     launch_occupancy: LaunchOccupancy,
     blocks: u32,
     warps: u32,
+    is_latency_bound: bool,
     weight: SpillWeight,
     spill_bytes: u64,
 }
@@ -76,52 +96,48 @@ struct Placed<'a> {
 impl Tuning {
     /// `None` if no trial can launch.
     pub fn new(
-        source: Row,
-        arch: Arch,
-        threads: u32,
+        sweep: Sweep,
         trials: &[Trial],
-        stand: impl Fn(&Kernel) -> LaunchOccupancy,
+        place: impl Fn(&Kernel) -> LaunchOccupancy,
     ) -> Option<Tuning> {
-        let mut all: Vec<_> = trials.iter().map(|trial| Placed::new(trial, &stand)).collect();
+        let Sweep { source, arch, threads, syntax, mismatch } = sweep;
+        let mut all: Vec<_> = trials.iter().map(|trial| Placed::new(trial, &place)).collect();
         all.sort_by_key(|each| Reverse(each.cap().unwrap_or(u32::MAX)));
         let current = all.iter().find(|each| each.trial.is_current)?;
-        let best = choose(&all, current)?;
-        let rival = rival(&all, best);
-        let lever = Lever::of(source);
+        let best = Some(choose(&all, current)?).filter(|_| mismatch.is_none());
+        let rival = best.and_then(|best| rival(&all, best));
         let variant = |each: &Placed| Variant {
-            recommended: std::ptr::eq(each, best),
+            recommended: best.is_some_and(|best| std::ptr::eq(each, best)),
             worth_timing: rival.is_some_and(|(rival, _)| std::ptr::eq(each, rival)),
-            ..each.variant(lever)
+            ..each.variant(syntax)
         };
-        let change = best.trial.cap_step.filter(|_| !best.trial.is_current);
+        let setting = |each: &Placed| syntax.zip(each.trial.cap_step);
+        let change = best.filter(|best| !best.trial.is_current).and_then(setting);
 
-        let mut notes = Vec::new();
-        let as_it_is = Row {
+        let unchanged = Row {
             kernel: &current.trial.kernel,
             launch_occupancy: &current.launch_occupancy,
             analysis: None,
             ..source
         };
-        notes.extend(change.and_then(|cap_step| caps::launch_warning(as_it_is, lever, cap_step)));
-        if current.trial.kernel.code.register_caps.as_ref().is_some_and(|caps| !caps.is_empty()) {
-            notes.push("It sets its own caps with setmaxnreg, so no others were tried.".to_owned());
-        }
-        if change.is_none() && best.weight == SpillWeight::InLoops {
-            notes.extend(fewer_spills(as_it_is).filter(|_| all.len() == 1).map(|fix| fix.text));
-        }
-        if best.weight == SpillWeight::InLoops && all.len() > 1 {
-            notes.push("It spills in a loop under every cap: keep fewer values live.".to_owned());
-        }
+        let mut notes = Vec::new();
+        notes.extend(
+            change.and_then(|(syntax, step)| NewCap::new(unchanged, syntax, step).warning()),
+        );
+        notes.extend(best.and_then(|best| why_no_better(&all, best, unchanged)));
+        notes.extend(
+            source.is_dynamic_shared_unknown().then(|| Advice::UnknownDynamicShared.to_string()),
+        );
         if all.iter().any(|each| each.weight == SpillWeight::Unknown) {
             notes.push(
-                "Where it is not known whether spills lie in a loop, they count as if they \
-                did. ptxas marks them from CUDA 12.6."
+                "Spills that cannot be located count as spills in a loop. ptxas marks them from \
+                 CUDA 12.6."
                     .to_owned(),
             );
         }
-        if let Some((Some(cap_step), why)) = rival.map(|(rival, why)| (rival.trial.cap_step, why)) {
-            notes.push(format!("Time {} too. {why}", lever.spell(cap_step)));
-        }
+        notes.extend(rival.and_then(|(rival, why)| {
+            setting(rival).map(|(syntax, step)| format!("Also time {}. {why}", syntax.spell(step)))
+        }));
         Some(Tuning {
             name: source.kernel.symbol().cloned(),
             display_name: source.kernel.display_name().to_owned(),
@@ -131,24 +147,51 @@ impl Tuning {
             block_size_source: source.launch().block.map(|(_, source)| source),
             triton: caps::triton_options(source),
             ptxas: String::new(),
+            ptxas_options: Vec::new(),
+            mismatch,
             variants: all.iter().map(variant).collect(),
-            paste: change.map(|cap_step| lever.spell(cap_step)),
+            paste: change.map(|(syntax, step)| syntax.spell(step)),
             directives: change
-                .filter(|_| lever != Lever::Triton)
-                .map(|cap_step| lever.directives(cap_step)),
+                .filter(|(syntax, _)| *syntax != CapSyntax::Triton)
+                .map(|(syntax, step)| syntax.directives(step)),
             notes,
         })
     }
 }
 
+/// Why `best` still spills, or why a variant with more blocks was passed over.
+fn why_no_better(all: &[Placed], best: &Placed, unchanged: Row) -> Option<String> {
+    if best.weight == SpillWeight::InLoops {
+        return match all {
+            [_] => fewer_spills(unchanged).map(|fix| fix.to_string()),
+            _ => Some(
+                "It spills in a loop under every cap tried: keep fewer values live.".to_owned(),
+            ),
+        };
+    }
+    let has_more_blocks = |each: &Placed| {
+        each.blocks > best.blocks && each.trial.kernel.loop_spill_bytes() == Some(0)
+    };
+    let why = match best.is_latency_bound {
+        true => "those builds spill elsewhere, or reorder the code for too few more warps",
+        false => "more warps only hide latency, which is not known to limit this kernel",
+    };
+    all.iter()
+        .any(has_more_blocks)
+        .then(|| format!("More blocks fit with no spill in a loop, but {why}."))
+}
+
 impl<'a> Placed<'a> {
-    fn new(trial: &'a Trial, stand: impl Fn(&Kernel) -> LaunchOccupancy) -> Placed<'a> {
-        let launch_occupancy = stand(&trial.kernel);
+    fn new(trial: &'a Trial, place: impl Fn(&Kernel) -> LaunchOccupancy) -> Placed<'a> {
+        let launch_occupancy = place(&trial.kernel);
         let fit = launch_occupancy.occupancy().ok();
         Placed {
             trial,
             blocks: fit.map_or(0, |fit| fit.blocks_per_sm),
             warps: fit.map_or(0, |fit| fit.warps_per_sm),
+            is_latency_bound: fit.is_some_and(|fit| {
+                !fit.upper_bound && exposed_latency(&trial.units, fit.fraction).is_some()
+            }),
             weight: SpillWeight::of(&trial.kernel, &trial.kernel.code),
             spill_bytes: trial.kernel.stated_spills().map_or(0, |spills| spills.total()),
             launch_occupancy,
@@ -160,11 +203,11 @@ impl<'a> Placed<'a> {
         self.trial.cap_step.map(|cap_step| cap_step.cap).or(own)
     }
 
-    fn variant(&self, lever: Lever) -> Variant {
+    fn variant(&self, syntax: Option<CapSyntax>) -> Variant {
         let Trial { cap_step, is_current, kernel, .. } = self.trial;
         let spills = kernel.own_spills();
         Variant {
-            setting: cap_step.map(|cap_step| lever.spell(cap_step)),
+            setting: syntax.zip(*cap_step).map(|(syntax, cap_step)| syntax.spell(cap_step)),
             register_cap: self.cap(),
             registers: kernel.registers,
             spill_store_bytes: spills.map(|spills| spills.stores),
@@ -193,8 +236,8 @@ impl<'a> Placed<'a> {
         }
     }
 
-    /// The global loads that an SM's warps have under way in loops, between waits for them.
-    fn loads_under_way(&self) -> Option<f64> {
+    /// The global loads that an SM's warps have in flight in loops, between waits for them.
+    fn loads_in_flight(&self) -> Option<f64> {
         Some(loads_per_wait(&self.trial.listing)? * f64::from(self.warps))
     }
 }
@@ -207,11 +250,13 @@ fn choose<'a>(all: &'a [Placed<'a>], current: &Placed) -> Option<&'a Placed<'a>>
                 fits_under(&current.trial.kernel, &current.trial.kernel.code, cap)
             })
     };
-    // A cap that squeezes the code must bring a third more warps, of those that are of use.
-    let useful_warps =
-        |each: &Placed| if is_free(each) { each.warps } else { each.warps.min(ENOUGH_WARPS) };
+    // More warps only hide latency. A cap that makes ptxas reorder the code must add a third.
+    let useful_warps = |each: &Placed| each.warps.min(ENOUGH_WARPS);
     let pays = |each: &Placed| {
-        is_free(each) || !current.is_sound(current) || 3 * useful_warps(each) >= 4 * current.warps
+        let gains_warps = is_free(each) || 3 * useful_warps(each) >= 4 * current.warps;
+        each.trial.is_current
+            || !current.is_sound(current)
+            || current.is_latency_bound && gains_warps
     };
     let candidates = launching().filter(|each| each.is_sound(current) && pays(each));
     let best = candidates.min_by_key(|each| {
@@ -229,18 +274,19 @@ fn choose<'a>(all: &'a [Placed<'a>], current: &Placed) -> Option<&'a Placed<'a>>
 /// A variant that may well beat `best`, though only a timing can tell, and why.
 fn rival<'a>(all: &'a [Placed<'a>], best: &Placed) -> Option<(&'a Placed<'a>, &'static str)> {
     const BARELY_SPILLS: &str = "It gains a block for one or two values spilled in a loop.";
-    const MORE_LOADS: &str = "It keeps twice as many loads under way, which is faster if they \
+    const MORE_LOADS: &str = "It keeps twice as many loads in flight, which is faster if they \
         miss the cache, and can be slower if they hit it.";
     if best.warps < ENOUGH_WARPS {
         let next = all.iter().find(|each| each.blocks > best.blocks)?;
-        return (next.weight == SpillWeight::FewInLoops).then_some((next, BARELY_SPILLS));
+        return (best.is_latency_bound && next.weight == SpillWeight::FewInLoops)
+            .then_some((next, BARELY_SPILLS));
     }
     // Left to itself, ptxas may save registers by waiting for each load before it starts the next.
     let roomy = all.iter().find(|each| each.cap().is_some() && each.warps >= ENOUGH_WARPS)?;
     let is_other = roomy.blocks < best.blocks && roomy.weight == SpillWeight::None;
     (best.cap().is_none()
         && is_other
-        && roomy.loads_under_way()? >= 2.0 * best.loads_under_way()?)
+        && roomy.loads_in_flight()? >= 2.0 * best.loads_in_flight()?)
     .then_some((roomy, MORE_LOADS))
 }
 
@@ -264,12 +310,16 @@ fn loads_per_wait(listing: &[Instruction]) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use cubinspect_model::Launch;
-    use cubinspect_model::{Dim3, KernelId, Module, Spills};
+    use cubinspect_model::{Dim3, KernelId, Module, Spills, WorkUnit};
 
     use super::*;
 
     /// Each build is its registers, its spills and those in loops. The first is the current one.
     fn recommended(loops: u32, builds: &[[u32; 3]]) -> u32 {
+        recommended_under(WorkUnit::Latency, loops, builds)
+    }
+
+    fn recommended_under(bottleneck: WorkUnit, loops: u32, builds: &[[u32; 3]]) -> u32 {
         let trial = |(index, &[registers, spills, in_loops]): (usize, &[u32; 3])| {
             let mut kernel = Kernel {
                 arch: Some(Arch::sm(90)),
@@ -280,24 +330,41 @@ mod tests {
             kernel.set_spills(Some(Spills { stores: spills.into(), loads: 0 }), None);
             kernel.code.loop_spill_bytes = Some(in_loops.into());
             kernel.code.loop_count = Some(loops);
+            let units =
+                vec![UnitWork { unit: bottleneck, cycles: 1.0, share: 1.0, opcodes: Vec::new() }];
             let cap_step =
                 CapStep { threads: 128, min_blocks: 1, cap: registers, blocks_per_sm: 0 };
-            Trial { cap_step: Some(cap_step), is_current: index == 0, kernel, listing: Vec::new() }
+            Trial {
+                cap_step: Some(cap_step),
+                is_current: index == 0,
+                kernel,
+                listing: Vec::new(),
+                units,
+            }
         };
         let trials: Vec<_> = builds.iter().enumerate().map(trial).collect();
         let given = Launch::new(Some(Dim3::linear(128)), None, LaunchSource::Flag);
-        let stand = |kernel: &Kernel| LaunchOccupancy::new(kernel, given, None);
+        let place = |kernel: &Kernel| LaunchOccupancy::new(kernel, given, None);
         let (kernel, module) = (&trials[0].kernel, &Module::default());
         let source = Row {
             id: KernelId::at(0),
             kernel,
             module,
-            launch_occupancy: &stand(kernel),
+            launch_occupancy: &place(kernel),
             analysis: None,
             launches: None,
         };
-        let tuning = Tuning::new(source, Arch::sm(90), 128, &trials, stand).unwrap();
+        let syntax = CapSyntax::of(source);
+        let sweep = Sweep { source, arch: Arch::sm(90), threads: 128, syntax, mismatch: None };
+        let tuning = Tuning::new(sweep, &trials, place).unwrap();
         tuning.variants.iter().find(|variant| variant.recommended).unwrap().registers.unwrap()
+    }
+
+    #[test]
+    fn more_warps_are_only_for_a_kernel_that_waits() {
+        let builds = [[128, 0, 0], [64, 0, 0]];
+        assert_eq!(recommended_under(WorkUnit::Latency, 1, &builds), 64);
+        assert_eq!(recommended_under(WorkUnit::Fma, 1, &builds), 128);
     }
 
     #[test]

@@ -19,6 +19,7 @@ pub(crate) const REGISTERS: u8 = 0x2f;
 pub(crate) const JUMP_TABLES: u8 = 0x34;
 pub(crate) const TOOLKIT: u8 = 0x37;
 pub(crate) const CLUSTER_SIZE: u8 = 0x3d;
+pub(crate) const MAX_CLUSTER_RANK: u8 = 0x3f;
 pub(crate) const LARGE_PARAM_INFO: u8 = 0x45;
 pub(crate) const VIRTUAL_RESOURCES: u8 = 0x4a;
 pub(crate) const BARRIERS: u8 = 0x4c;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use cubinspect_model as model;
 use cubinspect_model::{
-    Arch, BankSet, Capability, Dim3, Kernel, Module, Names, SpillSite, Spills, Unit,
+    Arch, BankSet, Capability, Dim3, Kernel, Module, Names, SpillSite, Spills, Unit, Variable,
 };
 use goblin::elf::Elf;
 use goblin::elf::header::ET_REL;
@@ -104,6 +104,10 @@ impl<'a> Cubin<'a> {
                 .map(|tool| tool.options.split_whitespace().collect::<Vec<_>>().join(" ").into()),
             constant_bytes: Some(contents.banks.clone()),
             global_bytes: Some(contents.global_bytes),
+            variables: Vec::from_iter(contents.variables.iter().map(|&(name, bytes)| Variable {
+                name: String::from_utf8_lossy(name).into(),
+                bytes,
+            })),
             ..Module::default()
         };
         Ok(Cubin {
@@ -308,6 +312,7 @@ impl Cubin<'_> {
             required_block: function.required_threads,
             register_cap: function.register_cap,
             cluster_size: function.cluster_size,
+            max_cluster_blocks: function.max_cluster_blocks,
             grid_counts_clusters: Some(function.grid_counts_clusters),
             linked: Some(linked),
             debug: Some(self.unoptimized.contains(function.name)),
@@ -316,6 +321,10 @@ impl Cubin<'_> {
         };
         self.add_spills(&mut kernel, index, callees);
         self.add_heaviest_callees(&mut kernel, callees, names);
+        if kernel.has_open_ended_stack() && kernel.stack_set_by.is_none() {
+            let framed = self.inner_functions(index, names).filter(|f| f.frame_bytes.is_some());
+            kernel.stack_set_by = framed.max_by_key(|f| f.frame_bytes).map(|f| f.name);
+        }
         Ok(kernel)
     }
 
@@ -391,7 +400,8 @@ impl Cubin<'_> {
             let name =
                 inner.symbol.strip_prefix(b"$")?.strip_prefix(caller.name)?.strip_prefix(b"$")?;
             let spills = self.marks[index].as_ref().map(|_| spills);
-            Some(model::Function::new(names.get(name), spills))
+            let frame_bytes = spills::inner_frame_bytes(caller, inner, self.sm(), self.isa);
+            Some(model::Function { frame_bytes, ..model::Function::new(names.get(name), spills) })
         })
     }
 }

@@ -56,6 +56,8 @@ pub struct Entry {
     pub part: Range<usize>,
     version: (u16, u16),
     source: Option<Text>,
+    /// For PTX, the options that it was and is to be assembled with.
+    ptxas_options: Option<Text>,
 }
 
 /// The entries that could be listed, and the fault that ended the list, if any.
@@ -137,6 +139,12 @@ impl<'a> EntryHeader<'a> {
 
     fn has(&self, flag: u64) -> bool {
         self.flags & flag != 0
+    }
+
+    fn text(&self, (offset, length): (u64, u64)) -> Option<Text> {
+        let text = String::from_utf8_lossy(slice(self.bytes, "", offset, length).ok()?);
+        let text = text.trim_matches(['\0', ' ']);
+        (!text.is_empty()).then(|| text.into())
     }
 
     fn extra_pair(&self) -> Result<(u64, u64), Error> {
@@ -255,9 +263,8 @@ impl Entry {
             (true, _) => Variant::Specific,
             _ => Variant::Plain,
         };
-        let source = slice(header.bytes, "", header.source.0, header.source.1).unwrap_or_default();
-        let source = String::from_utf8_lossy(source);
-        let source = source.trim_matches(['\0', ' ']);
+        let has_options = kind == ModuleKind::Ptx && header.extra != 0;
+        let options = header.extra_pair().ok().filter(|_| has_options);
         Ok(Entry {
             kind,
             arch: Arch { is_virtual: kind != ModuleKind::Cubin, capability, variant },
@@ -266,7 +273,8 @@ impl Entry {
             payload,
             part,
             version: header.version,
-            source: (!source.is_empty()).then(|| source.into()),
+            source: header.text(header.source),
+            ptxas_options: options.and_then(|options| header.text(options)),
         })
     }
 
@@ -281,6 +289,7 @@ impl Entry {
             Compression::Zstd => "zstd".into(),
         });
         if self.kind == ModuleKind::Ptx {
+            module.flags = self.ptxas_options.clone();
             module.ptx_version = Some(format!("{}.{}", self.version.0, self.version.1).into());
         }
         // A cubin's own flags do not tell an `f` target.

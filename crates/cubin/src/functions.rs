@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cubinspect_model::{Banks, Dim3};
+use cubinspect_model::{Banks, Dim3, Variable};
 use goblin::elf::section_header::{SHN_XINDEX, SHT_SYMTAB, SHT_SYMTAB_SHNDX};
 use goblin::elf::sym::{STT_FUNC, Sym};
 use goblin::elf::{SectionHeader, Symtab};
@@ -41,6 +41,7 @@ pub(crate) struct Function<'a> {
     pub(crate) max_threads: Option<Dim3>,
     pub(crate) required_threads: Option<Dim3>,
     pub(crate) cluster_size: Option<Dim3>,
+    pub(crate) max_cluster_blocks: Option<u32>,
     pub(crate) grid_counts_clusters: bool,
     pub(crate) virtual_resources: u32,
     pub(crate) param_bytes: u32,
@@ -74,6 +75,7 @@ impl<'a> Function<'a> {
                 attributes::REQUIRED_THREADS => self.required_threads = Some(attribute.shape()),
                 attributes::BLOCKS_ARE_CLUSTERS => self.grid_counts_clusters = true,
                 attributes::CLUSTER_SIZE => self.cluster_size = Some(attribute.shape()),
+                attributes::MAX_CLUSTER_RANK => self.max_cluster_blocks = Some(attribute.value),
                 attributes::PARAM_SIZE => self.param_bytes = attribute.value,
                 attributes::REGISTER_CAP => self.register_cap = Some(attribute.value),
                 attributes::TOOLKIT => self.toolkit = Some(attribute.value),
@@ -113,6 +115,8 @@ pub(crate) struct Contents<'a> {
     pub(crate) bank_sections: Vec<(u8, usize)>,
     pub(crate) banks: Banks,
     pub(crate) global_bytes: u64,
+    /// The name and size of each large variable whose initial value the file holds.
+    pub(crate) variables: Vec<(&'a [u8], u64)>,
     pub(crate) debug_bytes: u64,
     pub(crate) compat: &'a [u8],
     pub(crate) tool_notes: &'a [u8],
@@ -168,6 +172,11 @@ impl<'a> Contents<'a> {
                 let name =
                     string_at(strings, symbol.st_name).ok_or(CubinDamage::SymbolName(index))?;
                 place.name = room.take(name)?;
+            }
+            if !is_function && symbol.st_size >= Variable::MIN_BYTES && holds_data(elf, section) {
+                let name =
+                    string_at(strings, symbol.st_name).ok_or(CubinDamage::SymbolName(index))?;
+                self.variables.push((room.take(name)?, symbol.st_size));
             }
             if is_function && !is_external {
                 let name = place.name;
@@ -278,6 +287,12 @@ impl<'a> Contents<'a> {
     pub(crate) fn function_of(&self, symbol: u32) -> Option<u32> {
         self.symbols.get(symbol as usize)?.function
     }
+}
+
+/// True for the initial values of `__device__` and `__constant__` variables.
+fn holds_data(elf: &Sections, section: usize) -> bool {
+    let name = elf.get(section).and_then(|header| elf.name_start(header));
+    matches!(name, Ok(b".nv.global.init" | b".nv.constant3"))
 }
 
 /// Debug sections, their relocations, and the twins of both that sm_100 and later add.

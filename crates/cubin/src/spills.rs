@@ -4,7 +4,7 @@ use cubinspect_model::{Capability, Spills};
 
 use crate::bytes::{pairs, slice};
 use crate::error::Error;
-use crate::functions::Function;
+use crate::functions::{Function, Inner};
 
 /// CUDA 12.6 is the first toolkit to write the marks.
 const FIRST_MARKING_TOOLKIT: u32 = 126;
@@ -22,6 +22,11 @@ pub trait InstructionSet {
 
     /// True if a subroutine that can be called does. `entries` are their offsets, in order.
     fn callee_stores_to_local(&self, code: &[u8], entries: &[u32], sm: Capability) -> bool;
+
+    /// The stack frame that the subroutine at the start of `code` allocates, if any.
+    fn frame_bytes(&self, _code: &[u8], _sm: Capability) -> Option<u64> {
+        None
+    }
 }
 
 /// One marked instruction that goes to local memory.
@@ -79,6 +84,16 @@ pub(crate) fn callee_uses_stack(
     let entries = || Vec::from_iter(function.inner.iter().map(|inner| inner.range.start as u32));
     function.inner.iter().any(|inner| !inner.symbol.starts_with(b"$__internal_"))
         && isa.callee_stores_to_local(function.code, &entries(), sm)
+}
+
+/// The frame of one of a function's inner callees.
+pub(crate) fn inner_frame_bytes(
+    function: &Function,
+    inner: &Inner,
+    sm: Capability,
+    isa: &dyn InstructionSet,
+) -> Option<u64> {
+    isa.frame_bytes(function.code.get(inner.range.start as usize..inner.range.end as usize)?, sm)
 }
 
 #[cfg(test)]

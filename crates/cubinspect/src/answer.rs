@@ -16,10 +16,6 @@ use cubinspect_render::{Page, csv, html, views};
 use crate::output::{self, Format, Output, WriteOptions};
 use crate::source::source_line;
 
-/// In `show`, the widths of the column of titles and of one build's column.
-const TITLE_WIDTH: usize = 24;
-const BUILD_WIDTH: usize = 17;
-
 /// What `show`, `size`, `coverage`, `trend`, `launch`, `bounds` or `tune` prints. Its values are in
 /// its JSON.
 #[derive(Debug)]
@@ -69,12 +65,10 @@ impl Answer {
         let top = options.top;
         match &self.body {
             Body::Show(report) => {
-                let columns = |width: usize| width.saturating_sub(TITLE_WIDTH) / BUILD_WIDTH;
-                let per_table = options.width.map_or(10, columns);
                 let sources = |artifact: &str, location: &Location| {
                     source_line(options.source_root.as_deref(), artifact, location)
                 };
-                views::show(&kernel_details(report), top, per_table, &sources)
+                views::show(&kernel_details(report), top, options.width, &sources)
             }
             Body::Size(size) => views::size(size, top),
             Body::Coverage { coverage, has_named_gpus } => {

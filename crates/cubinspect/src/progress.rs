@@ -83,4 +83,8 @@ impl cubinspect_tune::Progress for Counters {
     fn compiled(&self) {
         self.compilations.done.fetch_add(1, Relaxed);
     }
+
+    fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Relaxed)
+    }
 }

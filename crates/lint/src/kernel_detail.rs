@@ -1,19 +1,15 @@
 //! Everything about one kernel: what `show` prints.
 
-use std::collections::BTreeMap;
-
-use cubinspect_analysis::advice::{Suggestion, Topic};
+use cubinspect_analysis::Row;
 use cubinspect_analysis::detail::{Detail, detail};
-use cubinspect_analysis::{Row, advice};
-use cubinspect_model::{Arch, Code, KernelKind, KernelName, Text};
+use cubinspect_model::{Code, KernelKind, KernelName, Text};
 use cubinspect_store::KernelRecord;
 use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::assessment::Report;
 use crate::finding::Finding;
-use crate::registry::RuleId;
-use crate::rule::Severity;
+use crate::ranked_advice::{RankedAdvice, ranked_advice};
 
 /// One name, with each of its builds.
 #[derive(Debug, Serialize)]
@@ -22,8 +18,10 @@ pub struct KernelDetail<'a> {
     pub name: &'a KernelName,
     pub builds: Vec<Build<'a>>,
     pub findings: Vec<&'a Finding>,
-    /// The best first.
-    pub advice: Vec<Advice>,
+    /// The changes to make, the best first.
+    pub advice: Vec<RankedAdvice>,
+    /// What is worth knowing, but no change to make.
+    pub notes: Vec<RankedAdvice>,
 }
 
 #[derive(Debug, Serialize)]
@@ -37,13 +35,11 @@ pub struct Build<'a> {
     pub code: Option<&'a Code>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Advice {
-    #[serde(flatten)]
-    pub suggestion: Suggestion,
-    pub architectures: Vec<Option<Arch>>,
-    /// For Triton, the options of the builds that it is about.
-    pub variants: Vec<String>,
+impl KernelDetail<'_> {
+    fn advise(&mut self) {
+        let rows = Vec::from_iter(self.builds.iter().map(|build| build.row));
+        [self.advice, self.notes] = ranked_advice(&rows, &self.findings);
+    }
 }
 
 /// A kernel that a pattern names exactly comes first.
@@ -53,8 +49,14 @@ pub fn kernel_details(report: &Report) -> Vec<KernelDetail<'_>> {
     for row in report.survey.rows() {
         let index = *indexes.entry(row.kernel.symbol()).or_insert(kernel_details.len());
         if index == kernel_details.len() {
-            let (builds, findings, advice) = Default::default();
-            kernel_details.push(KernelDetail { name: &row.kernel.name, builds, findings, advice });
+            let (builds, findings, advice, notes) = Default::default();
+            kernel_details.push(KernelDetail {
+                name: &row.kernel.name,
+                builds,
+                findings,
+                advice,
+                notes,
+            });
         }
         kernel_details[index].builds.push(build(report, row));
     }
@@ -65,7 +67,7 @@ pub fn kernel_details(report: &Report) -> Vec<KernelDetail<'_>> {
     }
     for kernel_detail in &mut kernel_details {
         kernel_detail.builds.sort_by_key(|build| build.row.kernel.arch);
-        kernel_detail.advice = ranked_advice(kernel_detail);
+        kernel_detail.advise();
     }
     kernel_details.sort_by_cached_key(|each| {
         std::cmp::Reverse(each.builds.iter().map(|build| build.row.totals().weight()).max())
@@ -82,8 +84,9 @@ pub(crate) fn of_build<'a>(report: &'a Report, row: Row<'a>) -> KernelDetail<'a>
         builds: vec![build(report, row)],
         findings: report.findings.iter().filter(|finding| finding.row == Some(row.id)).collect(),
         advice: Vec::new(),
+        notes: Vec::new(),
     };
-    kernel_detail.advice = ranked_advice(&kernel_detail);
+    kernel_detail.advise();
     kernel_detail
 }
 
@@ -101,56 +104,4 @@ pub fn code_unknown(row: Row) -> Option<Text> {
         _ => "only a cubin holds it: read the binary",
     };
     Some(row.code().code_unknown.clone().unwrap_or_else(|| cause.into()))
-}
-
-fn ranked_advice(kernel_detail: &KernelDetail) -> Vec<Advice> {
-    /// What breaks the kernel comes before what would speed it up.
-    const ERROR_WORTH: f64 = 1e6;
-    /// And what is said of a build that never ran comes last.
-    const IDLE_WORTH: f64 = -1e3;
-    let mut by_text = BTreeMap::<String, Advice>::new();
-    let mut add = |mut suggestion: Suggestion, arch, row: Option<Row>| {
-        suggestion.worth +=
-            if row.is_some_and(|row| row.has_never_run()) { IDLE_WORTH } else { 0.0 };
-        let worth = suggestion.worth;
-        let fresh = || Advice {
-            suggestion: suggestion.clone(),
-            architectures: Vec::new(),
-            variants: Vec::new(),
-        };
-        let advice = by_text.entry(suggestion.text.clone()).or_insert_with(fresh);
-        advice.suggestion.worth = advice.suggestion.worth.max(worth);
-        advice.architectures.push(arch);
-        advice.variants.extend(row.and_then(advice::caps::triton_options));
-    };
-    for Build { row, .. } in &kernel_detail.builds {
-        for suggestion in advice::suggestions(*row) {
-            add(suggestion, row.kernel.arch, Some(*row));
-        }
-    }
-    for finding in &kernel_detail.findings {
-        let is_error = finding.severity == Severity::Error;
-        let worth = if is_error { Some(ERROR_WORTH) } else { (finding.rule.worth)(finding.value) };
-        let Some(worth) = worth else { continue };
-        let row = kernel_detail
-            .builds
-            .iter()
-            .map(|build| build.row)
-            .find(|row| Some(row.id) == finding.row);
-        let mut suggestion = Suggestion::new(Topic::Finding, worth, finding.help.clone());
-        if finding.rule == RuleId::RegisterLimit && finding.target.is_none() {
-            suggestion.block_size =
-                row.and_then(|row| row.max_block_size()).filter(|&most| most > 0);
-        }
-        add(suggestion, finding.arch, row);
-    }
-    let mut all: Vec<_> = by_text.into_values().collect();
-    all.sort_by(|a, b| b.suggestion.worth.total_cmp(&a.suggestion.worth));
-    for advice in &mut all {
-        advice.architectures.sort_unstable();
-        advice.architectures.dedup();
-        advice.variants.sort_unstable();
-        advice.variants.dedup();
-    }
-    all
 }

@@ -15,6 +15,7 @@ mod judge;
 pub mod kernel_detail;
 mod policy;
 mod profiled;
+pub mod ranked_advice;
 mod registry;
 mod requirements;
 mod rule;

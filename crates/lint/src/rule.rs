@@ -69,9 +69,9 @@ pub struct Rule {
     pub(crate) is_asked: fn(&Subject) -> bool,
     #[serde(skip)]
     pub(crate) acceptance: Acceptance,
-    /// What the help of a warning with this value is worth as advice in `show`, if it is any.
+    /// True if `show` has advice of its own on the subject, and so does not repeat the help.
     #[serde(skip)]
-    pub(crate) worth: fn(Option<u64>) -> Option<f64>,
+    pub(crate) is_advised_apart: bool,
 }
 
 impl Rule {
@@ -85,7 +85,7 @@ impl Rule {
         needs: Needs::NOTHING,
         is_asked: |_| false,
         acceptance: Acceptance::UpToValue,
-        worth: |_| Some(0.5),
+        is_advised_apart: false,
     };
 }
 

@@ -57,6 +57,8 @@ pub struct Kernel {
     pub register_cap: Option<u32>,
     /// The cluster's shape, in blocks.
     pub cluster_size: Option<Dim3>,
+    /// The third launch bound (`.maxclusterrank`).
+    pub max_cluster_blocks: Option<u32>,
     /// True if a launch's grid counts clusters and not blocks, as with `__block_size__`.
     pub grid_counts_clusters: Option<bool>,
     /// False for relocatable code, whose values are not final.
@@ -69,7 +71,7 @@ pub struct Kernel {
     pub reported_by: Option<Reporter>,
     /// With separate compilation, the callee that sets the kernel's registers.
     pub registers_set_by: Option<Name>,
-    /// With separate compilation, the callee with the largest stack frame.
+    /// With separate compilation or recursion, the callee with the largest stack frame.
     pub stack_set_by: Option<Name>,
     /// `None` before sm_70 and for logs.
     pub instruction_mix: Option<Box<InstructionMix>>,

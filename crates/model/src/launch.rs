@@ -126,6 +126,9 @@ pub struct TritonMetadata {
     /// Triton's options of these names.
     pub num_stages: Option<u32>,
     pub maxnreg: Option<u32>,
+    /// True for Triton 2, which has no such option.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_maxnreg: bool,
 }
 
 /// What another framework than Triton states of a launch.

@@ -65,7 +65,7 @@ pub use code::access::{
 };
 pub use code::analysis::{
     Code, CodeFacts, CodeSpill, CodeUnknown, Cost, CostCount, CostKind, CostTotal, Instruction,
-    LivePoint, Loop, LoopKind, RegisterCap,
+    LivePoint, Loop, LoopKind, ParameterCopy, RegisterCap,
 };
 pub use code::asynchrony::{EarlyLoad, SerializationCause, WgmmaSerialization};
 pub use code::digest::{BankSet, CodeDigest, ConstantRead};
@@ -86,7 +86,9 @@ pub use launch::{
     Dim3, FrameworkLaunch, Launch, LaunchSource, Limiter, Occupancy, Specialization, TritonMetadata,
 };
 pub use missing::Missing;
-pub use module::{Filtered, Function, Host, Module, ModuleKind, Unit, UnsupportedInstruction};
+pub use module::{
+    Filtered, Function, Host, Module, ModuleKind, Unit, UnsupportedInstruction, Variable,
+};
 pub use needs::Needs;
 pub use problem_size::{Argument, ProblemSize};
 pub use profile::{

@@ -47,6 +47,8 @@ pub struct Module {
     /// Banks that the module's kernels share.
     pub constant_bytes: Option<Banks>,
     pub global_bytes: Option<u64>,
+    /// The large ones of a cubin, whose initial values it stores.
+    pub variables: Vec<Variable>,
     /// False for relocatable code.
     pub linked: Option<bool>,
     /// For PTX whose kernels are not listed, their names. `None` if they are taken to be those of
@@ -128,6 +130,19 @@ pub enum Host {
     Object,
     /// A shared library or an executable.
     Linked,
+}
+
+/// A `__device__` or `__constant__` variable.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Variable {
+    /// Its symbol.
+    pub name: Text,
+    pub bytes: u64,
+}
+
+impl Variable {
+    /// Smaller ones are not listed.
+    pub const MIN_BYTES: u64 = 1024;
 }
 
 /// A device function that stands apart from any kernel.

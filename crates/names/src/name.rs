@@ -127,7 +127,12 @@ impl Name {
         self.forms.canonical.get_or_init(|| CanonicalName::parse(self.readable()).into())
     }
 
-    /// The same with the parameters, which cost a second demangling.
+    /// `(float*, int)`, for a mangled name.
+    pub fn parameters(&self) -> Option<String> {
+        stable::parameters(self.symbol())
+    }
+
+    /// The canonical form with the parameters, which cost a second demangling.
     pub fn canonical_with_parameters(&self) -> &CanonicalName {
         self.forms.with_parameters.get_or_init(|| {
             Box::new(match stable::parameters(self.symbol()) {

@@ -6,6 +6,7 @@ use memchr::memmem;
 use nom::Parser;
 use nom::multi::separated_list0;
 
+use crate::declarations::header;
 use crate::tokens::{comment, directive, integer, name, space, string, symbol};
 
 /// The directives that set a register cap.
@@ -20,6 +21,14 @@ pub struct Entry<'a> {
     /// The module's other kernels, if ptxas can do without them.
     dropped: Vec<Range<usize>>,
     has_other_kernels: bool,
+    functions: Vec<Declared<'a>>,
+}
+
+/// A `.func` that the text declares or defines.
+struct Declared<'a> {
+    name: &'a str,
+    at: usize,
+    is_external: bool,
 }
 
 struct Definition<'a> {
@@ -33,12 +42,13 @@ struct Definition<'a> {
 
 impl<'a> Entry<'a> {
     pub fn find(text: &'a [u8], symbol: &str) -> Option<Entry<'a>> {
-        let (versions, mut kernels) = outline(text);
+        let (versions, mut kernels, mut functions) = outline(text);
         let own = kernels.remove(kernels.iter().position(|each| each.name == symbol.as_bytes())?);
         let next = versions.partition_point(|&at| at < own.whole.start);
         let start = if next > 1 { versions[next - 1] } else { 0 };
         let module = start..versions.get(next).copied().unwrap_or(text.len());
         kernels.retain(|each| module.contains(&each.whole.start));
+        functions.retain(|each| module.contains(&each.at));
         // Debug information names the labels of every kernel, and a kernel may launch another.
         let holds = |word: &[u8]| memmem::find(&text[module.clone()], word).is_some();
         let are_needed = holds(b".debug_info") || holds(b"cudaLaunchDevice") || holds(b"cudaCDP");
@@ -50,12 +60,23 @@ impl<'a> Entry<'a> {
             own,
             dropped,
             has_other_kernels: has_other_kernels && are_needed,
+            functions,
         })
     }
 
-    /// True if other kernels stay in what [`Entry::alone`] gives.
+    /// True if other kernels stay in what [`Entry::extract`] gives.
     pub fn has_other_kernels(&self) -> bool {
         self.has_other_kernels
+    }
+
+    /// The device functions that its module declares or defines.
+    pub fn functions(&self) -> impl Iterator<Item = &'a str> {
+        self.functions.iter().map(|each| each.name)
+    }
+
+    /// Those of them that another module defines.
+    pub fn external_functions(&self) -> impl Iterator<Item = &'a str> {
+        self.functions.iter().filter(|each| each.is_external).map(|each| each.name)
     }
 
     pub fn mentions(&self, word: &str) -> bool {
@@ -90,9 +111,9 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// Where each `.version` stands, and each kernel that has a body.
-fn outline(text: &[u8]) -> (Vec<usize>, Vec<Definition<'_>>) {
-    let (mut versions, mut kernels) = (Vec::new(), Vec::new());
+/// Where each `.version` stands, each kernel that has a body, and each device function.
+fn outline(text: &[u8]) -> (Vec<usize>, Vec<Definition<'_>>, Vec<Declared<'_>>) {
+    let (mut versions, mut kernels, mut functions) = (Vec::new(), Vec::new(), Vec::new());
     let (mut at, mut linkage) = (0, None);
     while let Some(next) = next_sign(text, at, b".{") {
         at = next + 1;
@@ -104,7 +125,13 @@ fn outline(text: &[u8]) -> (Vec<usize>, Vec<Definition<'_>>) {
         let start = linkage.take().unwrap_or(next);
         match word {
             b"version" => versions.push(next),
-            b"visible" | b"weak" => linkage = Some(start),
+            b"visible" | b"weak" | b"extern" => linkage = Some(start),
+            b"func" => functions.extend(header(&text[at + word.len()..], false).ok().and_then(
+                |(_, header)| {
+                    let is_external = text[start..].starts_with(b".extern");
+                    Some(Declared { name: str::from_utf8(header.name).ok()?, at, is_external })
+                },
+            )),
             b"entry" => {
                 if let Some(kernel) = definition(text, start, at + word.len()) {
                     at = kernel.whole.end;
@@ -114,7 +141,7 @@ fn outline(text: &[u8]) -> (Vec<usize>, Vec<Definition<'_>>) {
             _ => {}
         }
     }
-    (versions, kernels)
+    (versions, kernels, functions)
 }
 
 /// `None` for a prototype. The kernel's name stands at `at`.
@@ -195,6 +222,13 @@ mod tests {
         assert!(extract("k", None).contains(&format!("{kernel} .maxntid 128, 1, 1")));
         assert_eq!(extract("later", None), ".version 7.0 .target sm_80 .entry later() { ret; }");
         assert_eq!(Entry::find(MODULE.as_bytes(), "k").unwrap().toolkit(), Some("12.9"));
+    }
+
+    #[test]
+    fn external_functions_are_told_from_defined_ones() {
+        let text = b".extern .func (.param .b32 r) far(.param .b64 p); .func near() { ret; } .entry k() { }";
+        let entry = Entry::find(text, "k").unwrap();
+        assert!(entry.functions().eq(["far", "near"]) && entry.external_functions().eq(["far"]));
     }
 
     #[test]

@@ -98,6 +98,13 @@ impl Page {
         self.0.push(Block::Code(language, text));
     }
 
+    /// Removes the last block, with its heading. False if there was none.
+    pub(crate) fn drop_last(&mut self) -> bool {
+        let dropped = self.0.pop();
+        self.0.pop_if(|block| matches!(block, Block::Heading(_)));
+        dropped.is_some()
+    }
+
     pub fn append(&mut self, mut other: Page) {
         self.0.append(&mut other.0);
     }

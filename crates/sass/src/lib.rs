@@ -20,6 +20,7 @@ mod grid_wait;
 mod loop_kinds;
 mod normal_form;
 mod opcodes;
+mod parameter_copy;
 mod program;
 mod register_caps;
 #[cfg(test)]
@@ -42,7 +43,7 @@ pub use normal_form::normal_form;
 pub use section::{JumpTable, Section, SourceLines, Spill, Subroutine};
 pub use shared_extent::{addresses_shared, addresses_shared_from};
 pub use slow_paths::slow_fp64;
-pub use stack::callee_stores_to_local;
+pub use stack::{callee_stores_to_local, frame_bytes};
 pub use stubs::{is_empty, only_prints};
 pub use summary::summarize;
 pub use wgmma::{commits_every_wgmma, serialized_wgmma};

@@ -2,7 +2,7 @@
 
 use cubinspect_model::Capability;
 
-use crate::decode::{Role, Table, Word};
+use crate::decode::{Opcode, Operand, Role, Table, Word};
 
 /// True if a subroutine that the kernel can call has an `STL`. One whose address is only taken, as
 /// by a constructor, is in the section too. `entries` are the subroutines' offsets, in order.
@@ -32,6 +32,24 @@ pub fn callee_stores_to_local(code: &[u8], entries: &[u32], sm: Capability) -> b
         }
     }
     false
+}
+
+/// The stack frame that a subroutine's prologue allocates. Only one that may be recursive has its
+/// own: that of any other is part of its kernel's.
+pub fn frame_bytes(code: &[u8], sm: Capability) -> Option<u64> {
+    const PROLOGUE: usize = 64;
+    let table = Table::of(sm).ok()?;
+    let mut prologue =
+        code.as_chunks().0.iter().take(PROLOGUE).map(|word| table.decode(word.into(), 0));
+    prologue.find_map(|instruction| match (instruction.opcode(), instruction.sources()) {
+        (
+            Opcode::IADD3 | Opcode::IADD | Opcode::VIADD,
+            [Operand::STACK_POINTER, Operand::Immediate(step), _],
+        ) if instruction.destination() == Operand::STACK_POINTER && step.cast_signed() < 0 => {
+            Some(step.wrapping_neg().into())
+        }
+        _ => None,
+    })
 }
 
 #[cfg(test)]

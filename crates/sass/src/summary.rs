@@ -115,6 +115,7 @@ fn fill(
         costs: costs.list(),
         spills: spills.map(|sites| sites.into_iter().map(locate).collect()),
         register_caps: caps.all,
+        parameter_copy: crate::parameter_copy::find(program),
         live_profile: profile(program, &counts),
         instructions: (depth == CodeDepth::Listing).then(|| listing(program, &counts)),
         accesses,

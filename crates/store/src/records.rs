@@ -8,7 +8,7 @@ use cubinspect_model::{
     Diagnostic, Dim3, EarlyLoad, Filtered, FrameworkLaunch, Function, Host, InstructionMix, Kernel,
     KernelKind, KernelName, Location, Module, ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary,
     ProblemSize, ProfiledLaunch, RegisterCap, Reporter, Specialization, SpillSite, Text,
-    TritonMetadata, UnsupportedInstruction, WgmmaSerialization, Work,
+    TritonMetadata, UnsupportedInstruction, Variable, WgmmaSerialization, Work,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -128,6 +128,8 @@ record! {
         register_cap: Option<u32>,
         /// The cluster's shape, in blocks.
         cluster_size: Option<Dim3>,
+        /// The third launch bound (`.maxclusterrank`).
+        max_cluster_blocks: Option<u32>,
         /// True if a launch's grid counts clusters and not blocks, as with `__block_size__`.
         grid_counts_clusters: Option<bool>,
         /// False for relocatable code, whose values are not final.
@@ -142,7 +144,7 @@ record! {
         reported_by: Option<Reporter>,
         /// With separate compilation, the callee that sets the kernel's registers.
         registers_set_by: Option<Name>,
-        /// With separate compilation, the callee with the largest stack frame.
+        /// With separate compilation or recursion, the callee with the largest stack frame.
         stack_set_by: Option<Name>,
         /// Null before sm_70 and for logs.
         instruction_mix: Option<Box<InstructionMix>> => quick::mix,
@@ -339,6 +341,9 @@ record! {
         /// Banks that the module's kernels share.
         constant_bytes: Option<Banks>,
         global_bytes: Option<u64>,
+        /// The variables of 1 KiB or more whose initial values a cubin stores.
+        #[serde(default)]
+        variables: Vec<Variable>,
         /// False for relocatable code.
         linked: Option<bool>,
         /// For PTX whose kernels are not listed, their names. Null if they are taken to be those of

@@ -1,41 +1,35 @@
-//! The options of the original build that shape code. They come from the input, so only those
-//! that are listed here reach ptxas: others could name files to read or write.
+//! The options of the original build that affect code generation. They come from the input, so
+//! only those that are listed here reach ptxas: others could name files to read or write.
 
-const SWITCHES: &[&str] = &[
-    "-c",
-    "-g",
-    "-ewp",
-    "-disable-optimizer-consts",
-    "--compile-only",
-    "--device-debug",
-    "--dont-merge-basicblocks",
-    "--return-at-end",
-    "--extensible-whole-program",
+pub(crate) const RELOCATABLE: &str = "--compile-only";
+
+/// Each option by its long name, with its short one and whether it takes a value.
+const OPTIONS: &[(&str, &str, bool)] = &[
+    (RELOCATABLE, "-c", false),
+    ("--device-debug", "-g", false),
+    ("--extensible-whole-program", "-ewp", false),
+    ("--disable-optimizer-constants", "-disable-optimizer-consts", false),
+    ("--dont-merge-basicblocks", "-no-bb-merge", false),
+    ("--return-at-end", "-ret-end", false),
+    ("--opt-level", "-O", true),
+    ("--Ofast-compile", "-Ofc", true),
+    ("--fmad", "-fmad", true),
+    ("--def-load-cache", "-dlcm", true),
+    ("--def-store-cache", "-dscm", true),
+    ("--force-load-cache", "-flcm", true),
+    ("--force-store-cache", "-fscm", true),
+    ("--maxrregcount", "-maxrregcount", true),
+    ("--maxntid", "-maxntid", true),
+    ("--minnctapersm", "-minnctapersm", true),
+    ("--register-usage-level", "-regUsageLevel", true),
+    ("--allow-expensive-optimizations", "-allow-expensive-optimizations", true),
+    ("--regAllocOptLevel", "-regAllocOptLevel", true),
 ];
 
-const WITH_VALUE: &[&str] = &[
-    "-O",
-    "-Ofc",
-    "-fmad",
-    "-dlcm",
-    "-dscm",
-    "-flcm",
-    "-fscm",
-    "-maxrregcount",
-    "-maxntid",
-    "-minnctapersm",
-    "-regUsageLevel",
-    "-allow-expensive-optimizations",
-    "-regAllocOptLevel",
-    "-register-usage-level",
-    "-opt-level",
-    "-def-load-cache",
-    "-def-store-cache",
-];
-
-/// `recorded` is what a cubin says that ptxas ran with: `-O 2 -arch sm_90 -m 64`.
+/// `recorded` is what the input says that ptxas ran with: `-O 2 -arch sm_90 -m 64`. An option
+/// that it repeats is kept once.
 pub(crate) fn codegen_flags(recorded: &str) -> Vec<String> {
-    let mut kept = Vec::new();
+    let mut kept = indexmap::IndexMap::new();
     let mut words = recorded.split_whitespace().peekable();
     while let Some(word) = words.next() {
         let (name, value) = match word.split_once('=') {
@@ -43,19 +37,17 @@ pub(crate) fn codegen_flags(recorded: &str) -> Vec<String> {
             None if word.starts_with("-O") && word.len() == 3 => ("-O", Some(&word[2..])),
             None => (word, words.next_if(|next| !next.starts_with('-'))),
         };
-        let is_listed = |listed: &&str| name == *listed || name.strip_prefix('-') == Some(listed);
-        match value {
-            None if SWITCHES.contains(&name) => kept.push(name.to_owned()),
-            Some(value)
-                if WITH_VALUE.iter().any(is_listed)
-                    && value.bytes().all(|byte| byte.is_ascii_alphanumeric()) =>
-            {
-                kept.extend([name.to_owned(), value.to_owned()]);
+        let listed = OPTIONS.iter().find(|(long, short, _)| name == *long || name == *short);
+        let is_plain = |value: &str| value.bytes().all(|b| b.is_ascii_alphanumeric() || b == b',');
+        match (listed, value) {
+            (Some(&(long, _, false)), None) => kept.insert(long, long.to_owned()),
+            (Some(&(long, _, true)), Some(value)) if is_plain(value) => {
+                kept.insert(long, format!("{long}={value}"))
             }
-            _ => {}
-        }
+            _ => None,
+        };
     }
-    kept
+    kept.into_values().collect()
 }
 
 #[cfg(test)]
@@ -63,8 +55,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_options_that_shape_code_are_kept() {
-        let recorded = "-v -O2 -o /etc/x -arch sm_90 -m 64 --fmad=false -optf a -c -dlcm ../a";
-        assert_eq!(codegen_flags(recorded), ["-O", "2", "--fmad", "false", "-c"]);
+    fn only_options_that_affect_code_are_kept_and_each_once() {
+        let recorded = "-v -O2 -o /etc/x -arch sm_90 -m 64 --fmad=false -optf a -c -dlcm ../a \
+            --compile-only -fmad false";
+        assert_eq!(codegen_flags(recorded), ["--opt-level=2", "--fmad=false", RELOCATABLE]);
     }
 }

@@ -3,11 +3,13 @@
 //!
 //! This crate is internal to cubinspect and has no stable API.
 
+mod callees;
+mod compiler;
 mod flags;
 mod jobs;
 mod ptxas;
 mod sweep;
 
 pub use jobs::{Job, jobs};
-pub use ptxas::{Error, Ptxas};
-pub use sweep::{Progress, tune};
+pub use ptxas::{Error, Progress, Ptxas};
+pub use sweep::tune;

@@ -1,32 +1,20 @@
 //! Compiles one kernel as it is, and then under each cap.
 
 use cubinspect_analysis::LaunchOccupancy;
-use cubinspect_analysis::advice::caps::{self, CapStep, Lever, USUAL_THREADS};
-use cubinspect_analysis::tuning::{Trial, Tuning};
+use cubinspect_analysis::advice::caps::{self, CapStep, CapSyntax, USUAL_THREADS};
+use cubinspect_analysis::tuning::{Sweep, Tuning};
 use cubinspect_gpu::{Demand, Limits};
-use cubinspect_model::{
-    Arch, CodeDepth, Dim3, Instruction, Kernel, Launch, LaunchSource, Names, Unanswered,
-};
+use cubinspect_model::{Dim3, Facts, Kernel, Launch, LaunchSource, Unanswered};
 use cubinspect_ptx::Entry;
-use cubinspect_scan::{CodeJob, Images, Options};
+use cubinspect_scan::Images;
 use rayon::prelude::*;
 
-use crate::flags;
+use crate::callees::Callees;
+use crate::compiler::Compiler;
 use crate::jobs::Job;
 use crate::ptxas::{Error, Ptxas};
 
-/// Hears of compilations that are planned, and of each that ends.
-pub trait Progress: Sync {
-    fn planned(&self, count: u64);
-    fn compiled(&self);
-}
-
-pub fn tune(
-    job: Job,
-    images: &Images,
-    ptxas: &Ptxas,
-    progress: &dyn Progress,
-) -> Result<Tuning, Unanswered> {
+pub fn tune(job: Job, facts: &Facts, images: &Images, ptxas: &Ptxas) -> Result<Tuning, Unanswered> {
     let refuse = |cause: String, help: &str| {
         let message = format!("cannot tune {} for {}: {cause}", job.name.display(), job.arch);
         Unanswered { kernels: vec![job.name.clone()], ..Unanswered::new(None, message, help) }
@@ -37,145 +25,107 @@ pub fn tune(
     let text =
         images.bytes(job.ptx.module).map_err(|fault| refuse(fault.to_string(), "run it again"))?;
     let entry = Entry::find(&text, job.name.symbol()).ok_or_else(|| {
-        refuse("its PTX cannot be read".to_owned(), "write it anew with `nvcc -ptx`")
+        refuse("its PTX cannot be read".to_owned(), "generate it again with `nvcc -ptx`")
     })?;
-
     let launch = job.ptx.launch();
     let block = launch.block.map_or(Dim3::linear(USUAL_THREADS), |(block, _)| block);
     if let Some(required) = job.ptx.required_instead(block) {
         return Err(refuse(format!("it requires blocks of {required}"), "leave out --block-size"));
     }
-    let threads = block.count();
-    // A cubin knows better than PTX what else limits the blocks.
-    let known = Kernel { registers: Some(0), ..job.built.unwrap_or(job.ptx).kernel.clone() };
-    let demand = Demand::of(&known, launch.dynamic_shared_bytes()).unwrap_or_default();
-    // `setmaxnreg` counts on the registers that the kernel starts with.
-    let cap_steps = match entry.mentions("setmaxnreg") {
-        true => Vec::new(),
-        false => caps::cap_steps(limits, &demand, threads),
-    };
+    let toolkit = job.built.and_then(|row| row.module.toolkit.as_deref()).or(entry.toolkit());
+    let syntax = CapSyntax::with_toolkit(job.ptx, toolkit);
 
-    let lever = Lever::of(job.ptx);
-    let compiler = Compiler { job, entry, ptxas, lever };
-    let is_declared = |cap_step: &CapStep| compiler.is_declared(*cap_step);
-    let mut planned: Vec<_> = cap_steps.iter().copied().map(Some).collect();
-    if !cap_steps.iter().any(is_declared) {
-        planned.push(None);
-    }
-    progress.planned(planned.len() as u64);
-    let try_one = |&cap_step: &Option<CapStep>| {
-        let is_current = cap_step.as_ref().is_none_or(is_declared);
-        let kernel = compiler.compile(cap_step.filter(|_| !is_current));
-        progress.compiled();
-        (cap_step, is_current, kernel)
+    let mut compiler = Compiler::new(job, entry, ptxas);
+    let mut current = compiler.compile_unchanged().map_err(failed)?;
+    // A cubin for an earlier GPU is no measure of this build.
+    let built = job.built.map(|row| row.kernel);
+    let built = built.filter(|k| k.arch.is_some_and(|arch| arch.capability == job.arch.capability));
+    let callees = match compiler.is_relocatable() {
+        true => Callees::of(&compiler.entry, job.arch, facts, built),
+        false => Callees::None,
     };
-    let mut trials = Vec::new();
-    let mut refused = Vec::new();
-    for (cap_step, is_current, kernel) in
-        planned.par_iter().with_max_len(1).map(try_one).collect::<Vec<_>>()
-    {
-        match (kernel, cap_step) {
-            (Ok((kernel, listing)), _) => {
-                trials.push(Trial { cap_step, is_current, kernel, listing })
-            }
-            // Some instructions need more registers than a low cap leaves.
-            (Err(Error::Refused(_)), Some(cap_step)) if !is_current => refused.push(cap_step.cap),
-            (Err(error), _) => return Err(failed(error)),
+    let mismatch = built.and_then(|built| mismatch(built, &current.kernel, &callees));
+
+    let mut notes = Vec::new();
+    // A cubin knows better than PTX what else limits the blocks.
+    let known = &job.built.map_or(&current.kernel, |row| row.kernel);
+    let demand = Demand::of(known, launch.dynamic_shared_bytes()).unwrap_or_default();
+    let mut cap_steps = caps::cap_steps(limits, &demand, block.count());
+    if syntax.is_none() {
+        notes.push(
+            "No cap was tried: this Triton has no maxnreg option, which came in Triton 3.".into(),
+        );
+        cap_steps.clear();
+    } else if compiler.entry.mentions("setmaxnreg") {
+        notes.push("No cap was tried: its setmaxnreg relies on the registers that it has.".into());
+        cap_steps.clear();
+    }
+    let (all, current_cap) = (cap_steps.len(), current.kernel.register_cap.unwrap_or(u32::MAX));
+    let current_cap = current_cap.min(limits.registers_per_thread);
+    cap_steps.retain(|cap_step| callees.allow(cap_step.cap, current_cap));
+    notes.extend(callees.note().filter(|_| cap_steps.len() < all));
+    let is_declared =
+        |cap_step: &CapStep| syntax.is_some_and(|s| s.is_set(job.ptx.kernel, *cap_step));
+    current.cap_step = cap_steps.extract_if(.., |cap_step| is_declared(cap_step)).next();
+
+    ptxas.progress.planned(cap_steps.len() as u64);
+    let compile = |&cap_step: &CapStep| {
+        let trial = compiler.compile(syntax.zip(Some(cap_step)));
+        ptxas.progress.compiled();
+        trial
+    };
+    let outcomes: Vec<_> = cap_steps.par_iter().with_max_len(1).map(compile).collect();
+    let (mut trials, mut highest_refused) = (vec![current], None);
+    for (cap_step, outcome) in cap_steps.iter().zip(outcomes) {
+        match outcome {
+            Ok(trial) => trials.push(trial),
+            Err(Error::TooFewRegisters(_)) => _ = highest_refused.get_or_insert(cap_step.cap),
+            Err(error) => return Err(failed(error)),
         }
     }
-
-    let given = Launch::new(Some(block), Some(launch.dynamic_shared_bytes()), LaunchSource::Flag);
-    let stand = |kernel: &Kernel| LaunchOccupancy::new(kernel, given, None);
-    let mut tuning = Tuning::new(job.ptx, job.arch, threads, &trials, stand).ok_or_else(|| {
-        refuse(
-            format!("no block of {threads} threads can launch"),
-            "`cubinspect check` with the same options names the limit",
-        )
-    })?;
-    tuning.ptxas = ptxas.release.clone();
-    tuning.notes.extend(other_compiler(job, &compiler.entry, &trials, ptxas));
-    if let Some(cap) = refused.first() {
-        tuning.notes.push(format!("ptxas refuses to compile it with {cap} registers."));
+    notes.extend(
+        highest_refused.map(|cap| format!("ptxas cannot compile it with {cap} registers.")),
+    );
+    for trial in &mut trials {
+        trial.kernel.registers = trial.kernel.registers.max(Some(callees.registers()));
     }
+
+    let given =
+        Launch::new(Some(block), launch.dynamic_shared.map(|(bytes, _)| bytes), LaunchSource::Flag);
+    let sweep = Sweep { source: job.ptx, arch: job.arch, threads: block.count(), syntax, mismatch };
+    let mut tuning =
+        Tuning::new(sweep, &trials, |kernel| LaunchOccupancy::new(kernel, given, None))
+            .ok_or_else(|| {
+                let help = "`cubinspect check` with the same options names the limit";
+                refuse(format!("no block of {} threads can launch", block.count()), help)
+            })?;
+    notes.extend(toolkit.filter(|toolkit| **toolkit != ptxas.release).map(|toolkit| {
+        format!(
+            "This is ptxas {}, but CUDA {toolkit} built the input and may allocate registers \
+             differently. Name its ptxas with --ptxas.",
+            ptxas.release
+        )
+    }));
+    tuning.notes.extend(notes);
+    (tuning.ptxas, tuning.ptxas_options) = (ptxas.release.clone(), compiler.flags);
     Ok(tuning)
 }
 
-struct Compiler<'a> {
-    job: Job<'a>,
-    entry: Entry<'a>,
-    ptxas: &'a Ptxas,
-    lever: Lever,
-}
-
-impl Compiler<'_> {
-    /// True if the PTX sets this very cap already.
-    fn is_declared(&self, cap_step: CapStep) -> bool {
-        let kernel = self.job.ptx.kernel;
-        let declared = (kernel.max_threads, kernel.min_blocks, kernel.register_cap);
-        match self.lever {
-            Lever::LaunchBounds => {
-                declared == (Some(cap_step.threads), Some(cap_step.min_blocks), None)
-            }
-            Lever::Direct | Lever::Triton => (declared.1, declared.2) == (None, Some(cap_step.cap)),
-        }
-    }
-
-    /// Without a step, the kernel keeps the bounds that it has.
-    fn compile(&self, cap_step: Option<CapStep>) -> Result<(Kernel, Vec<Instruction>), Error> {
-        let directives = cap_step.map(|cap_step| self.lever.directives(cap_step));
-        let recorded = self.job.built.unwrap_or(self.job.ptx).module.flags.as_deref();
-        let codegen_flags = flags::codegen_flags(recorded.unwrap_or_default());
-        let arch = self.job.arch.to_string();
-        let mut options = vec!["-arch", &arch];
-        options.extend(codegen_flags.iter().map(String::as_str));
-        if self.entry.has_other_kernels() {
-            options.extend(["-e", self.job.name.symbol()]);
-        }
-        let compiled = self.ptxas.compile(&self.entry.extract(directives.as_deref()), &options)?;
-
-        let options = Options { instructions: true, keeps_cubins: true, ..Options::default() };
-        let (facts, images) = cubinspect_scan::scan_bytes("the trial", &compiled.cubin, &options);
-        let name = self.job.name;
-        let is_it =
-            |kernel: &&Kernel| kernel.symbol().is_some_and(|it| it.symbol() == name.symbol());
-        let mut kernel = facts.kernels.iter().find(is_it).ok_or(Error::NoKernel)?.clone();
-        let job =
-            CodeJob { module: &facts[kernel.module], name, request: CodeDepth::Listing.into() };
-        let (_, analysis) = images.analyse(&[job], None).0.pop().ok_or(Error::NoKernel)?;
-        kernel.code = analysis.facts.clone();
-        let listing = analysis.detail.as_ref().and_then(|code| code.instructions.clone());
-        // Before CUDA 12.6 only the log tells of spills.
-        if kernel.spill_store_bytes.is_none() {
-            let log = cubinspect_ptxas::read(compiled.log.as_slice(), &Names::default());
-            if let Some(told) =
-                log.units.into_iter().flat_map(|unit| unit.kernels).find(|told| is_it(&told))
-            {
-                kernel.set_spills(told.own_spills(), told.callee_spills());
-            }
-        }
-        kernel.triton = self.job.ptx.kernel.triton;
-        Ok((kernel, listing.unwrap_or_default()))
-    }
-}
-
-/// Says so if the values may not be those that the input's own build would give.
-fn other_compiler(job: Job, entry: &Entry, trials: &[Trial], ptxas: &Ptxas) -> Option<String> {
-    let toolkit = job.built.and_then(|row| row.module.toolkit.as_deref()).or(entry.toolkit());
-    if let Some(toolkit) = toolkit.filter(|toolkit| **toolkit != ptxas.release) {
-        return Some(format!(
-            "This is ptxas {}, not the one that built the input (CUDA {toolkit}), which may give \
-             other figures. Name that one with --ptxas.",
-            ptxas.release
-        ));
-    }
-    let built = job.built?.kernel;
-    let theirs = built.registers?;
-    let ours = trials.iter().find(|trial| trial.is_current)?.kernel.registers?;
-    (theirs != ours).then(|| {
-        format!(
-            "The input's code for {} has {theirs} registers, not {ours}: it was built from other \
-             PTX, with other options or by another ptxas.",
-            Arch::label(built.arch)
-        )
-    })
+/// How the unchanged kernel, compiled here, differs from the input's own build of it.
+fn mismatch(built: &Kernel, compiled: &Kernel, callees: &Callees) -> Option<String> {
+    let from_link = if built.linked == Some(true) { callees.registers() } else { 0 };
+    let (theirs, ours) = (built.registers?, compiled.registers?.max(from_link));
+    let spills = built.own_spills().zip(compiled.own_spills()).filter(|(a, b)| a != b);
+    let difference = match spills {
+        _ if theirs != ours => format!("has {theirs} registers, but {ours}"),
+        Some((theirs, ours)) => format!(
+            "spills {}/{} bytes, but {}/{}",
+            theirs.stores, theirs.loads, ours.stores, ours.loads
+        ),
+        None => return None,
+    };
+    Some(format!(
+        "This does not reproduce the input: its kernel {difference} when compiled here. It was \
+         built by another ptxas, or with options that it does not record."
+    ))
 }

@@ -1,16 +1,14 @@
 //! Whether a kernel may be launched with another block size, and which.
 
-use cubinspect_model::units::percent;
 use cubinspect_model::{Kernel, LaunchSource};
 
-use super::suggestion::{Suggestion, Topic};
 use crate::Row;
 
 /// The usual sizes, of which the first that does best is taken. Larger ones leave SMs idle for
 /// longer as a grid ends.
 const SIZES: [u32; 4] = [128, 256, 64, 512];
 
-/// A smaller gain in occupancy is not worth another launch.
+/// A smaller gain in occupancy is not worth changing the launch.
 const LEAST_GAIN: f64 = 1.25;
 
 /// Why the kernel's code may be written for one block size.
@@ -32,39 +30,16 @@ pub fn block_dependence(kernel: &Kernel, dynamic_shared_bytes: u64) -> Option<St
     Some(format!("it {signs}, so it may depend on its block size"))
 }
 
-pub(super) fn better_block(row: Row) -> Option<Suggestion> {
+/// A block size that gives clearly more occupancy, with that occupancy.
+pub(super) fn better_block(row: Row) -> Option<(u32, f64)> {
     let (now, limits, demand) = (row.occupancy().ok()?, row.limits().ok()?, row.demand().ok()?);
     let is_fixed = row.kernel.required_block.is_some() || row.kernel.triton.is_some();
-    if is_fixed || now.block_size_source == LaunchSource::Best || now.blocks_per_sm == 0 {
+    let is_given = !matches!(now.block_size_source, LaunchSource::Best | LaunchSource::Declared);
+    if is_fixed || !is_given || now.blocks_per_sm == 0 {
         return None;
     }
     let warps = |threads| limits.fit(&demand, threads).warps_per_sm;
     let threads = SIZES.into_iter().rev().max_by_key(|&threads| warps(threads))?;
     let fraction = limits.fit(&demand, threads).fraction;
-    if fraction < now.fraction * LEAST_GAIN {
-        return None;
-    }
-    let gain = format!("{} occupancy in place of {}", percent(fraction), percent(now.fraction));
-    Some(match block_dependence(row.kernel, now.dynamic_shared_bytes?) {
-        // The author chose the block that the kernel declares.
-        Some(_) if now.block_size_source == LaunchSource::Declared => return None,
-        Some(dependence) => {
-            let text = format!(
-                "Another block size could give {gain}, but {dependence}: keep {} threads unless \
-                 its code allows others.",
-                now.block_size
-            );
-            Suggestion::new(Topic::BlockSize, 0.15, text)
-        }
-        None => {
-            let text = format!(
-                "If it takes its indices from blockDim, launch blocks of {threads} threads and \
-                 scale the grid to match, for {gain}."
-            );
-            Suggestion {
-                block_size: Some(threads),
-                ..Suggestion::new(Topic::BlockSize, 0.55, text)
-            }
-        }
-    })
+    (fraction >= now.fraction * LEAST_GAIN).then_some((threads, fraction))
 }

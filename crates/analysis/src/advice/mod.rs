@@ -4,48 +4,48 @@
 mod block;
 pub mod caps;
 mod costs;
+pub mod latency;
+pub mod memory;
 mod occupancy;
 mod spills;
-pub(crate) mod suggestion;
+mod suggestion;
 mod warpgroups;
 
 use cubinspect_model::KernelKind;
 
 pub use block::block_dependence;
-pub use occupancy::{fits_under, more_blocks_at};
+pub use occupancy::{fits_under, more_blocks_at, more_warps};
 pub use spills::{SpillWeight, fewer_spills};
-pub use suggestion::{Suggestion, Topic};
+pub use suggestion::{Advice, DEBUG_BUILD_FIX, Suggestion};
 
 use crate::Row;
-use block::better_block;
-use occupancy::more_blocks;
 
-pub const DEBUG_BUILD_FIX: &str = "Build without -G (in CMake, as Release or RelWithDebInfo). For \
-    source lines in a profiler, use -lineinfo.";
-
-/// All the advice for one build of a kernel, the best first.
+/// All the advice for one build of a kernel, in no order.
 pub fn suggestions(row: Row) -> Vec<Suggestion> {
-    // It comes even before the fix for an error, which it may have caused.
     if row.kernel.debug == Some(true) {
-        let text = format!("This is a debug build, which is not optimized. {DEBUG_BUILD_FIX}");
-        return vec![Suggestion::new(Topic::DebugBuild, f64::MAX, text)];
+        return vec![Suggestion::new(Advice::DebugBuild)];
     }
     if row.kernel.kind == KernelKind::Ptx {
-        let text = "The registers of PTX are not known until it is compiled: compile it and read \
-            the cubin, or run `cubinspect tune`.";
-        return vec![Suggestion::new(Topic::Unknown, 0.0, text.to_owned())];
+        return vec![Suggestion::new(Advice::NotCompiled)];
     }
-    let mut all = costs::fixes(row);
-    all.extend([fewer_spills(row), more_blocks(row), better_block(row)].into_iter().flatten());
-    all.extend(crate::accesses::suggestions(row));
-    all.sort_by(|a, b| b.worth.total_cmp(&a.worth));
+    let mut all = Vec::new();
+    for (advice, share, depth) in costs::advice(row) {
+        all.push(Suggestion::ranked(Advice::Cost(advice), share, depth));
+    }
+    for (advice, share, depth) in memory::advice(row) {
+        all.push(Suggestion::ranked(Advice::Access(advice), share, depth));
+    }
+    all.extend(fewer_spills(row).map(|advice| {
+        let depth = advice.site.loop_depth;
+        Suggestion::ranked(Advice::Spills(advice), row.share_of(&["LDL", "STL"]), depth)
+    }));
+    if row.is_dynamic_shared_unknown() {
+        all.push(Suggestion::new(Advice::UnknownDynamicShared));
+    } else if let Some(latency) = row.exposed_latency().filter(|_| !row.kernel.spills()) {
+        let advice = more_warps(row).map(Advice::Occupancy);
+        all.extend(advice.map(|advice| Suggestion::ranked(advice, Some(latency), 0)));
+    }
     all
-}
-
-/// The best way to a higher occupancy, or else what stands in its way.
-pub fn more_warps(row: Row) -> Option<Suggestion> {
-    let more_blocks = more_blocks_at(row, row.occupancy().ok()?.block_size);
-    more_blocks.into_iter().chain(better_block(row)).max_by(|a, b| a.worth.total_cmp(&b.worth))
 }
 
 #[cfg(test)]

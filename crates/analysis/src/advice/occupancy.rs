@@ -1,16 +1,46 @@
-//! What one more block would take, and whether it is within reach.
+//! What more resident warps would take, and whether that is within reach.
 
-use cubinspect_gpu::{Demand, Gain};
+use std::fmt;
+
 use cubinspect_model::units::{grouped, percent};
-use cubinspect_model::{CodeFacts, Kernel, LaunchSource};
+use cubinspect_model::{Class, CodeFacts, CostKind, Kernel, Variant};
 
-use super::caps::{self, ENOUGH_WARPS, Lever};
-use super::suggestion::{Suggestion, Topic, place};
+use super::block::{better_block, block_dependence};
+use super::caps::{self, NewCap, registers_for};
+
 use crate::Row;
+use crate::site::Site;
 
-/// ptxas counts two registers more than hold values.
-pub(super) fn registers_for(live: u32) -> u32 {
-    live.saturating_add(2)
+/// Each `occupancy` is the present one and the one to be gained.
+#[derive(Clone, Debug, PartialEq)]
+pub enum OccupancyAdvice {
+    LowerCap {
+        cap: NewCap,
+        live: u32,
+        occupancy: [f64; 2],
+    },
+    BlockSize {
+        threads: u32,
+        occupancy: [f64; 2],
+    },
+    /// Another block size would do better, but the code may be written for this one.
+    TiedBlock {
+        occupancy: [f64; 2],
+    },
+    OutOfReach(NextBlock),
+}
+
+/// What one more block per SM needs. Each pair is the present amount and the most allowed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NextBlock {
+    blocks: u32,
+    threads: u32,
+    registers: Option<[u32; 2]>,
+    shared_bytes: Option<[u64; 2]>,
+    barriers: Option<[u32; 2]>,
+    /// The peak of live registers, if it is above what is allowed.
+    live: Option<(u32, Site)>,
+    is_triton: bool,
 }
 
 /// True if the code, as it is, needs no more than `cap`: ptxas then has nothing to spill or reorder.
@@ -20,109 +50,131 @@ pub fn fits_under(kernel: &Kernel, code: &CodeFacts, cap: u32) -> bool {
     live.is_some_and(|live| registers_for(live) <= cap)
 }
 
-pub(super) fn more_blocks(row: Row) -> Option<Suggestion> {
-    // Its spills come first, and a lower cap would undo their fix.
-    let is_squeezed = row.kernel.spills() || has_own_caps(row.kernel);
-    let occupancy = row.occupancy().ok().filter(|fit| fit.blocks_per_sm > 0 && !is_squeezed)?;
-    more_blocks_at(row, occupancy.block_size)
+/// The best way to a higher occupancy, or else what stands in its way.
+pub fn more_warps(row: Row) -> Option<OccupancyAdvice> {
+    let now = row.occupancy().ok().filter(|now| now.blocks_per_sm > 0)?;
+    let other_block = better_block(row).map(|(threads, fraction)| {
+        let occupancy = [now.fraction, fraction];
+        match block_dependence(row.kernel, row.launch().dynamic_shared_bytes()) {
+            Some(_) => OccupancyAdvice::TiedBlock { occupancy },
+            None => OccupancyAdvice::BlockSize { threads, occupancy },
+        }
+    });
+    let both = [other_block, more_blocks_at(row, now.block_size)];
+    both.into_iter().flatten().max_by_key(OccupancyAdvice::is_change)
 }
 
-fn has_own_caps(kernel: &Kernel) -> bool {
-    kernel.code.register_caps.as_ref().is_some_and(|caps| !caps.is_empty())
-}
-
-pub fn more_blocks_at(row: Row, threads: u32) -> Option<Suggestion> {
+pub fn more_blocks_at(row: Row, threads: u32) -> Option<OccupancyAdvice> {
     let (limits, demand) = (row.limits().ok()?, row.demand().ok()?);
     let (now, gain) = (limits.fit(&demand, threads), limits.gain(&demand, threads)?);
-    let which = ordinal(now.blocks_per_sm + 1);
-    let mut text = match row.occupancy().ok()?.block_size_source {
-        LaunchSource::Best => format!("At the block size assumed, {which} block"),
-        _ => format!("{}{} block", which[..1].to_uppercase(), &which[1..]),
-    };
-    text += &format!(" needs {}", needs(&gain, &demand));
-
-    let only_registers =
-        gain.registers.filter(|_| gain.shared_bytes.or(gain.barriers.map(u64::from)).is_none());
-    let cap_step = only_registers
-        .and_then(|_| {
-            let cap_steps = caps::cap_steps(limits, &demand, threads);
-            cap_steps.into_iter().find(|cap_step| cap_step.blocks_per_sm > now.blocks_per_sm)
-        })
-        .filter(|cap_step| {
-            fits_under(row.kernel, row.code(), cap_step.cap) && !has_own_caps(row.kernel)
+    let live = row.code().peak_live_registers;
+    let needs_only_registers = gain.shared_bytes.is_none() && gain.barriers.is_none();
+    let mut steps = caps::cap_steps(limits, &demand, threads).into_iter();
+    let cap = steps
+        .find(|step| step.blocks_per_sm > now.blocks_per_sm)
+        .filter(|step| needs_only_registers && is_safe_cap(row, step.cap))
+        .and_then(|step| NewCap::of(row, step));
+    if let Some((cap, live)) = cap.zip(live) {
+        return Some(OccupancyAdvice::LowerCap {
+            cap,
+            live,
+            occupancy: [now.fraction, gain.fraction],
         });
-    if let Some(cap_step) = cap_step {
-        let lever = Lever::of(row);
-        text += &format!(
-            ", and only {} are live at once: use {}, for {} occupancy in place of {}.",
-            row.code().peak_live_registers?,
-            lever.spell(cap_step),
-            percent(gain.fraction),
-            percent(now.fraction)
-        );
-        text.extend(
-            caps::launch_warning(row, lever, cap_step).map(|warning| format!(" {warning}")),
-        );
-        let suggestion = Suggestion::new(Topic::Occupancy, 0.6, text);
-        return Some(Suggestion { register_cap: Some(cap_step.cap), ..suggestion });
+    }
+    let peak = row.code_detail().map_or_else(Site::default, |code| {
+        Site::new(code.peak_loop_depth.min(1), code.peak_location.as_ref())
+    });
+    let is_too_many = |&live: &u32| gain.registers.is_some_and(|cap| registers_for(live) > cap);
+    Some(OccupancyAdvice::OutOfReach(NextBlock {
+        blocks: now.blocks_per_sm + 1,
+        threads,
+        registers: gain.registers.map(|most| [demand.registers, most]),
+        shared_bytes: gain.shared_bytes.map(|most| [demand.shared_bytes, most]),
+        barriers: gain.barriers.map(|most| [demand.barriers, most]),
+        live: live.filter(is_too_many).zip(Some(peak)),
+        is_triton: row.kernel.triton.is_some(),
+    }))
+}
+
+/// True if the kernel is sure to compile and link under the cap, with no spills.
+fn is_safe_cap(row: Row, cap: u32) -> bool {
+    let (kernel, code) = (row.kernel, row.code());
+    // wgmma and tcgen05 place their operands at fixed registers, and need more than are ever live.
+    let has_mma = kernel.instruction_mix.as_ref().is_none_or(|mix| mix[Class::Tensor] > 0);
+    let has_fixed_operands =
+        has_mma && kernel.arch.is_some_and(|arch| arch.variant != Variant::Plain);
+    // nvlink refuses a cap below the registers of a separately compiled callee.
+    let may_call = code.cost_counts.is_none() || code.cost(CostKind::Call).is_some();
+    let has_larger_callee =
+        may_call && row.module.functions.iter().any(|f| f.registers > Some(cap));
+    fits_under(kernel, code, cap)
+        && !(has_fixed_operands || has_larger_callee || caps::has_setmaxnreg(kernel))
+}
+
+impl OccupancyAdvice {
+    pub(super) fn kind(&self) -> &'static str {
+        match self {
+            OccupancyAdvice::BlockSize { .. } | OccupancyAdvice::TiedBlock { .. } => "block-size",
+            _ => "occupancy",
+        }
     }
 
-    text += &obstacle(row, &gain);
-    let has_enough = now.warps_per_sm >= ENOUGH_WARPS;
-    if has_enough {
-        text += &format!(" With {} warps on an SM, more seldom help.", now.warps_per_sm);
+    pub(super) fn is_change(&self) -> bool {
+        matches!(self, OccupancyAdvice::LowerCap { .. } | OccupancyAdvice::BlockSize { .. })
     }
-    Some(Suggestion::new(Topic::Occupancy, if has_enough { 0.01 } else { 0.2 }, text))
 }
 
-fn ordinal(number: u32) -> &'static str {
-    const WORDS: [&str; 6] = ["a first", "a second", "a third", "a fourth", "a fifth", "a sixth"];
-    WORDS.get(number as usize - 1).unwrap_or(&"another")
-}
-
-fn needs(gain: &Gain, demand: &Demand) -> String {
-    let shared = |most| {
-        let (most, now) = (grouped(most), grouped(demand.shared_bytes));
-        format!("at most {most} bytes of shared memory in place of {now}")
-    };
-    let parts = [
-        gain.shared_bytes.map(shared),
-        gain.barriers
-            .map(|most| format!("at most {most} barriers in place of {}", demand.barriers)),
-        gain.registers.map(|most| format!("{most} registers")),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" and ")
-}
-
-/// The rest of the sentence, and what to try.
-fn obstacle(row: Row, gain: &Gain) -> String {
-    let kernel = row.kernel;
-    let mut text = match gain.registers.zip(row.code().peak_live_registers) {
-        Some((cap, live)) if registers_for(live) > cap => {
-            let reserve = if live <= cap { ", beside 2 that ptxas keeps" } else { "" };
-            format!(", but {live} are live{}{reserve}.", peak_place(row))
+impl fmt::Display for OccupancyAdvice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let gain = |[now, then]: &[f64; 2]| {
+            format!("occupancy from {} to {}", percent(*now), percent(*then))
+        };
+        match self {
+            OccupancyAdvice::LowerCap { cap, live, occupancy } => write!(
+                f,
+                "Only {live} registers are live at once, so a cap of {} raises {}: use {cap}.{}",
+                cap.step.cap,
+                gain(occupancy),
+                cap.warning().map(|warning| format!(" {warning}")).unwrap_or_default()
+            ),
+            OccupancyAdvice::BlockSize { threads, occupancy } => write!(
+                f,
+                "Blocks of {threads} threads raise {}. If the kernel takes its indices from \
+                 blockDim, launch those and scale the grid to match.",
+                gain(occupancy)
+            ),
+            OccupancyAdvice::TiedBlock { occupancy } => write!(
+                f,
+                "Another block size would raise {}, but the kernel may depend on its block size.",
+                gain(occupancy)
+            ),
+            OccupancyAdvice::OutOfReach(next) => next.fmt(f),
         }
-        _ if gain.registers.is_some() => format!(" in place of {}.", kernel.registers.unwrap_or(0)),
-        _ => ".".to_owned(),
-    };
-    text += match (gain.shared_bytes, Lever::of(row)) {
-        (Some(_), Lever::Triton) => {
-            " A lower num_stages or smaller block sizes use less, but can cost more than the \
-             block gains: let triton.autotune time them."
-        }
-        (Some(_), _) => {
-            " Smaller tiles can cost more than the block gains, and less padding can bring bank \
-             conflicts: time any change."
-        }
-        (None, _) if gain.registers.is_none() => "",
-        (None, _) if has_own_caps(kernel) => " Its setmaxnreg counts on the registers that it has.",
-        (None, _) if kernel.spills() => " It spills already, and a lower cap would add to that.",
-        (None, _) => " A lower cap may spill: `cubinspect tune` shows whether it does.",
-    };
-    text
+    }
 }
 
-fn peak_place(row: Row) -> String {
-    let Some(code) = row.code_detail() else { return String::new() };
-    place(code.peak_loop_depth.min(1), code.peak_location.as_ref())
+impl fmt::Display for NextBlock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let needs = [
+            self.shared_bytes.map(|[now, most]| {
+                format!("{} bytes of shared memory (it has {})", grouped(most), grouped(now))
+            }),
+            self.barriers.map(|[now, most]| format!("{most} barriers (it has {now})")),
+            self.registers.map(|[now, most]| format!("{most} registers (it has {now})")),
+        ];
+        let needs = Vec::from_iter(needs.into_iter().flatten()).join(" and ");
+        write!(f, "{} blocks of {} per SM allow at most {needs}", self.blocks, self.threads)?;
+        if let Some((live, site)) = &self.live {
+            write!(f, ", but {live} are live{site} and ptxas reserves 2")?;
+        }
+        f.write_str(match (self.shared_bytes, self.registers) {
+            (Some(_), _) if self.is_triton => {
+                ". A lower num_stages or smaller tiles can cost more than they gain: let \
+                 triton.autotune time them."
+            }
+            (Some(_), _) => ". Smaller tiles can cost more than they gain: time any change.",
+            (None, Some(_)) => ". `cubinspect tune` shows whether a lower cap spills.",
+            (None, None) => ".",
+        })
+    }
 }

@@ -1,58 +1,176 @@
-//! One piece of advice, and the words for where it applies.
+//! One piece of advice, as a value. Its text follows from that.
 
-use cubinspect_model::{CodeLocation, Location};
-use serde::Serialize;
+use std::fmt;
 
-/// What a suggestion is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Topic {
-    /// The help of a finding.
-    Finding,
+use serde::{Serialize, Serializer};
+
+use super::caps::NewCap;
+use super::costs::CostAdvice;
+use super::memory::AccessAdvice;
+use super::occupancy::OccupancyAdvice;
+use super::spills::SpillAdvice;
+
+pub const DEBUG_BUILD_FIX: &str = "Build without -G (in CMake, as Release or RelWithDebInfo). For \
+    source lines in a profiler, use -lineinfo.";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Advice {
+    /// The help of a finding, and the block size that it names.
+    Finding {
+        help: String,
+        block_size: Option<u32>,
+    },
     DebugBuild,
-    Spills,
-    Occupancy,
-    BlockSize,
-    Fp64,
-    Division,
-    LocalArray,
-    BankConflict,
-    Coalescing,
-    /// The input says too little.
-    Unknown,
+    NotCompiled,
+    UnknownDynamicShared,
+    Spills(SpillAdvice),
+    Occupancy(OccupancyAdvice),
+    Cost(CostAdvice),
+    Access(AccessAdvice),
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Suggestion {
-    pub kind: Topic,
-    pub text: String,
-    /// The register cap that the text says to set, or that its launch bounds imply.
-    pub register_cap: Option<u32>,
-    /// The block that the text says to launch.
-    pub block_size: Option<u32>,
-    /// The loop depth of what it fixes, plus a fraction that orders those of one depth. It is
-    /// never shown, since only a profiler can tell what a change is worth.
-    #[serde(skip)]
-    pub worth: f64,
-}
+impl Advice {
+    /// Its `kind` in JSON.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Advice::Finding { .. } => "finding",
+            Advice::DebugBuild => "debug-build",
+            Advice::NotCompiled | Advice::UnknownDynamicShared => "unknown",
+            Advice::Spills(_) => "spills",
+            Advice::Occupancy(advice) => advice.kind(),
+            Advice::Cost(advice) => advice.kind(),
+            Advice::Access(advice) => advice.kind(),
+        }
+    }
 
-impl Suggestion {
-    pub fn new(kind: Topic, worth: f64, text: String) -> Suggestion {
-        Suggestion { kind, text, register_cap: None, block_size: None, worth }
+    /// False for what only explains, or says what to find out.
+    pub fn is_change(&self) -> bool {
+        match self {
+            Advice::Finding { .. } | Advice::DebugBuild | Advice::Cost(_) => true,
+            Advice::NotCompiled | Advice::UnknownDynamicShared => false,
+            Advice::Spills(advice) => advice.is_change(),
+            Advice::Occupancy(advice) => advice.is_change(),
+            Advice::Access(advice) => advice.is_change(),
+        }
+    }
+
+    /// True if following it takes more registers or shared memory, which works against advice to
+    /// raise the occupancy.
+    pub fn costs_occupancy(&self) -> bool {
+        match self {
+            Advice::Spills(advice) => advice.is_change(),
+            Advice::Cost(advice) => matches!(advice, CostAdvice::LocalArray { .. }),
+            Advice::Access(advice) => advice.padding_bytes().is_some(),
+            _ => false,
+        }
+    }
+
+    /// The launch bounds or the like that it says to write.
+    pub fn new_cap(&self) -> Option<&NewCap> {
+        match self {
+            Advice::Spills(advice) => advice.new_cap(),
+            Advice::Occupancy(OccupancyAdvice::LowerCap { cap, .. }) => Some(cap),
+            _ => None,
+        }
+    }
+
+    pub fn register_cap(&self) -> Option<u32> {
+        match self {
+            Advice::Spills(advice) => advice.register_cap(),
+            _ => self.new_cap().map(|cap| cap.step.cap),
+        }
+    }
+
+    pub fn block_size(&self) -> Option<u32> {
+        match self {
+            Advice::Finding { block_size, .. } => *block_size,
+            Advice::Occupancy(OccupancyAdvice::BlockSize { threads, .. }) => Some(*threads),
+            _ => None,
+        }
     }
 }
 
-/// ` in a loop at k.cu:25`, with as much of that as is true and known.
-pub(crate) fn place(loop_depth: u32, location: Option<&CodeLocation>) -> String {
-    let words = match loop_depth {
-        0 => String::new(),
-        1 => " in a loop".to_owned(),
-        depth => format!(" in a loop {depth} deep"),
-    };
-    words + &at_line(location.map(CodeLocation::own_line).as_ref())
+impl fmt::Display for Advice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Advice::Finding { help, .. } => f.write_str(help),
+            Advice::DebugBuild => {
+                write!(f, "This is a debug build, which is not optimized. {DEBUG_BUILD_FIX}")
+            }
+            Advice::NotCompiled => f.write_str(
+                "The registers of PTX are not known until it is compiled: compile it and read the \
+                 cubin, or run `cubinspect tune`.",
+            ),
+            Advice::UnknownDynamicShared => f.write_str(
+                "It uses dynamic shared memory of an unknown size, so its occupancy is an upper \
+                 bound. Give the size with --dynamic-shared.",
+            ),
+            Advice::Spills(advice) => advice.fmt(f),
+            Advice::Occupancy(advice) => advice.fmt(f),
+            Advice::Cost(advice) => advice.fmt(f),
+            Advice::Access(advice) => advice.fmt(f),
+        }
+    }
 }
 
-/// ` at k.cu:25`, if that is known.
-pub(crate) fn at_line(location: Option<&Location>) -> String {
-    location.map(|at| format!(" at {}:{}", at.file_name(), at.line)).unwrap_or_default()
+impl Serialize for Advice {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Record {
+            kind: &'static str,
+            text: String,
+            paste: Option<String>,
+            register_cap: Option<u32>,
+            block_size: Option<u32>,
+            padding_bytes: Option<u32>,
+        }
+        let record = Record {
+            kind: self.kind(),
+            text: self.to_string(),
+            paste: self.new_cap().map(NewCap::to_string),
+            register_cap: self.register_cap(),
+            block_size: self.block_size(),
+            padding_bytes: if let Advice::Access(it) = self { it.padding_bytes() } else { None },
+        };
+        record.serialize(serializer)
+    }
+}
+
+/// Advice for one build, and how much it matters there.
+#[derive(Clone, Debug, Serialize)]
+pub struct Suggestion {
+    #[serde(flatten)]
+    pub advice: Advice,
+    /// The estimated cycles of what it is about, over the bottleneck's. Null without an estimate.
+    pub work_share: Option<f64>,
+    /// Ranks it where the work is not known.
+    #[serde(skip)]
+    pub loop_depth: u32,
+}
+
+impl Suggestion {
+    /// A smaller share of the work is not worth a change.
+    const LEAST_SHARE: f64 = 0.02;
+
+    pub fn new(advice: Advice) -> Suggestion {
+        Suggestion { advice, work_share: None, loop_depth: 0 }
+    }
+
+    pub(super) fn ranked(advice: Advice, work_share: Option<f64>, loop_depth: u32) -> Suggestion {
+        let work_share = work_share.map(|share| (share.min(1.0) * 1000.0).round() / 1000.0);
+        Suggestion { advice, work_share, loop_depth }
+    }
+
+    pub fn is_change(&self) -> bool {
+        // The estimate leaves out the stalls behind a costly instruction, which add up in a loop.
+        let may_stall = self.loop_depth > 0 && !matches!(self.advice, Advice::Access(_));
+        self.advice.is_change()
+            && (may_stall || self.work_share.is_none_or(|share| share >= Self::LEAST_SHARE))
+    }
+
+    /// The greater, the earlier it is listed.
+    pub fn rank(&self) -> f64 {
+        let depth = f64::from(self.loop_depth);
+        self.work_share.unwrap_or((depth + 1.0) / (depth + 4.0))
+    }
 }

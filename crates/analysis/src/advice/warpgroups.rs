@@ -2,7 +2,7 @@
 
 use cubinspect_model::Kernel;
 
-use super::occupancy::registers_for;
+use super::caps::registers_for;
 
 const WARPGROUP_THREADS: u32 = 128;
 /// What `setmaxnreg` takes: 24 to 256, in steps of 8.
@@ -17,39 +17,18 @@ struct Side {
     groups: u32,
 }
 
-/// The advice, and the new cap for the code that spills. `None` without `setmaxnreg`.
-pub(super) fn share_anew(kernel: &Kernel) -> Option<(String, Option<u32>)> {
-    kernel.code.register_caps.as_ref().filter(|caps| !caps.is_empty())?;
-    let Some(cap) = kernel.code.worst_spill.as_ref().and_then(|spill| spill.register_cap) else {
-        let text = "That code runs before any setmaxnreg: keep fewer values live there, or move \
-            it after the setmaxnreg that raises the cap.";
-        return Some((text.to_owned(), None));
-    };
-    let lead = format!("That code runs under a setmaxnreg of {cap}");
-    Some(match new_caps(kernel, cap) {
-        Some((raised, other, lowered)) => {
-            let change = match lowered < other {
-                true => format!("and lower the {other} to {lowered} with it"),
-                false => format!("and keep the {other}"),
-            };
-            let text = format!(
-                "{lead}. Try {raised} there, {change}: caps that add up to more than the block \
-                 started with hang it. Then check that the other side does not spill."
-            );
-            (text, Some(raised))
-        }
-        None => {
-            let text = format!(
-                "{lead}: keep fewer values live there. It can rise only as far as another \
-                 setmaxnreg falls, or the block hangs."
-            );
-            (text, None)
-        }
-    })
+/// New caps for the two sides, within the block's pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct NewSplit {
+    /// For the side that spills.
+    pub(super) raised: u32,
+    /// The other side's cap as it is, and as it must become.
+    pub(super) other: u32,
+    pub(super) lowered: u32,
 }
 
-/// The raised cap, then the other cap as it is and as it must become.
-fn new_caps(kernel: &Kernel, spilling: u32) -> Option<(u32, u32, u32)> {
+/// `spilling` is the cap under which the kernel spills.
+pub(super) fn new_split(kernel: &Kernel, spilling: u32) -> Option<NewSplit> {
     let (low, high, pool) = sides(kernel)?;
     let most_beside = |side: Side, other_cap: u32, other: Side| {
         let left = pool.checked_sub(other_cap * other.groups)?;
@@ -58,7 +37,11 @@ fn new_caps(kernel: &Kernel, spilling: u32) -> Option<(u32, u32, u32)> {
     if spilling == high.cap {
         // What the low side needs is not known, so only what lies idle is taken.
         let raised = most_beside(high, low.cap, low)?;
-        return (raised > high.cap).then_some((raised, low.cap, low.cap));
+        return (raised > high.cap).then_some(NewSplit {
+            raised,
+            other: low.cap,
+            lowered: low.cap,
+        });
     }
     let needed = registers_for(kernel.code.peak_live_registers?).next_multiple_of(STEP);
     let spilled_values = u32::try_from(kernel.stack_bytes? / 4).ok()?.clamp(1, MOST);
@@ -66,7 +49,7 @@ fn new_caps(kernel: &Kernel, spilling: u32) -> Option<(u32, u32, u32)> {
     let room = most_beside(high, wanted, low).unwrap_or(0);
     let lowered = room.max(needed).max(kernel.registers?).min(high.cap);
     let raised = most_beside(low, lowered, high)?.min(kernel.registers? / STEP * STEP);
-    (raised > low.cap).then_some((raised, high.cap, lowered))
+    (raised > low.cap).then_some(NewSplit { raised, other: high.cap, lowered })
 }
 
 /// The two sides and their pool, in registers per thread of one warpgroup. The code does not say

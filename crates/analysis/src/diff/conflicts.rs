@@ -4,7 +4,7 @@ use cubinspect_model::units::counted;
 use cubinspect_model::{AccessSummary, Space, Waste};
 
 use crate::Row;
-use crate::accesses::{describe_place, fault};
+use crate::accesses::{Fault, describe_place};
 
 /// Of each of the new and the gone, the worst few are named and the rest counted.
 const NAMED: usize = 2;
@@ -13,8 +13,9 @@ pub(super) fn new_and_gone(old: Row, new: Row) -> Vec<String> {
     let (Ok(was), Ok(now)) = (old.access_summary(), new.access_summary()) else {
         return Vec::new();
     };
-    let describe =
-        |waste: &Waste| format!("{} of the {}", fault(&waste.worst), describe_place(&waste.worst));
+    let describe = |waste: &Waste| {
+        format!("{} of the {}", Fault::of(&waste.worst), describe_place(&waste.worst))
+    };
     let mut said = Vec::new();
     for (lead, all) in [("new", only_in(now, was)), ("gone", only_in(was, now))] {
         said.extend(all.iter().take(NAMED).map(|waste| format!("{lead}: {}", describe(waste))));

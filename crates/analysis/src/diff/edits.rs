@@ -7,7 +7,7 @@ use cubinspect_model::units::listed;
 use cubinspect_model::{Compilation, CostCount, CostKind, CostTotal, Module};
 
 use super::side::SideKernel;
-use crate::advice::suggestion::place;
+use crate::site::Site;
 
 /// The costly instructions that are new, have moved into a loop, or have doubled.
 pub(super) fn new_costs(old: &SideKernel, new: &SideKernel) -> Vec<String> {
@@ -30,7 +30,7 @@ pub(super) fn new_costs(old: &SideKernel, new: &SideKernel) -> Vec<String> {
             (CostKind::LocalArray, _) => "indexing of a local array".to_owned(),
             (CostKind::Call, _) => continue,
         };
-        let at = place(after.worst.loop_depth, after.worst.location.as_ref());
+        let at = Site::new(after.worst.loop_depth, after.worst.location.as_ref());
         found.push(format!("{lead} {what}{at}"));
     }
     found

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::side::SideKernel;
 use crate::Row;
-use crate::advice::suggestion::at_line;
+use crate::site::at_line;
 
 /// The loads and stores whose width bears on their cost.
 const ACCESSES: [(&str, &str); 4] = [

@@ -10,7 +10,7 @@ use super::code_change::CodeChange;
 use super::deltas::{Delta, Deltas};
 use super::side::SideKernel;
 use super::terms::Tolerances;
-use crate::advice::suggestion::at_line;
+use crate::site::at_line;
 
 /// An opcode is named if it has this share of the growth of the one that grew most.
 const NAMED_SHARE: f64 = 0.25;

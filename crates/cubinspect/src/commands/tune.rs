@@ -1,9 +1,11 @@
 //! `tune`, the only question that starts a process.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use cubinspect_gpu::Gpu;
+use cubinspect_model::units::counted;
 use cubinspect_model::{Arch, Needs, Variant};
 use cubinspect_tune::{Ptxas, jobs, tune};
 use rayon::prelude::*;
@@ -45,11 +47,8 @@ impl Scanner {
         options: &TuneOptions,
     ) -> Result<Answer, Error> {
         let mut request = self.request(Needs::PTX_TEXT)?;
-        if request.filter.patterns.is_empty() {
-            return Err(Error::new(
-                "tune needs --kernel PATTERN; `cubinspect report` lists the kernels",
-            ));
-        }
+        let is_chosen =
+            options.all || !request.filter.patterns.is_empty() || request.filter.launched;
         request.lists_ptx = true;
         // --arch names what to compile for, which PTX for an earlier architecture serves too.
         let mut targets = std::mem::take(&mut request.filter.archs.0);
@@ -61,6 +60,13 @@ impl Scanner {
 
         let session = Session::new(request).map_err(Error::new)?;
         let (survey, _, images) = session.survey(&with_triton_siblings(input::collect(inputs)));
+        let names: HashSet<_> = survey.rows().map(|row| &row.kernel.name).collect();
+        if !is_chosen && names.len() > 1 {
+            return Err(Error::new(format!(
+                "tune needs --kernel PATTERN to choose among {}; `cubinspect report` lists them",
+                counted(names.len(), "kernel")
+            )));
+        }
         let cubinspect_analysis::Answer { value: jobs, mut caveats } = jobs(&survey, &targets);
         if !options.all && jobs.len() > MAX_KERNELS {
             return Err(Error::new(format!(
@@ -70,13 +76,13 @@ impl Scanner {
         }
         let mut tunings = Vec::new();
         if !jobs.is_empty() {
-            let ptxas = Ptxas::find(options.ptxas.as_deref(), options.timeout)
-                .map_err(|error| Error::new(format!("{error}\n  help: {}", error.help())))?;
             let progress = self.request.progress.clone().unwrap_or_default();
+            let ptxas = Ptxas::find(options.ptxas.as_deref(), options.timeout, progress.for_tune())
+                .map_err(|error| Error::new(format!("{error}\n  help: {}", error.help())))?;
             let outcomes = jobs
                 .par_iter()
                 .filter(|_| !progress.is_cancelled())
-                .map(|&job| tune(job, &images, &ptxas, progress.for_tune()));
+                .map(|&job| tune(job, survey.facts(), &images, &ptxas));
             for outcome in outcomes.collect::<Vec<_>>() {
                 match outcome {
                     Ok(tuning) => tunings.push(tuning),

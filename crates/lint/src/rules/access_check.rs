@@ -1,6 +1,7 @@
 //! The check that `bank-conflict` and `uncoalesced-access` share.
 
-use cubinspect_analysis::accesses::{fault, fix};
+use cubinspect_analysis::accesses::Fault;
+use cubinspect_analysis::advice::memory::fix;
 use cubinspect_model::{AccessUnknown, CodeLocation, Missing, Space};
 
 use crate::rule::{Problem, Verdict};
@@ -16,7 +17,7 @@ pub(crate) fn check(subject: &Subject, space: Space) -> Verdict {
         return if lacks_shape { Err(Missing::BlockShape) } else { Ok(None) };
     };
     let in_loop = if worst.loop_depth > 0 { " in a loop" } else { "" };
-    let mut message = format!("has a {}{in_loop}: {}", worst.kind(), fault(worst));
+    let mut message = format!("has a {}{in_loop}: {}", worst.kind(), Fault::of(worst));
     if let count @ 2.. = all.clone().map(|waste| waste.count).sum::<u32>() {
         message += &format!(" (the worst of {count})");
     }
@@ -24,6 +25,8 @@ pub(crate) fn check(subject: &Subject, space: Space) -> Verdict {
     Ok(Some(Problem {
         location: worst.location.as_ref().map(CodeLocation::own_line),
         is_in_loop: worst.loop_depth > 0,
-        ..Problem::new(message).help(fix(worst)).value(excess.ceil() as u64)
+        ..Problem::new(message)
+            .help(fix(subject.row, worst).to_string())
+            .value(excess.ceil() as u64)
     }))
 }

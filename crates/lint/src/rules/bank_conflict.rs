@@ -14,6 +14,6 @@ pub(crate) static RULE: Rule = Rule {
         different banks.",
     checks: &[Check::Kernel(|subject| access_check::check(subject, Space::Shared))],
     needs: Needs::code(CodeDepth::Accesses),
-    worth: |_| None,
+    is_advised_apart: true,
     ..Rule::USUAL
 };

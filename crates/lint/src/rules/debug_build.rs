@@ -14,6 +14,7 @@ pub(crate) static RULE: Rule = Rule {
         tells only if it has nvcc's command lines, and they agree.",
     remedy: DEBUG_BUILD_FIX,
     checks: &[Check::Kernel(check)],
+    is_advised_apart: true,
     ..Rule::USUAL
 };
 

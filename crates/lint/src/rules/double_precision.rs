@@ -13,10 +13,11 @@ pub(crate) static RULE: Rule = Rule {
         such as the one that `printf` needs, do not count, and in a cubin neither does \
         the rarely taken branch of a library function such as `sinf`. This needs PTX, or a cubin \
         for sm_70 or later.",
-    remedy: "Write float literals with `f`, and call `sqrtf` and its like in place of `sqrt`.",
+    remedy: "Write float literals with `f`, call `sqrtf` for `sqrt`, and make `double` variables, \
+        parameters and template arguments `float`. `cubinspect show` names the likely cause.",
     checks: &[Check::Kernel(check)],
     needs: Needs::INSTRUCTIONS,
-    worth: |_| None,
+    is_advised_apart: true,
     ..Rule::USUAL
 };
 

@@ -19,7 +19,6 @@ pub(crate) static RULE: Rule = Rule {
     checks: &[Check::Requirements(required), Check::Requirements(forbidden)],
     is_asked: |_| true,
     acceptance: Acceptance::Never,
-    worth: |_| None,
     ..Rule::USUAL
 };
 

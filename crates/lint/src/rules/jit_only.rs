@@ -2,6 +2,7 @@ use cubinspect_analysis::placement::{Placement, Support};
 use cubinspect_gpu::Gpu;
 use cubinspect_model::{Arch, Needs};
 
+use super::gencode::gencode;
 use crate::rule::{Check, Level, Problem, Rule, Verdict};
 
 pub(crate) static RULE: Rule = Rule {
@@ -34,8 +35,7 @@ fn check(placement: &Placement, gpu: &Gpu) -> Verdict {
         Arch::label(image.arch),
         driver.unwrap_or_default()
     );
-    let number = gpu.capability.0;
     Ok(Some(
-        Problem::new(message).help(format!("Add -gencode arch=compute_{number},code=sm_{number}.")),
+        Problem::new(message).help(format!("Add {}.", gencode(placement.group, gpu.capability))),
     ))
 }

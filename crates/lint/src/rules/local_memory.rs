@@ -11,11 +11,12 @@ pub(crate) static RULE: Rule = Rule {
     why: "Spills, arrays that are indexed at run time, and calls that are not inlined all live \
         in local memory, which is as slow as global memory. For a cubin of sm_70 or later, the \
         finding tells which it is.",
-    remedy: "Index arrays with constants (unroll the loop), or move them to shared memory.",
+    remedy: "Index arrays with constants (unroll the loop), or move them to shared memory. If the \
+        array is in a parameter, declare that `const __grid_constant__`.",
     checks: &[Check::Kernel(check), Check::Diagnostic(check_warning)],
     needs: Needs::INSTRUCTIONS,
     acceptance: Acceptance::WithinTolerance,
-    worth: |_| None,
+    is_advised_apart: true,
     ..Rule::USUAL
 };
 

@@ -15,7 +15,7 @@ pub(crate) static RULE: Rule = Rule {
     remedy: "Keep fewer values live through the loop, or relax the register cap. `cubinspect show` \
         finds the lines.",
     checks: &[Check::Kernel(check)],
-    worth: |_| None,
+    is_advised_apart: true,
     ..Rule::USUAL
 };
 

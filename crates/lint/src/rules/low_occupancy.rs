@@ -16,7 +16,7 @@ pub(crate) static RULE: Rule = Rule {
         says how.",
     checks: &[Check::Launch(check)],
     needs: Needs::code(CodeDepth::Pressure),
-    worth: |_| None,
+    is_advised_apart: true,
     ..Rule::USUAL
 };
 
@@ -44,7 +44,7 @@ pub(super) fn shortfall(subject: &Subject, wanted: &str) -> Result<Problem, Miss
     );
     let help = advice::more_warps(subject.row)
         .filter(|_| !occupancy.upper_bound)
-        .map(|advice| advice.text);
+        .map(|advice| advice.to_string());
     Ok(Problem {
         help,
         ..Problem::new(message).value(limits.warps_per_sm - occupancy.warps_per_sm)

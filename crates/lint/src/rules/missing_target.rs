@@ -4,6 +4,7 @@ use cubinspect_gpu::{Driver, Gpu};
 use cubinspect_model::units::listed;
 use cubinspect_model::{Arch, Needs};
 
+use super::gencode::gencode;
 use crate::rule::{Check, Level, Problem, Rule, Verdict};
 
 pub(crate) static RULE: Rule = Rule {
@@ -28,7 +29,7 @@ fn check(placement: &Placement, gpu: &Gpu) -> Verdict {
         Support::Missing if placement.flaw.is_some() && placement.image.is_some() => Ok(None),
         Support::Unknown => Err(placement.missing()),
         Support::Missing => {
-            let build = format!("-gencode arch=compute_{0},code=sm_{0}", gpu.capability.0);
+            let build = gencode(placement.group, gpu.capability);
             let allow = "allow missing-target for it in cubinspect.toml";
             let (cause, help) = match placement.image {
                 Some(image) => (
@@ -68,10 +69,7 @@ fn needs_late_driver(placement: &Placement, gpu: &Gpu) -> Option<Problem> {
         "{} loads the {arch} image only with a driver for {driver}",
         gpu.label()
     ))
-    .help(format!(
-        "For older drivers, add -gencode arch=compute_{0},code=sm_{0}.",
-        gpu.capability.0
-    ))
+    .help(format!("For older drivers, add {}.", gencode(placement.group, gpu.capability)))
     .aspect("driver");
     Some(Problem { is_avoidable: true, ..problem })
 }

@@ -13,6 +13,7 @@ pub(crate) mod debug_build;
 pub(crate) mod double_precision;
 pub(crate) mod early_load;
 pub(crate) mod empty_kernel;
+mod gencode;
 pub(crate) mod instruction;
 pub(crate) mod instruction_limit;
 pub(crate) mod invalid_ptx;

@@ -16,7 +16,7 @@ pub(crate) static RULE: Rule = Rule {
         the shared memory, and measure.",
     checks: &[Check::Launch(check)],
     needs: Needs::code(CodeDepth::Pressure),
-    worth: |_| None,
+    is_advised_apart: true,
     ..Rule::USUAL
 };
 
@@ -50,6 +50,6 @@ fn check(subject: &Subject) -> Verdict {
         percent(gain.fraction),
         counted(gain.blocks_per_sm as usize, "block"),
     );
-    let help = advice::more_blocks_at(subject.row, threads).map(|advice| advice.text);
+    let help = advice::more_blocks_at(subject.row, threads).map(|advice| advice.to_string());
     Ok(Some(Problem { help, ..Problem::new(message) }))
 }

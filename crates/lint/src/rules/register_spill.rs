@@ -18,7 +18,7 @@ pub(crate) static RULE: Rule = Rule {
         the lines.",
     checks: &[Check::Kernel(check), Check::Diagnostic(check_warning)],
     acceptance: Acceptance::WithinTolerance,
-    worth: |_| Some(0.0),
+    is_advised_apart: true,
     ..Rule::USUAL
 };
 
@@ -67,7 +67,7 @@ pub(super) fn nesting(depth: u32) -> String {
 }
 
 pub(super) fn help(subject: &Subject) -> Option<String> {
-    advice::fewer_spills(subject.row).map(|advice| advice.text)
+    advice::fewer_spills(subject.row).map(|advice| advice.to_string())
 }
 
 /// A warning about a function whose values the log does not tie to a kernel.

@@ -14,7 +14,6 @@ pub(crate) static RULE: Rule = Rule {
         the cause.",
     checks: &[Check::Kernel(check)],
     // It slows the main loop, so it comes before advice on any loop.
-    worth: |_| Some(100.0),
     ..Rule::USUAL
 };
 

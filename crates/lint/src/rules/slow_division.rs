@@ -15,7 +15,7 @@ pub(crate) static RULE: Rule = Rule {
         types.",
     checks: &[Check::Kernel(check)],
     needs: Needs::code(CodeDepth::Costs),
-    worth: |_| None,
+    is_advised_apart: true,
     ..Rule::USUAL
 };
 

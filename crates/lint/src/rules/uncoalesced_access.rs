@@ -14,6 +14,6 @@ pub(crate) static RULE: Rule = Rule {
         in an array of its own, or pass the tile through shared memory.",
     checks: &[Check::Kernel(|subject| access_check::check(subject, Space::Global))],
     needs: Needs::code(CodeDepth::Accesses),
-    worth: |_| None,
+    is_advised_apart: true,
     ..Rule::USUAL
 };

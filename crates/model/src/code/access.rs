@@ -22,6 +22,8 @@ pub enum AccessUnknown {
     BlockShape,
     /// The address depends on a parameter's value.
     Parameter,
+    /// Each thread is in a row of its own, and the rows' stride is a parameter.
+    ParameterStride,
     /// The address depends on loaded data.
     Data,
     /// The pattern changes between warps, blocks or passes, in a way that is not known.
@@ -53,8 +55,9 @@ impl fmt::Display for AccessUnknown {
         f.write_str(match self {
             AccessUnknown::BlockShape => "the block's shape is not known",
             AccessUnknown::Parameter => "the address depends on a parameter",
+            AccessUnknown::ParameterStride => "the stride between threads is a parameter",
             AccessUnknown::Data => "the address depends on loaded data",
-            AccessUnknown::Varies => "the pattern changes between warps, blocks or passes",
+            AccessUnknown::Varies => "the pattern changes between warps, blocks or iterations",
             AccessUnknown::Lanes => "the active lanes are decided at run time",
             AccessUnknown::Skipped => "a predicate turns an unknown share of its requests off",
             AccessUnknown::Ragged => "its rows may have any length",
@@ -68,16 +71,18 @@ impl fmt::Display for AccessUnknown {
                 "the address comes from an instruction that is not followed"
             }
             AccessUnknown::Irregular => "the hardware's rule for the pattern is not known",
-            AccessUnknown::TooLarge => "the kernel is too intricate to follow",
+            AccessUnknown::TooLarge => "the kernel is too complex to analyse",
         })
     }
 }
 
-/// If the lanes step through rows of `row_bytes`, `bytes` more in each row end the conflict.
+/// If the lanes step through rows of `row_bytes`, `bytes` more in each row remove or reduce the conflict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Padding {
     pub row_bytes: u32,
     pub bytes: u32,
+    /// The ways of the conflict that is left: 1 for none, as is null.
+    pub ways: Option<u32>,
 }
 
 /// Means for one warp's request.

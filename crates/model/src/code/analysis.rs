@@ -90,6 +90,7 @@ pub struct Code {
     /// By line and loop depth: the deepest first, then the largest. Null if the toolkit marked none.
     pub spills: Option<Vec<CodeSpill>>,
     pub register_caps: Vec<RegisterCap>,
+    pub parameter_copy: Option<ParameterCopy>,
     /// Live registers along the code: the highest point of each of at most 200 equal stretches.
     pub live_profile: Vec<LivePoint>,
     /// Only with `--listing`.
@@ -103,6 +104,14 @@ impl Code {
     pub fn main_loop(&self) -> Option<&Loop> {
         self.loops.iter().find(|each| Some(each.header) == self.main_loop)
     }
+}
+
+/// A by-value parameter that each thread copies to its stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct ParameterCopy {
+    /// From 0.
+    pub index: u16,
+    pub bytes: u32,
 }
 
 /// A natural loop. Its values include the loops inside it.
@@ -218,6 +227,13 @@ impl Cost {
 
     pub fn is_wide_division(&self) -> bool {
         self.detail.as_deref() == Some(Cost::WIDE_INTEGER)
+    }
+
+    /// Its cycles over the bottleneck's; 0 if it is assumed not to run.
+    pub fn work_share(&self, work: &Work) -> f64 {
+        let own =
+            work.costs.iter().find(|each| (each.kind, each.offset) == (self.kind, self.offset));
+        own.map_or(0.0, |each| each.share)
     }
 
     /// Its line as the kernel's author knows it.

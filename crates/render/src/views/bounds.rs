@@ -1,5 +1,6 @@
 //! `bounds`: launch bounds and their register caps, in each language's spelling.
 
+use cubinspect_analysis::advice::caps::launch_bounds;
 use cubinspect_analysis::bounds::KernelBounds;
 use cubinspect_gpu::bounds::Bounds;
 use cubinspect_model::Arch;
@@ -24,17 +25,17 @@ pub fn bounds(all: &[Bounds]) -> Page {
             (None, _) => Tone::Warning.on(format!("{arch}: launch bounds cannot give this cap")),
         });
         page.list(bounds.notes.iter().map(|note| (Tone::Faint.on("note:"), note.clone())));
-        paste(&mut page, bounds);
+        paste(&mut page, bounds, None);
     }
     page
 }
 
-fn paste(page: &mut Page, bounds: &Bounds) {
+fn paste(page: &mut Page, bounds: &Bounds, max_cluster_blocks: Option<u32>) {
     let (Some(cap), threads) = (bounds.register_cap, bounds.block_size) else { return };
     let blocks = bounds.min_blocks;
     let spellings = [
-        (blocks.map(|blocks| format!("__launch_bounds__({threads}, {blocks})")), "CUDA C++"),
-        (Some(format!("__maxnreg__({cap})")), "CUDA C++, a direct cap; not with __launch_bounds__"),
+        (blocks.map(|blocks| launch_bounds(threads, blocks, max_cluster_blocks)), "CUDA C++"),
+        (Some(format!("__maxnreg__({cap})")), "CUDA 12.4 or later; not with __launch_bounds__"),
         (Some(format!("-maxrregcount={cap}")), "nvcc, for kernels without launch bounds"),
         (
             blocks.map(|blocks| format!(".maxntid {threads}, 1, 1 .minnctapersm {blocks}")),
@@ -66,16 +67,16 @@ pub fn kernel_bounds(kernels: &[KernelBounds], top: Option<usize>) -> Page {
         page.table(
             columns,
             kernel.bounds.iter().map(|step| {
-                let code = format!(
-                    "__launch_bounds__({}, {})",
+                let code = launch_bounds(
                     step.block_size,
-                    step.min_blocks.unwrap_or(1)
+                    step.min_blocks.unwrap_or(1),
+                    kernel.max_cluster_blocks,
                 );
                 [metric_value(step.blocks_per_sm), metric_value(step.register_cap), code.into()]
             }),
         );
         match kernel.bounds.first() {
-            Some(first) => paste(&mut page, first),
+            Some(first) => paste(&mut page, first, kernel.max_cluster_blocks),
             None => page.paragraph("No register cap gains a block at this block size."),
         }
     }

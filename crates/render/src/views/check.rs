@@ -116,7 +116,7 @@ fn by_rule<'a, 'b>(groups: &'b [Group<'a>]) -> impl Iterator<Item = &'b [Group<'
     })
 }
 
-fn title(finding: &Finding) -> Cell {
+pub(super) fn title(finding: &Finding) -> Cell {
     tone(finding.severity).on(format!("{}[{}]", finding.severity.as_str(), finding.rule.name))
 }
 

@@ -34,7 +34,7 @@ pub fn launches(launches: &[Proposal], top: Option<usize>) -> Page {
                 let (name, gpu, block) =
                     (launch.display_name.as_str(), launch.gpu.as_str(), launch.block.to_string());
                 if launch.is_block_a_guess {
-                    let mut cells = [name, gpu, "its own", "", "", "", ""].map(Cell::from);
+                    let mut cells = [name, gpu, "not known", "", "", "", ""].map(Cell::from);
                     cells[2].tone = Tone::Faint;
                     return cells;
                 }
@@ -51,8 +51,8 @@ pub fn launches(launches: &[Proposal], top: Option<usize>) -> Page {
         );
         if shown.iter().any(|launch| launch.is_block_a_guess) {
             page.paragraph(
-                "A kernel with shared memory, barriers or a declared shape may depend on its own \
-                 block size: give that with --block-size.",
+                "A kernel with shared memory, barriers or a declared shape may be written for one \
+                 block size: give it with --block-size.",
             );
         }
         page.paragraph(
@@ -82,8 +82,8 @@ fn detail(page: &mut Page, launch: &Proposal) {
         Arch::label(launch.arch)
     ));
     if let Some(caveat) = launch.block_caveat.as_ref().filter(|_| launch.is_block_a_guess) {
-        let fix = "Give the block that it is written for with --block-size, for its grid, its \
-            occupancy and the lines to paste";
+        let fix = "Give the block size that it is written for with --block-size, to get its \
+            grid, its occupancy and the lines to paste";
         page.list([(Tone::Warning.on("block:"), format!("{caveat}. {fix}."))]);
         return;
     }
@@ -95,7 +95,7 @@ fn detail(page: &mut Page, launch: &Proposal) {
     };
     let items = [
         (
-            "its part:",
+            "partition:",
             launch
                 .problem
                 .zip(launch.offset)
@@ -125,7 +125,14 @@ fn detail(page: &mut Page, launch: &Proposal) {
         ),
         (
             "grid-stride loop or cooperative launch:",
-            Some(format!("{} {unit}", grouped(launch.min_grid))),
+            Some(match launch.cluster {
+                Some(_) => format!(
+                    "at most {} {unit}. This is an upper bound, since a cluster must fit in one \
+                     GPC: cudaOccupancyMaxActiveClusters gives the limit",
+                    grouped(launch.min_grid)
+                ),
+                None => format!("{} {unit}", grouped(launch.min_grid)),
+            }),
         ),
     ];
     page.list(items.into_iter().filter_map(|(lead, text)| Some((Tone::Faint.on(lead), text?))));
@@ -144,14 +151,15 @@ fn code(launch: &Proposal) -> String {
         true => "dim3 block(1);  // a placeholder: __block_size__ gives the block".to_owned(),
         false => format!("dim3 block({x}, {y}, {z});"),
     }];
+    let cluster = launch.cluster.map_or([1; 3], |cluster| cluster.extents());
     lines.push(match (launch.grid, launch.problem) {
         (Some([x, y, z]), _) => format!("dim3 grid({x}, {y}, {z});"),
-        (None, Some(_)) => format!(
-            "dim3 grid({}, 1, 1);  // the kernel must loop over the problem",
-            launch.min_grid
-        ),
+        (None, Some(_)) => {
+            let [_, y, z] = if launch.grid_counts_clusters { [1; 3] } else { cluster };
+            let x = launch.min_grid / (u64::from(y) * u64::from(z));
+            format!("dim3 grid({x}, {y}, {z});  // the kernel must loop over the problem")
+        }
         (None, None) => {
-            let cluster = launch.cluster.map_or([1; 3], |cluster| cluster.extents());
             let axes = (0..3)
                 .rposition(|axis| launch.block.extents()[axis] > 1 || cluster[axis] > 1)
                 .unwrap_or(0)
@@ -167,6 +175,9 @@ fn code(launch: &Proposal) -> String {
         }
     });
     lines.extend(launch.needs_opt_in.then(|| opt_in(name, launch.dynamic_shared_bytes)));
+    lines.extend(launch.needs_cluster_opt_in.then(|| {
+        format!("cudaFuncSetAttribute({name}, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);")
+    }));
     lines.push(match launch.dynamic_shared_bytes {
         0 => format!("{name}<<<grid, block>>>(/* arguments */);"),
         bytes => format!("{name}<<<grid, block, {bytes}>>>(/* arguments */);"),

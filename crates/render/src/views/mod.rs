@@ -1,6 +1,5 @@
 //! What each command shows, as a [`Page`].
 
-mod accesses;
 mod bounds;
 mod check;
 mod code_changes;
@@ -8,14 +7,12 @@ mod comparison;
 mod coverage;
 mod diff;
 mod hotspots;
-mod instructions;
 mod kernels;
 mod launch;
-mod machine_code;
-mod main_loop;
 mod occupancy;
 pub(crate) mod overview;
 mod reference;
+mod savings;
 mod show;
 pub(crate) mod size;
 pub(crate) mod tables;

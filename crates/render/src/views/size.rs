@@ -7,6 +7,7 @@ use cubinspect_model::{Arch, KernelName};
 use foldhash::HashMap;
 
 use super::metric_value;
+use super::savings::{gpu_cost, savings};
 use super::workload::known;
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
@@ -52,7 +53,7 @@ fn share(bytes: Bytes, size: &Size) -> String {
     percent(weight(bytes, size) as f64 / weight(size.total, size).max(1) as f64)
 }
 
-pub(crate) fn lists(size: &Size) -> [List<'_>; 7] {
+pub(crate) fn lists(size: &Size) -> [List<'_>; 8] {
     let paths: Vec<_> = size.files.iter().map(|file| &*file.artifact).collect();
     let short: HashMap<_, _> = paths.iter().copied().zip(short_names(&paths)).collect();
     let parts = size.parts.named().into_iter().filter(|(_, bytes)| bytes.decoded_bytes > 0);
@@ -73,6 +74,7 @@ pub(crate) fn lists(size: &Size) -> [List<'_>; 7] {
         let names = listed(same.names.iter().map(KernelName::display), 2);
         Entry::new(format!("{}: {names}", Arch::label(same.arch)), same.wasted, same.copies)
     });
+    let variables = size.variables.iter().map(|v| Entry::new(&v.name, v.total, v.copies));
     let list = |key, title, count_title, entries| List { key, title, count_title, entries };
     [
         list("part", "part", "", parts.collect()),
@@ -81,6 +83,7 @@ pub(crate) fn lists(size: &Size) -> [List<'_>; 7] {
         list("module", "module", "images", modules.collect()),
         list("family", "template family", "instances", families.collect()),
         list("kernel", "kernel", "builds", kernels.collect()),
+        list("variable", "device data", "copies", variables.collect()),
         list(
             "copies",
             "same code compiled more than once (extra copies)",
@@ -90,7 +93,7 @@ pub(crate) fn lists(size: &Size) -> [List<'_>; 7] {
     ]
 }
 
-/// Its source file, or else its chief kernels.
+/// Its source file, or else its largest kernels.
 fn module_name(module: &ModuleSize, file: Option<&str>) -> String {
     let source = module.source.as_deref().and_then(|path| path.rsplit(['/', '\\']).next());
     let name = match (source.filter(|name| !name.is_empty()), &module.chief_families[..]) {
@@ -105,9 +108,13 @@ pub(crate) fn headline(size: &Size) -> String {
     let Bytes { download_bytes, stored_bytes, decoded_bytes } = size.total;
     let mut text = "Device code: ".to_owned();
     if let Some(bytes) = download_bytes {
-        let whole =
-            size.archive_bytes.map(|all| format!("{} ", units::size(all))).unwrap_or_default();
-        text += &format!("{}{} of the {whole}download, ", about(size), units::size(bytes));
+        let whole = size.archive_bytes.map(|all| format!(", of the {} archive", units::size(all)));
+        text += &format!(
+            "{}{} to download{}; ",
+            about(size),
+            units::size(bytes),
+            whole.unwrap_or_default()
+        );
     }
     text + &format!("{} stored, {} decoded", units::size(stored_bytes), units::size(decoded_bytes))
 }
@@ -132,21 +139,18 @@ pub(crate) fn method(size: &Size) -> Option<&'static str> {
 pub fn size(size: &Size, top: Option<usize>) -> Page {
     let (mut page, top) = (Page::default(), top.unwrap_or(LISTED));
     page.paragraph(Tone::Strong.on(headline(size)));
+    savings(&mut page, &size.savings);
     if let Some(unlaunched) = &size.unlaunched {
         super::workload::unlaunched(&mut page, unlaunched, top);
     }
     for list in lists(size) {
         let most = if matches!(list.key, "part" | "arch") { usize::MAX } else { top };
         list.table(&mut page, size, most);
-        if let ("arch", [largest, _, ..]) = (list.key, &list.entries[..]) {
-            page.paragraph(format!(
-                "Dropping an architecture saves its {} bytes: {}{} ({}) for {}. `cubinspect coverage` shows which GPUs need it.",
-                if is_downloaded(size) { "download" } else { "stored" },
-                about(size),
-                units::size(largest.weight(size)),
-                share(largest.bytes, size),
-                largest.name,
-            ));
+        if list.key == "arch" && list.entries.len() > 1 {
+            page.list(size.architectures.iter().filter_map(|each| {
+                let lead = Tone::Faint.on(format!("without {}:", Arch::label(each.arch)));
+                Some((lead, gpu_cost(each.cost.as_ref()?)))
+            }));
         }
     }
     method(size).inspect(|&note| page.paragraph(Tone::Faint.on(note)));

@@ -15,6 +15,9 @@ pub fn tunings(tunings: &[Tuning]) -> Page {
         if tunings.iter().any(|other| other.artifact != tuning.artifact) {
             page.list([(Tone::Faint.on("file:"), tuning.artifact.to_string())]);
         }
+        if let Some(mismatch) = &tuning.mismatch {
+            page.paragraph(Tone::Warning.on(format!("{mismatch} No cap is recommended.")));
+        }
         let columns = [
             Column::text("setting"),
             Column::number("cap").dispensable(2),
@@ -26,6 +29,7 @@ pub fn tunings(tunings: &[Tuning]) -> Page {
         ];
         page.table(columns, tuning.variants.iter().map(row));
         verdict(&mut page, tuning);
+        notes(&mut page, tuning);
     }
     if let Some(tuning) = tunings.first() {
         page.paragraph(Tone::Faint.on(format!(
@@ -53,7 +57,7 @@ fn row(variant: &Variant) -> [Cell; 7] {
     ];
     let marks: Vec<_> = marks.iter().filter(|mark| mark.0).map(|mark| mark.1).collect();
     [
-        variant.setting.as_deref().unwrap_or("as it is").into(),
+        variant.setting.as_deref().unwrap_or("unchanged").into(),
         variant.register_cap.map_or("none".to_owned(), |cap| cap.to_string()).into(),
         metric_value(variant.registers),
         spills,
@@ -67,7 +71,7 @@ fn verdict(page: &mut Page, tuning: &Tuning) {
     let Some(best) = tuning.variants.iter().find(|variant| variant.recommended) else { return };
     let blocks = counted(best.blocks_per_sm as usize, "block");
     match (&tuning.paste, &tuning.directives) {
-        (None, _) => page.paragraph(format!("Keep its bounds as they are, with {blocks} per SM.")),
+        (None, _) => page.paragraph(format!("Keep it unchanged, with {blocks} per SM.")),
         (Some(paste), None) => {
             page.paragraph(format!(
                 "For {blocks} per SM, pass this to its launch or its triton.Config:"
@@ -76,20 +80,19 @@ fn verdict(page: &mut Page, tuning: &Tuning) {
         }
         (Some(paste), Some(directives)) => {
             page.paragraph(format!(
-                "For {blocks} per SM, write this in place of any bounds that it has:"
+                "For {blocks} per SM, replace any __launch_bounds__ or __maxnreg__ with:"
             ));
             page.code("cuda", format!("{paste}  // in PTX: {directives}"));
         }
     }
+}
+
+fn notes(page: &mut Page, tuning: &Tuning) {
     let mut notes = tuning.notes.clone();
-    let has_passed_over = tuning.variants.iter().any(|variant| {
-        variant.blocks_per_sm > best.blocks_per_sm && variant.loop_spill_bytes == Some(0)
-    });
-    notes.extend(has_passed_over.then(|| {
-        "More blocks fit with no spill in a loop, but such builds are often slower: they spill \
-         elsewhere, or squeeze the code for few more warps."
-            .to_owned()
-    }));
+    let options = tuning.ptxas_options.join(" ");
+    notes.extend(
+        (!options.is_empty()).then(|| format!("Compiled as the input was, with {options}.")),
+    );
     notes.extend(tuning.block_size_source.is_none().then(|| {
         format!(
             "Blocks of {} threads are assumed: give yours with --block-size.",

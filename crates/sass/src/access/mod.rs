@@ -14,6 +14,7 @@ pub(crate) mod ir;
 pub(crate) mod lower;
 pub(crate) mod lower_memory;
 mod merge;
+mod padding;
 mod parameters;
 mod pattern;
 mod predicates;

@@ -1,6 +1,6 @@
 //! The cost of one request, wherever the unknown part of its address may put it.
 
-use cubinspect_model::{AccessUnknown, Padding};
+use cubinspect_model::AccessUnknown;
 
 use super::algebra::Algebra;
 use super::cost::{
@@ -9,9 +9,6 @@ use super::cost::{
 use super::execute::{Presence, Request};
 use super::site::Path;
 use super::value::{Lanes, Mask, Number, lanes_of};
-
-/// Lanes that lie closer do not step through rows.
-const MIN_ROW_BYTES: u32 = 32;
 
 /// All that the cost of a request depends on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,7 +27,6 @@ pub(super) struct Pattern {
 pub(super) struct Verdict {
     pub(super) cost: Cost,
     pub(super) stride_bytes: Option<i32>,
-    pub(super) padding: Option<Padding>,
     /// True if each phase reads whole sectors, which no other reads.
     pub(super) fills_sectors: bool,
 }
@@ -109,24 +105,8 @@ impl Pattern {
         if placements.any(|other| cost_at(&other) != Some(found)) {
             return Err(AccessUnknown::Alignment);
         }
-        let padding = (found.ways > 1).then(|| self.padding(&addresses)).flatten();
         let stride_bytes = stride(&addresses, self.lanes).filter(|_| !self.has_rows());
-        Ok(Verdict { cost: found, stride_bytes, padding, fills_sectors })
-    }
-
-    /// Takes the distance between the first two lanes for a row, and tries one more element in it.
-    fn padding(self, addresses: &Lanes) -> Option<Padding> {
-        let mut active = lanes_of(self.lanes).map(|lane| addresses[lane] as i32);
-        let row_bytes = active.next()?.abs_diff(active.next()?);
-        let lowest = lanes_of(self.lanes).map(|lane| addresses[lane] as i32).min()? as u32;
-        let bytes = self.bytes.max(BANK_BYTES);
-        if row_bytes < MIN_ROW_BYTES.max(4 * bytes) {
-            return None;
-        }
-        let padded =
-            addresses.map(|at| at.wrapping_add(at.wrapping_sub(lowest) / row_bytes * bytes));
-        (cost(self.path, self.bytes, &padded, self.lanes)?.ways == 1)
-            .then_some(Padding { row_bytes, bytes })
+        Ok(Verdict { cost: found, stride_bytes, fills_sectors })
     }
 }
 
@@ -169,5 +149,5 @@ pub(super) fn judge_copy(
         return Err(AccessUnknown::Lanes);
     }
     let stride_bytes = stride(&target, to.lanes);
-    Ok(Verdict { cost, stride_bytes, padding: None, fills_sectors: false })
+    Ok(Verdict { cost, stride_bytes, fills_sectors: false })
 }

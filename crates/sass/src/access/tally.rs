@@ -1,17 +1,21 @@
 //! Adds the requests of all warps and iterations up, for each access.
 
-use cubinspect_model::{Access, AccessCost, AccessUnknown};
-use foldhash::HashMap;
+use cubinspect_model::{Access, AccessCost, AccessUnknown, Padding};
+use foldhash::{HashMap, HashSet};
 
 use super::algebra::Algebra;
+use super::cost::{cost, count_distinct};
 use super::execute::{Presence, Request};
+use super::padding::{Conflict, Conflicts};
 use super::pattern::{Pattern, Verdict, judge_copy, stride};
 use super::site::{Path, Site};
-use super::value::Origin;
+use super::value::{Number, Origin};
 
 /// A global access is uncoalesced from this many times the fewest sectors.
 const UNCOALESCED_RATIO: u64 = 2;
 const VECTOR_BYTES: u32 = 16;
+/// Of an access with more patterns of conflict, a padding is only checked against the first.
+const MAX_CONFLICTS: usize = 8;
 
 #[derive(Clone, Default)]
 struct Total {
@@ -30,12 +34,15 @@ struct Total {
     differs: bool,
     /// True if some requests may be made more often than others.
     is_uneven: bool,
+    first_address: Option<Number>,
+    conflicts: Vec<Pattern>,
 }
 
 pub(super) struct Tally<'a> {
     sites: &'a [Site],
     totals: Vec<Total>,
     verdicts: HashMap<Pattern, Result<Verdict, AccessUnknown>>,
+    conflicts: HashMap<Pattern, Conflict>,
 }
 
 impl<'a> Tally<'a> {
@@ -45,7 +52,12 @@ impl<'a> Tally<'a> {
             may_waste: site.unknown.is_some(),
             ..Total::default()
         });
-        Tally { sites, totals: totals.collect(), verdicts: HashMap::default() }
+        Tally {
+            sites,
+            totals: totals.collect(),
+            verdicts: HashMap::default(),
+            conflicts: HashMap::default(),
+        }
     }
 
     /// True if further warps can change nothing.
@@ -85,6 +97,7 @@ impl<'a> Tally<'a> {
             };
             let total = &mut self.totals[site];
             total.may_waste |= !is_harmless;
+            total.first_address.get_or_insert(request.address);
             match verdict {
                 Ok(verdict) => total.add(verdict),
                 Err(cause) => _ = total.unknown.get_or_insert(cause),
@@ -153,11 +166,18 @@ impl<'a> Tally<'a> {
             judge_copy(bypasses_l1, bytes, [before, request], algebra)?
         } else {
             let pattern = Pattern::of(path, bytes, request)?;
+            if path == Path::Global && pattern.has_rows() && is_strided(bytes, request, algebra) {
+                return Err(AccessUnknown::ParameterStride);
+            }
             // Code that moves less at a time works with any pitch.
             if pattern.has_rows() && bytes < VECTOR_BYTES {
                 return Err(AccessUnknown::Parameter);
             }
-            self.verdict(pattern, request, algebra)?
+            let verdict = self.verdict(pattern, request, algebra)?;
+            if verdict.cost.ways > 1 {
+                self.note_conflict(pattern, request, algebra);
+            }
+            verdict
         };
         let bypasses_l1 = after.is_some_and(|after| {
             let bypass = Some(Path::Copy { bypasses_l1: true });
@@ -177,12 +197,42 @@ impl<'a> Tally<'a> {
         }
     }
 
-    /// Those with a generic address are left out.
-    pub(super) fn finish(self) -> Vec<Access> {
+    fn note_conflict(&mut self, pattern: Pattern, request: &Request, algebra: &Algebra) {
+        let patterns = &mut self.totals[usize::from(request.site)].conflicts;
+        if patterns.len() < MAX_CONFLICTS && !patterns.contains(&pattern) {
+            patterns.push(pattern);
+            let conflict =
+                || Conflict { addresses: algebra.lanes(request.address), lanes: request.lanes };
+            self.conflicts.entry(pattern).or_insert_with(conflict);
+        }
+    }
+
+    /// For each site.
+    fn paddings(&self) -> Vec<Option<Padding>> {
         // Padding must keep every access to the array aligned, and which those are is not known.
         let is_shared = |site: &&Site| site.path != Some(Path::Global);
         let widest = self.sites.iter().filter(is_shared).map(|site| u32::from(site.bytes)).max();
-        let accesses = self.sites.iter().zip(self.totals).filter_map(|(site, total)| {
+        let key = |at: Number, further: i32| {
+            (at.symbol.id, at.steps, at.offset.wrapping_add_signed(further))
+        };
+        let conflicting = self.totals.iter().filter(|total| !total.conflicts.is_empty());
+        let starts: HashSet<_> =
+            conflicting.filter_map(|total| Some(key(total.first_address?, 0))).collect();
+        let padding = |(site, total): (&Site, &Total)| {
+            let requests = total.conflicts.iter().map(|pattern| &self.conflicts[pattern]).collect();
+            let (conflicts, first) = (
+                Conflicts { path: site.path?, bytes: site.bytes.into(), requests },
+                total.first_address?,
+            );
+            conflicts.padding(widest?, |further| starts.contains(&key(first, further)))
+        };
+        self.sites.iter().zip(&self.totals).map(padding).collect()
+    }
+
+    /// Those with a generic address are left out.
+    pub(super) fn finish(self) -> Vec<Access> {
+        let sites = self.sites.iter().zip(self.paddings()).zip(self.totals);
+        let accesses = sites.filter_map(|((site, padding), total)| {
             let unknown = total.cause();
             let worst = total.worst.filter(|_| unknown.is_none());
             let mean = |sum: u64| sum as f64 / total.requests as f64;
@@ -212,9 +262,7 @@ impl<'a> Tally<'a> {
                     .filter(|_| site.path != Some(Path::Global))
                     .map(|worst| worst.cost.ways),
                 stride_bytes: worst.and_then(|worst| worst.stride_bytes),
-                padding: worst
-                    .and_then(|worst| worst.padding)
-                    .filter(|padding| Some(padding.bytes) >= widest),
+                padding: worst.and(padding),
                 loop_depth: site.loop_depth,
                 location: site.location.as_deref().cloned(),
             })
@@ -223,6 +271,16 @@ impl<'a> Tally<'a> {
         accesses.sort_by_key(|access| access.offset);
         accesses
     }
+}
+
+/// True if at most two lanes share a row, so that the rows' pitch is the stride between threads.
+fn is_strided(bytes: u32, request: &Request, algebra: &Algebra) -> bool {
+    let rows = algebra.lanes(Number { steps: request.address.rows, ..Number::literal(0) });
+    let far_apart = cost(Path::Global, bytes, &algebra.apart(request.address), request.lanes);
+    2 * count_distinct(&rows, request.lanes, 1) >= request.lanes.count_ones()
+        && far_apart.is_some_and(|cost| {
+            u64::from(cost.transactions) >= UNCOALESCED_RATIO * u64::from(cost.ideal)
+        })
 }
 
 impl Total {
@@ -245,15 +303,12 @@ impl Total {
         self.unknown.or(unreached).or(varies)
     }
 
-    fn add(&mut self, mut verdict: Verdict) {
+    fn add(&mut self, verdict: Verdict) {
         self.compare([verdict.cost.transactions, verdict.cost.ideal]);
         self.transactions += u64::from(verdict.cost.transactions);
         self.ideal += u64::from(verdict.cost.ideal);
         let waste = |verdict: &Verdict| verdict.cost.transactions - verdict.cost.ideal;
         let worst = self.worst.get_or_insert(verdict);
-        if waste(worst) > 0 && waste(&verdict) > 0 && worst.padding != verdict.padding {
-            (worst.padding, verdict.padding) = (None, None);
-        }
         if waste(&verdict) > waste(worst) {
             *worst = verdict;
         }

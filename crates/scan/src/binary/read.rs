@@ -210,7 +210,13 @@ fn wanted<'a>(group: &'a [Image], scan: &Scan) -> Vec<Wanted<'a>> {
         (_, Some(arch)) if !scan.archs.may_select(arch) => Need::Filtered,
         (ModuleKind::LtoIr | ModuleKind::TileIr, _) => Need::Header,
         // The linked code has the values. Names tell which of its kernels the driver can link anew.
-        (ModuleKind::Ptx, _) if image.is_link_input => Need::Names,
+        (ModuleKind::Ptx, _) if image.is_link_input => {
+            if options.keeps_ptx {
+                Need::Kernels
+            } else {
+                Need::Names
+            }
+        }
         _ if image.is_link_input => Need::Header,
         (ModuleKind::Ptx, Some(arch)) if !options.ptx && !compiled.is_empty() => {
             // The cubin for the same target was assembled from this PTX, and has its kernels.
@@ -238,7 +244,7 @@ fn parse(
         let unit = digests::unit(&Cubin::parse(bytes, &Sass)?, names, classify)?;
         return Ok((vec![unit], None));
     }
-    if image.is_link_input {
+    if image.is_link_input && need == Need::Names {
         let mut unit = Unit::default();
         let entries = cubinspect_ptx::entry_names(bytes).map(|name| names.get(name));
         unit.module.entries = Some(entries.collect());

@@ -29,6 +29,10 @@ impl InstructionSet for Sass {
     fn callee_stores_to_local(&self, code: &[u8], entries: &[u32], sm: Capability) -> bool {
         sass::callee_stores_to_local(code, entries, sm)
     }
+
+    fn frame_bytes(&self, code: &[u8], sm: Capability) -> Option<u64> {
+        sass::frame_bytes(code, sm)
+    }
 }
 
 struct Lines<'a>(SectionLines<'a>);

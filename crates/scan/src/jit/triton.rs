@@ -28,6 +28,7 @@ pub(super) fn parse(text: &[u8]) -> Option<SidecarKind> {
         dynamic_shared_bytes: shared,
         num_stages,
         maxnreg,
+        lacks_maxnreg: false,
         tensor_memory_columns: tmem_size,
     };
     let constants = constants.as_object().into_iter().flatten().map(|(name, value)| {

@@ -8,7 +8,7 @@ use cubinspect_gpu::Gpu;
 use crate::args::{Input, Launch, Paths, each, valid};
 use crate::messages::Exit;
 use crate::output::Output;
-use crate::progress::ask;
+use crate::progress::ask_interruptibly;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -51,6 +51,6 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
     options.ptxas.clone_from(&args.ptxas);
     (options.timeout, options.all) = (Duration::from_secs(args.timeout), args.all);
     let scanner = each(args.input.scanner(&args.output, &[&args.launch]), &args.gpu, Scanner::gpu);
-    let answer = ask(scanner, |scanner| scanner.tune(&args.paths.paths, &options))?;
+    let answer = ask_interruptibly(scanner, |scanner| scanner.tune(&args.paths.paths, &options))??;
     args.output.print(&answer, &args.output.options(None))
 }

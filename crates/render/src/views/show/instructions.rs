@@ -3,9 +3,9 @@
 use cubinspect_model::{Instruction, UNKNOWN_MODIFIERS};
 
 use super::machine_code::place;
-use super::metric_value;
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
+use crate::views::metric_value;
 
 pub(super) fn listing(page: &mut Page, instructions: &[Instruction]) {
     let columns = [

@@ -1,4 +1,4 @@
-//! `show`: what the main loop does, in one line.
+//! What the main loop does, in one line.
 
 use cubinspect_model::units::{counted, grouped};
 use cubinspect_model::{Class, Loop};

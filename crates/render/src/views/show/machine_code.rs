@@ -1,21 +1,21 @@
-//! `show`: what one build's machine code does, in about a screen.
+//! What one build's machine code does: its loops, spills and costly instructions.
 
 use std::cmp::Reverse;
 use std::hash::Hash;
 
-use cubinspect_model::units::counted;
+use cubinspect_analysis::Row;
+use cubinspect_model::units::{counted, grouped};
 use cubinspect_model::{
-    Arch, Code, CodeLocation, CodeSpill, Cost, CostKind, Kernel, Location, Loop, LoopKind,
+    Arch, Code, CodeLocation, CodeSpill, Cost, CostKind, Location, Loop, LoopKind, LoopWork,
 };
 use indexmap::IndexMap;
 
 use super::main_loop::operations;
-use super::{metric_value, more};
+use super::work::share;
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
+use crate::views::{metric_value, more};
 
-/// The rows of each table, unless `--top` asks for more.
-const ROWS_SHOWN: usize = 6;
 /// Inlining chains are long, so only the first rows of a table get theirs.
 const CHAINS_SHOWN: usize = 2;
 const FRAMES_SHOWN: usize = 5;
@@ -24,25 +24,38 @@ const FRAMES_SHOWN: usize = 5;
 pub(super) type Sources<'a> = &'a dyn Fn(&str, &Location) -> Option<String>;
 
 pub(super) struct CodeView<'a> {
-    pub(super) kernel: &'a Kernel,
+    pub(super) row: Row<'a>,
     pub(super) code: &'a Code,
-    pub(super) top: Option<usize>,
+    /// Of each table.
+    pub(super) rows: usize,
+    /// A summary does not count what it leaves out.
+    pub(super) is_summary: bool,
     pub(super) sources: Sources<'a>,
 }
 
 impl CodeView<'_> {
     pub(super) fn write(&self, page: &mut Page) {
-        page.heading(format!("Machine code on {}", Arch::label(self.kernel.arch)));
-        page.paragraph(self.main_loop());
-        page.paragraph(self.pressure());
+        page.heading(format!("Machine code on {}", Arch::label(self.row.kernel.arch)));
+        page.paragraph(format!("{} {}", self.main_loop(), self.pressure()));
         self.loops(page);
         self.caps(page);
         self.spills(page);
         self.costs(page);
     }
 
-    pub(super) fn rows(&self) -> usize {
-        self.top.map_or(ROWS_SHOWN, |top| top.max(ROWS_SHOWN))
+    pub(super) fn more(&self, page: &mut Page, total: usize, noun: &str) {
+        if !self.is_summary {
+            more(page, total, self.rows, noun);
+        }
+    }
+
+    fn loop_work(&self, each: &Loop) -> Option<&LoopWork> {
+        self.row.code().work.as_ref()?.loops.iter().find(|work| work.header == each.header)
+    }
+
+    fn cost_share(&self, costs: &[&Cost]) -> Option<f64> {
+        let work = self.row.code().work.as_ref()?;
+        Some(costs.iter().map(|cost| cost.work_share(work)).sum())
     }
 
     fn main_loop(&self) -> String {
@@ -66,7 +79,8 @@ impl CodeView<'_> {
         format!("At most {} registers are live, at {peak}{through}.", code.peak_live_registers)
     }
 
-    /// Of too many loops, those that spill, retry or are longest are shown. Spin-waits share a row.
+    /// By their share of the work. Where that is unknown, those that spill, retry or are longest come
+    /// first. Spin-waits share a row.
     fn loops(&self, page: &mut Page) {
         let spills = |each: &Loop| each.spill_store_bytes.zip(each.spill_load_bytes) > Some((0, 0));
         let (waits, mut shown): (Vec<_>, Vec<_>) = self
@@ -77,15 +91,17 @@ impl CodeView<'_> {
         shown.sort_by_key(|each| {
             let is_main = Some(each.header) == self.code.main_loop;
             let retries = each.kind == LoopKind::CompareAndSwap;
-            Reverse((is_main, spills(each), retries, each.instructions))
+            let per_mille = self.loop_work(each).map(|work| (work.share * 1000.0) as u32);
+            Reverse((per_mille, is_main, spills(each), retries, each.instructions))
         });
-        shown.truncate(self.rows());
-        shown.sort_by_key(|each| each.header);
+        shown.truncate(self.rows);
         let columns = [
             Column::name("loop"),
+            Column::number("work"),
+            Column::number("≈ iterations").dispensable(2),
             Column::number("depth"),
             Column::number("instructions"),
-            Column::number("live through"),
+            Column::number("live through").dispensable(3),
             Column::number("spill stores/loads"),
             Column::name("source").dispensable(1),
         ];
@@ -98,6 +114,11 @@ impl CodeView<'_> {
             };
             [
                 (place(each.location.as_ref(), each.header) + note).into(),
+                self.loop_work(each).map(|work| share(work.share)).unwrap_or_default().into(),
+                self.loop_work(each)
+                    .map(|work| grouped(work.trip_count.round() as u64))
+                    .unwrap_or_default()
+                    .into(),
                 metric_value(Some(each.depth)),
                 metric_value(Some(each.instructions)),
                 metric_value(Some(each.live_through)),
@@ -106,13 +127,13 @@ impl CodeView<'_> {
             ]
         });
         let folded = (!waits.is_empty()).then(|| {
-            let mut row: [Cell; 6] = Default::default();
+            let mut row: [Cell; 8] = Default::default();
             row[0] = Tone::Faint.on(counted(waits.len(), "spin-wait"));
-            row[2] = metric_value(Some(waits.iter().map(|each| each.instructions).sum::<u32>()));
+            row[4] = metric_value(Some(waits.iter().map(|each| each.instructions).sum::<u32>()));
             row
         });
         page.table(columns, rows.chain(folded));
-        more(page, self.code.loops.len() - waits.len(), shown.len(), "loop");
+        self.more(page, self.code.loops.len() - waits.len(), "loop");
     }
 
     fn caps(&self, page: &mut Page) {
@@ -121,7 +142,7 @@ impl CodeView<'_> {
             Column::number("registers"),
             Column::number("spill stores/loads"),
         ];
-        let rows = self.code.register_caps.iter().take(self.rows()).map(|cap| {
+        let rows = self.code.register_caps.iter().take(self.rows).map(|cap| {
             [
                 place(cap.location.as_ref(), cap.offset).into(),
                 format!("{} to {}", if cap.increases { "up" } else { "down" }, cap.registers)
@@ -130,7 +151,7 @@ impl CodeView<'_> {
             ]
         });
         page.table(columns, rows);
-        more(page, self.code.register_caps.len(), self.rows(), "setmaxnreg");
+        self.more(page, self.code.register_caps.len(), "setmaxnreg");
     }
 
     fn spills(&self, page: &mut Page) {
@@ -143,7 +164,7 @@ impl CodeView<'_> {
         };
         let mut lines: Vec<_> = lines.iter().map(|spills| (spills[0], bytes(spills))).collect();
         lines.sort_by_key(|(first, (stores, loads))| Reverse((first.loop_depth, stores + loads)));
-        let shown = &lines[..lines.len().min(self.rows())];
+        let shown = &lines[..lines.len().min(self.rows)];
         let columns = [
             Column::name("spills"),
             Column::number("loop depth"),
@@ -162,19 +183,23 @@ impl CodeView<'_> {
         });
         page.table(columns, rows);
         chains(page, shown.iter().map(|(first, _)| first.location.as_ref()));
-        more(page, lines.len(), shown.len(), "line");
+        self.more(page, lines.len(), "line");
     }
 
     fn costs(&self, page: &mut Page) {
-        let lines = by_own_line(&self.code.costs, |cost: &Cost| {
+        let mut lines = by_own_line(&self.code.costs, |cost: &Cost| {
             (
                 cost.location.as_ref(),
                 (cost.kind, cost.loop_depth, cost.slow_path, cost.detail.clone()),
             )
         });
-        let shown = &lines[..lines.len().min(self.rows())];
+        lines.sort_by_cached_key(|costs| {
+            Reverse(self.cost_share(costs).map(|part| (part * 1000.0) as u32))
+        });
+        let shown = &lines[..lines.len().min(self.rows)];
         let columns = [
             Column::name("costs"),
+            Column::number("work"),
             Column::number("loop depth"),
             Column::name("what"),
             Column::name("source").dispensable(1),
@@ -184,6 +209,7 @@ impl CodeView<'_> {
             let tone = if first.slow_path { Tone::Faint } else { Tone::Plain };
             [
                 place(first.location.as_ref(), first.offset).into(),
+                self.cost_share(costs).map(share).unwrap_or_default().into(),
                 depth(first.loop_depth),
                 tone.on(describe(first, count)),
                 self.source(first.location.as_ref()),
@@ -191,11 +217,12 @@ impl CodeView<'_> {
         });
         page.table(columns, rows);
         chains(page, shown.iter().map(|costs| costs[0].location.as_ref()));
-        more(page, lines.len(), shown.len(), "line");
+        self.more(page, lines.len(), "line");
     }
 
     pub(super) fn source(&self, location: Option<&CodeLocation>) -> Cell {
-        let text = location.and_then(|at| (self.sources)(&self.kernel.artifact, &at.own_line()));
+        let text =
+            location.and_then(|at| (self.sources)(&self.row.kernel.artifact, &at.own_line()));
         text.unwrap_or_default().into()
     }
 }
