@@ -370,3 +370,11 @@ fn a_trace_at_xlas_event_limit_has_lost_launches() {
         Folder::new().write("p.json", text).run("check p.json --launched").exits(code);
     }
 }
+
+#[test]
+fn a_binary_that_is_no_profile_is_told_what_one_is() {
+    let folder = Folder::new();
+    folder.write("host.xplane.pb", [1, 2, 3]);
+    let outcome = folder.run(&format!("check {SOLVER} --profile host.xplane.pb"));
+    outcome.exits(2).stderr_has("--profile takes");
+}

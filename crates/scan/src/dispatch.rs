@@ -41,6 +41,8 @@ fn read_bytes(source: &Source, bytes: &[u8], scan: &Scan) -> Found {
         Kind::Elf => host::elf(source, bytes).read(scan),
         Kind::Pe => host::pe(source, bytes).read(scan),
         Kind::Coff => host::coff(source, bytes).read(scan),
+        // `--profile` says what it takes, of a file that holds no profile.
+        Kind::Other if scan.reads_profiles => Found::default(),
         Kind::Other => carve::search_whole(binary()).opaque().read(scan),
         Kind::CupyEntry => {
             // CuPy takes a cubin's last byte, which is 0, for the end of a string, and drops it.
