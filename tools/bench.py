@@ -3,12 +3,14 @@
 
 bench.py [--runs N] [--prebuilt FOLDER] [PART...]
 
-PART is libraries (the default), more, code, pipeline, text, growth, gate or scaling. The first run
-installs its inputs, gigabytes of pinned wheels, under $CUDA_LAB (default ~/.cache/cuda-lab).
+PART is libraries (the default), more, code, pipeline, text, growth, gate, scaling or python. The
+first run installs its inputs, gigabytes of pinned wheels, under $CUDA_LAB (default
+~/.cache/cuda-lab). The part `python` times the module that is installed: `pip install .` first.
 """
 
 import argparse
 import csv
+import json
 import os
 import re
 import shutil
@@ -17,6 +19,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -257,6 +260,26 @@ class Bench(NamedTuple):
         for jobs, cost in zip(counts, costs):
             row(jobs, cost, f"{costs[0].seconds / cost.seconds:.1f}×")
 
+    def python(self) -> None:
+        """What an autotuner pays to ask about one configuration, in its process or in another."""
+        import cubinspect
+
+        cubin = ROOT / "fixtures/triton/matmul.cubin"
+        image, command = cubin.read_bytes(), self.ours("report", "--format=json", cubin)
+
+        def in_process() -> object:
+            return cubinspect.inspect(image, no_config=True).kernels[0].registers
+
+        def by_command() -> object:
+            return json.loads(subprocess.check_output(command))["kernels"][0]["registers"]
+
+        assert in_process() == by_command()
+        calls = in_process, by_command
+        rounds = [[timeit.timeit(f, number=20) / 20 for f in calls] for _ in range(10 * self.runs)]
+        ours, peer = map(statistics.median, zip(*rounds))
+        header("`inspect` of one kernel, from Python", "The command", "Share of the peer's time")
+        row(f"{ours * 1e6:.0f} µs", f"{peer * 1e6:.0f} µs", f"{ours / peer:.1%}")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
@@ -273,6 +296,7 @@ def main() -> None:
         "growth",
         "gate",
         "scaling",
+        "python",
     }:
         parser.error(f"no such part: {unknown.pop()}")
     if not options.prebuilt:

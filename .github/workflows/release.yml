@@ -29,11 +29,19 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
+      - name: Build the command, which maturin then packs beside the module
+        if: runner.os != 'Linux'
+        env:
+          MACOSX_DEPLOYMENT_TARGET: "11.0"
+        run: python crates/python/backend/wheel_backend.py --target ${{ matrix.target }}
       - uses: PyO3/maturin-action@v1
+        env:
+          MACOSX_DEPLOYMENT_TARGET: "11.0"
         with:
           target: ${{ matrix.target }}
           # glibc 2.17, for the old systems that CUDA clusters run.
           manylinux: "2014"
+          before-script-linux: python3.12 crates/python/backend/wheel_backend.py --target ${{ matrix.target }}
           args: --profile dist --out wheels
       - name: Try the wheel, and pack its binary
         env:
@@ -41,6 +49,7 @@ jobs:
         run: |
           pip install wheels/*.whl
           cubinspect check fixtures/bin/libzoo.so
+          python -c 'import cubinspect; cubinspect.check("fixtures/bin/libzoo.so")'
           python -m zipfile -e wheels/*.whl unpacked
           mkdir -p dist "$NAME/completions"
           install -m 755 unpacked/*.data/scripts/cubinspect* "$NAME"
