@@ -133,7 +133,9 @@ def test_every_cap_that_tune_lists_for_relocatable_code_links(tmp_path):
     capped = build(tmp_path, with_caps(source, {"caller": setting}), *options, kind="dc")
     run(NVCC, *options, "-dlink", capped.rename(caller), callee, "-o", tmp_path / "linked.o")
 
-    [alone] = ask("tune", build(tmp_path, source, *options, "-rdc=true", kind="ptx"), PTXAS)["kernels"]
+    [alone] = ask("tune", build(tmp_path, source, *options, "-rdc=true", kind="ptx"), PTXAS)[
+        "kernels"
+    ]
     assert alone["paste"] is None and "does not define far" in " ".join(alone["notes"])
 
 

@@ -63,7 +63,8 @@ fn a_pasted_line_serves_old_or_new() {
 fn launch_agrees_with_the_drivers_suggestions() {
     let driver = fixture_json("driver.json");
     for (file, rows) in driver_answers(&driver) {
-        let answer = json(&format!("launch @bin/{file} --gpu h200 --problem 100000000"));
+        let answer =
+            json(&format!("launch @bin/{file} --gpu h200 --problem 100000000 --dynamic-shared 0"));
         for row in rows {
             let launch = find(&answer["launches"], "kernel", row["name"].clone());
             assert_eq!(

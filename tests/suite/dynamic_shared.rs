@@ -43,6 +43,7 @@ fn a_budget_fails_on_the_bound_and_never_passes_on_it() {
     }
     run("check @dynamic/whole.fatbin -k dynamic_after_static --max-shared 1KiB").exits(1);
     run(&format!("check {ALONE} --block-size 32 --min-occupancy 75%")).exits(1).stdout_has("≤ 50%");
+    run(&format!("launch {ALONE} --gpu a100")).exits(2).stderr_has("--dynamic-shared");
 }
 
 #[test]

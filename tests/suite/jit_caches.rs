@@ -1,8 +1,11 @@
 //! The caches of frameworks that compile at run time.
 
-use serde_json::json;
+use std::collections::BTreeSet;
+use std::fs;
 
-use crate::harness::{Folder, find, fixture, fixture_text, items, json, ptx, run};
+use serde_json::{Value, json};
+
+use crate::harness::{Folder, Outcome, find, fixture, fixture_text, items, json, ptx, root, run};
 
 /// The values are the driver's, as `recipes/jit_caches.py` prints them.
 #[test]
@@ -94,4 +97,43 @@ fn what_cannot_be_read_names_what_can() {
         .run("report k.tilebc")
         .exits(2)
         .stderr_has("Tile IR");
+}
+
+#[test]
+fn labels_tell_all_of_tritons_variants_apart() {
+    let table = run("report @variants/old -f markdown").stdout;
+    let labels = crate::printed::names("markdown", &table);
+    assert_eq!(labels.iter().filter(|label| label.contains("tiles=1024xf32, folder=")).count(), 2);
+    for label in &labels {
+        let mut command = Folder::new().command("report @variants/old -f json");
+        let report = Outcome::of(command.current_dir(root()).args(["-k", label])).exits(0).json();
+        assert_eq!(items(&report["kernels"]).len(), 1, "{label}");
+    }
+    run("check @variants/old --max-registers 1 --all").exits(1).stdout_has("scale [tiles=");
+}
+
+#[test]
+fn variants_pair_despite_their_hashed_folders() {
+    // The recipe's variants differ in these, on both sides.
+    let traits = |artifact: &Value| {
+        let text =
+            fs::read_to_string(artifact.as_str().unwrap().replace(".cubin", ".ttir")).unwrap();
+        ["f16", "<512x", "math.sqrt"].map(|mark| text.contains(mark))
+    };
+    let diff = json("diff @variants/old @variants/new");
+    assert_eq!(items(&diff["changes"]).len(), 4);
+    for change in items(&diff["changes"]) {
+        assert_eq!(traits(&change["old_artifact"]), traits(&change["artifact"]), "{change}");
+    }
+    assert_eq!([&diff["files"]["added"], &diff["files"]["removed"]], [&json!([]); 2]);
+
+    let folder = Folder::new();
+    folder.run("check @variants/old --baseline base --update-baseline").exits(0);
+    folder.run("check @variants/old --baseline base --locked").exits(0);
+    let gate = folder.json("check @variants/new --baseline base");
+    let sizes = |changes: &Value| {
+        let each = |change: &Value| ["old", "new"].map(|side| change[side]["code_bytes"].as_u64());
+        BTreeSet::from_iter(items(changes).iter().map(each))
+    };
+    assert_eq!(sizes(&gate["comparison"]["changes"]), sizes(&diff["changes"]));
 }

@@ -40,6 +40,7 @@ mod routine;
 mod rules;
 mod show_and_size;
 mod snapshots;
+mod tile_kernels;
 mod trend;
 mod tune;
 mod unreadable_input;

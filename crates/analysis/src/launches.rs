@@ -203,6 +203,18 @@ fn request(
             ));
         }
     }
+    if kernel.tile_kernel {
+        return Err((
+            "the binary does not state the tile shape that decides the grid",
+            "launch a tile kernel as kernel<<<tiles, 1>>>: one block for each tile, and a block of 1",
+        ));
+    }
+    if row.is_dynamic_shared_unknown() && question.shared_bytes_per_thread == 0 {
+        return Err((
+            "the size of the dynamic shared memory is not known",
+            "give it with --dynamic-shared or --dynamic-shared-per-thread",
+        ));
+    }
     let known = row.is_final().and(row.limits()).and_then(|limits| Ok((limits, row.demand()?)));
     let (limits, demand) =
         known.map_err(|missing| ("the resources are not known", missing.fix(kernel.kind)))?;

@@ -57,6 +57,7 @@ pub(crate) fn driver(image: &Module, gpu: Capability) -> Option<Driver> {
         image.toolkit.as_deref().and_then(Driver::for_toolkit),
         image.compression.as_deref().and_then(Driver::for_compression),
         version(image).map(Driver::for_ptx),
+        (image.kind == ModuleKind::TileIr).then_some(Driver::FOR_TILE_IR),
         image.arch.and_then(|arch| Driver::for_code(arch, gpu)),
     ];
     needs.into_iter().max().flatten()

@@ -53,7 +53,10 @@ impl LaunchOccupancy {
             None => Err(Missing::Architecture),
         };
         let profiled = profiled.map(|launch| from_profile(kernel, launch, limits.ok()));
-        let launch = given.or(profiled.unwrap_or_default()).or(own_launch(kernel));
+        let mut launch = given.or(profiled.unwrap_or_default());
+        // The 1 in a tile kernel's launch stands for the block that its compiler chose.
+        launch.block.take_if(|(block, _)| kernel.tile_kernel && block.count() == 1);
+        let launch = launch.or(own_launch(kernel));
         // Triton turns the mode on by itself, and a launch that ran with more had it on.
         let may_be_oversized =
             kernel.triton.is_some() || profiled.is_some() && given.dynamic_shared.is_none();

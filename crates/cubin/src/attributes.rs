@@ -26,6 +26,10 @@ pub(crate) const BARRIERS: u8 = 0x4c;
 pub(crate) const SETS_MAX_REGISTERS: u8 = 0x54;
 pub(crate) const ANNOTATIONS: u8 = 0x55;
 pub(crate) const BLOCKS_ARE_CLUSTERS: u8 = 0x5b;
+pub(crate) const LANGUAGE: u8 = 0x66;
+
+/// A value of [`LANGUAGE`], which `cuobjdump -elf` prints as `TILEIR`.
+pub(crate) const TILE_IR: u32 = 7;
 
 pub(crate) struct Attribute<'a> {
     pub(crate) tag: u8,

@@ -314,6 +314,7 @@ impl Cubin<'_> {
             cluster_size: function.cluster_size,
             max_cluster_blocks: function.max_cluster_blocks,
             grid_counts_clusters: Some(function.grid_counts_clusters),
+            tile_kernel: function.is_tile_kernel,
             linked: Some(linked),
             debug: Some(self.unoptimized.contains(function.name)),
             location: self.lines.of(function.section).and_then(|lines| lines.start()).cloned(),

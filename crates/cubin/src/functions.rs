@@ -43,6 +43,7 @@ pub(crate) struct Function<'a> {
     pub(crate) cluster_size: Option<Dim3>,
     pub(crate) max_cluster_blocks: Option<u32>,
     pub(crate) grid_counts_clusters: bool,
+    pub(crate) is_tile_kernel: bool,
     pub(crate) virtual_resources: u32,
     pub(crate) param_bytes: u32,
     pub(crate) register_cap: Option<u32>,
@@ -74,6 +75,9 @@ impl<'a> Function<'a> {
                 attributes::MAX_THREADS => self.max_threads = Some(attribute.shape()),
                 attributes::REQUIRED_THREADS => self.required_threads = Some(attribute.shape()),
                 attributes::BLOCKS_ARE_CLUSTERS => self.grid_counts_clusters = true,
+                attributes::LANGUAGE => {
+                    self.is_tile_kernel = attribute.value == attributes::TILE_IR
+                }
                 attributes::CLUSTER_SIZE => self.cluster_size = Some(attribute.shape()),
                 attributes::MAX_CLUSTER_RANK => self.max_cluster_blocks = Some(attribute.value),
                 attributes::PARAM_SIZE => self.param_bytes = attribute.value,

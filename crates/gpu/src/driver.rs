@@ -69,6 +69,9 @@ impl Driver {
         }
     }
 
+    /// The first that compiles Tile IR, by the README of cuTile Python.
+    pub const FOR_TILE_IR: Driver = Driver(version(9, 0));
+
     /// nvcc's manual dates zstd in fatbins to CUDA 12.4.
     pub fn for_compression(compression: &str) -> Option<Driver> {
         (compression == "zstd").then_some(Driver(version(8, 4)))

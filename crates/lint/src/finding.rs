@@ -1,5 +1,5 @@
 use cubinspect_analysis::Row;
-use cubinspect_model::{Arch, Artifact, KernelId, Location, Module, ModuleId, Name};
+use cubinspect_model::{Arch, Artifact, KernelId, Location, Module, ModuleId, Name, labelled};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -17,6 +17,8 @@ pub struct Finding {
     pub help: String,
     /// The kernel's `name`; null for a finding about a whole module or build.
     pub kernel: Option<Name>,
+    /// For Triton, what tells the kernel from other builds of its name.
+    pub variant: Option<String>,
     pub arch: Option<Arch>,
     pub artifact: Artifact,
     pub module: ModuleId,
@@ -51,6 +53,7 @@ impl Finding {
             message: problem.message,
             help: problem.help.unwrap_or_else(|| rule.remedy.to_owned()),
             kernel: None,
+            variant: None,
             arch: module.arch,
             artifact: module.artifact.clone(),
             module: module.id,
@@ -74,6 +77,7 @@ impl Finding {
         let finding = Finding::of_module(rule, severity, problem, row.module);
         Finding {
             kernel: row.kernel.symbol().cloned(),
+            variant: row.kernel.variant(),
             location: finding.location.or_else(|| row.kernel.location.clone()),
             row: Some(row.id),
             ..finding
@@ -86,8 +90,11 @@ impl Finding {
     }
 
     /// What the finding is about: the kernel's short name, or else the file.
-    pub fn subject(&self) -> &str {
-        self.kernel.as_ref().map_or(&self.artifact, Name::display)
+    pub fn subject(&self) -> String {
+        labelled(
+            self.kernel.as_ref().map_or(&self.artifact, Name::display),
+            self.variant.as_deref(),
+        )
     }
 
     /// The rule, aspect and target: what stays the same from build to build.

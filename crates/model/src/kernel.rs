@@ -61,6 +61,8 @@ pub struct Kernel {
     pub max_cluster_blocks: Option<u32>,
     /// True if a launch's grid counts clusters and not blocks, as with `__block_size__`.
     pub grid_counts_clusters: Option<bool>,
+    /// True if it was compiled from Tile IR. It is launched with a block of 1.
+    pub tile_kernel: bool,
     /// False for relocatable code, whose values are not final.
     pub linked: Option<bool>,
     /// For a kernel that Triton built.
@@ -111,6 +113,17 @@ impl Kernel {
             Some(label) => format!("{label}, {options}"),
             None => options,
         })
+    }
+
+    /// The path by which its file pairs with that of another build.
+    pub fn stable_artifact(&self) -> &Artifact {
+        let own = self.specialization.as_ref().and_then(|each| each.stable_artifact.as_ref());
+        own.unwrap_or(&self.artifact)
+    }
+
+    /// `display_name`, and for Triton its `[variant]`.
+    pub fn label(&self) -> String {
+        labelled(self.display_name(), self.variant().as_deref())
     }
 
     /// False if the pattern ends in another variant's label. Options alone fit all that have them.
@@ -228,6 +241,11 @@ impl Kernel {
                 self.shared_bytes.map(|bytes| arch.capability.without_reserved_shared(bytes));
         }
     }
+}
+
+/// `mm [num_warps=4, num_stages=3]`.
+pub fn labelled(name: &str, variant: Option<&str>) -> String {
+    variant.map_or_else(|| name.to_owned(), |variant| format!("{name} [{variant}]"))
 }
 
 /// The kind of input that a kernel's values come from. A row merged with a log is `cubin`.

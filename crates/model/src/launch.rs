@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::units::{AXIS_MARKS, ValueError, percent};
-use crate::{Arch, Text};
+use crate::{Arch, Artifact, Text};
 
 /// A shape in x, y and z. No extent is zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
@@ -143,8 +143,9 @@ pub struct FrameworkLaunch {
 pub struct Specialization {
     /// What tells it from the variants of its input that have the same options, if there are any.
     pub label: Option<Text>,
-    /// Of its options, argument types and tiles. An edit of the kernel's body seldom changes it.
-    pub digest: Text,
+    /// Its artifact, with a digest of its options, argument types and tiles for the hashed folder.
+    /// Every edit changes that folder, and few the digest.
+    pub stable_artifact: Option<Artifact>,
 }
 
 /// How full one SM is with a kernel's blocks.

@@ -80,7 +80,7 @@ pub use evidence::{Compilation, PairingEvidence};
 pub use facts::{Facts, InputCounts};
 pub use globs::{GlobError, PathGlobs};
 pub use ids::{ImageId, KernelId, ModuleId};
-pub use kernel::{Kernel, KernelKind, Reporter, Spills};
+pub use kernel::{Kernel, KernelKind, Reporter, Spills, labelled};
 pub use kernel_list::Kernels;
 pub use launch::{
     Dim3, FrameworkLaunch, Launch, LaunchSource, Limiter, Occupancy, Specialization, TritonMetadata,

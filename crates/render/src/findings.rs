@@ -25,7 +25,7 @@ impl<'a> Group<'a> {
         let others: BTreeSet<_> =
             self.0.iter().map(|finding| finding.arch).filter(|&arch| arch != worst.arch).collect();
         match (worst.arch, others.is_empty()) {
-            (None, true) => worst.subject().to_owned(),
+            (None, true) => worst.subject(),
             (arch, true) => format!("{} ({})", worst.subject(), Arch::label(arch)),
             (arch, false) => format!(
                 "{} ({}; also {})",

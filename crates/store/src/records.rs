@@ -132,6 +132,9 @@ record! {
         max_cluster_blocks: Option<u32>,
         /// True if a launch's grid counts clusters and not blocks, as with `__block_size__`.
         grid_counts_clusters: Option<bool>,
+        /// True if it was compiled from Tile IR. It is launched with a block of 1.
+        #[serde(default)]
+        tile_kernel: bool,
         /// False for relocatable code, whose values are not final.
         linked: Option<bool>,
         /// The launch that Triton's metadata records.

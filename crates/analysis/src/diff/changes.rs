@@ -71,6 +71,10 @@ pub struct Change {
     pub name: KernelName,
     pub id: String,
     pub family: String,
+    /// For Triton, what tells it from other builds of its name.
+    pub variant: Option<String>,
+    /// True if its occupancy is an upper bound, for dynamic shared memory of unknown size.
+    pub upper_bound: bool,
     pub arch: Option<Arch>,
     pub artifact: Artifact,
     pub basis: Basis,
@@ -269,6 +273,8 @@ impl<'a> Draft<'a> {
             name: subject.kernel().name.clone(),
             id: subject.stable_id().to_owned(),
             family: subject.kernel().name.family().to_owned(),
+            variant: subject.kernel().variant(),
+            upper_bound: subject.launch_occupancy().occupancy().is_ok_and(|fit| fit.upper_bound),
             arch: new.or(old).unwrap_or(subject).kernel().arch,
             artifact: subject.kernel().artifact.clone(),
             basis,

@@ -114,6 +114,10 @@ pub(super) fn occupancy_before(
     // Stated even where it is assumed, so that no other source of the old side replaces it.
     let stated = launched.launch_occupancy().launch.dynamic_shared.or(given.dynamic_shared);
     let given = Launch { dynamic_shared: stated.or(Some((0, LaunchSource::Best))), ..given };
+    // A baseline does not record the block that a framework's object states.
+    let stated_block = now.framework_launch.as_ref().filter(|_| was.framework_launch.is_none());
+    let stated_block = stated_block.and_then(|launch| launch.block);
+    let given = given.or(Launch::new(stated_block, None, LaunchSource::Metadata));
     // Virtual resources that the old side does not state are taken as unchanged.
     let is_unstated = was.virtual_resources.is_none() && now.virtual_resources > Some(0);
     let filled =
@@ -321,7 +325,10 @@ fn occupancy_delta(
     let blocks = |o: &Occupancy| {
         format!("{} of {}", counted(o.blocks_per_sm as usize, "block"), o.block_size)
     };
-    let shares = format!("{} → {}", was.percent(), now.percent());
+    // The old side was placed at the new one's launch, and so is a bound if that is.
+    let upper_bound = now.upper_bound && was.dynamic_shared_bytes <= Some(0);
+    let shares =
+        format!("{} → {}", Occupancy { upper_bound, ..was.clone() }.percent(), now.percent());
     let message = match (was.block_size == now.block_size, now.block_size_source) {
         (true, _) => format!(
             "blocks per SM {verb}: {} → {} at {} threads (occupancy {shares})",

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::sync::LazyLock;
 
+use cubinspect_model::Facts;
 use foldhash::{HashMap, HashSet};
 use regex::Regex;
 
@@ -25,6 +26,13 @@ pub fn short_names<'a>(paths: &[&'a str]) -> Vec<&'a str> {
     let mut counts = HashMap::<&str, usize>::default();
     paths.iter().flat_map(|path| ends(path)).for_each(|end| *counts.entry(end).or_default() += 1);
     paths.iter().map(|path| ends(path).find(|end| counts[end] == 1).unwrap_or(path)).collect()
+}
+
+/// For each file of a build, the path that it pairs by.
+pub fn stable_paths(facts: &Facts) -> HashMap<&str, &str> {
+    let files = facts.modules.iter().map(|module| (&*module.artifact, &*module.artifact));
+    let variants = facts.kernels.iter().filter(|kernel| kernel.specialization.is_some());
+    files.chain(variants.map(|kernel| (&*kernel.artifact, &**kernel.stable_artifact()))).collect()
 }
 
 /// What a baseline keeps of each path, and so all that pairing may use of an old one: its short name,

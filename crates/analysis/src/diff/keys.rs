@@ -112,14 +112,18 @@ impl<'a> Sides<'a> {
             let partners = files::pair_files(&old_names, &new_names);
             let taken: HashSet<_> = partners.iter().flatten().collect();
             for entry in &mut olds {
-                let at = old_files.get_index_of(&*entry.kernel().artifact).unwrap_or(usize::MAX);
+                let at = old_files
+                    .get_index_of(&**entry.kernel().stable_artifact())
+                    .unwrap_or(usize::MAX);
                 entry.file = partners
                     .get(at)
                     .and_then(|new| *new)
                     .map_or(FileKey::Gone(at), FileKey::Paired);
             }
             for entry in &mut news {
-                let at = new_files.get_index_of(&*entry.kernel().artifact).unwrap_or(usize::MAX);
+                let at = new_files
+                    .get_index_of(&**entry.kernel().stable_artifact())
+                    .unwrap_or(usize::MAX);
                 entry.file =
                     if taken.contains(&at) { FileKey::Paired(at) } else { FileKey::Came(at) };
             }
@@ -161,7 +165,7 @@ impl<'a> Sides<'a> {
         let unpaired = |entries: &[Entry<'a>], names: &HashMap<&'a str, &'a str>| {
             let mut files = IndexMap::<_, files::Contents<Stem>, RandomState>::default();
             for entry in entries.iter().filter(|e| e.paired_file().is_none() && !e.is_third_party) {
-                let path = &*entry.kernel().artifact;
+                let path = &**entry.kernel().stable_artifact();
                 let name = names.get(path).copied().unwrap_or(path);
                 files.entry(entry.file).or_insert((name, HashSet::default())).1.insert(entry.stem);
             }
@@ -197,7 +201,8 @@ fn own_files<'a>(
     entries: &[Entry<'a>],
     names: HashMap<&'a str, &'a str>,
 ) -> IndexMap<&'a str, &'a str, RandomState> {
-    let paths = entries.iter().filter(|e| !e.is_third_party).map(|e| &*e.kernel().artifact);
+    let paths =
+        entries.iter().filter(|e| !e.is_third_party).map(|e| &**e.kernel().stable_artifact());
     let mut files: IndexMap<_, _, _> =
         paths.map(|path| (path, names.get(path).copied().unwrap_or(path))).collect();
     files.sort_unstable_by(|_, a, _, b| a.cmp(b));

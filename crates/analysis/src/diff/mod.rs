@@ -35,7 +35,7 @@ pub use code_change::CodeChange;
 pub use comparison::{Comparison, FileChanges, Overlap, Totals, compare};
 pub use edits::compilation;
 pub(crate) use files::without_release;
-pub use files::{pair_files, recorded_names, short_names};
+pub use files::{pair_files, recorded_names, short_names, stable_paths};
 pub use opcodes::{OpcodeChange, OpcodeChanges};
 pub use side::{BaselineKernel, Side};
 pub use terms::{CodeLimit, KernelTerms, Terms, Tolerances};

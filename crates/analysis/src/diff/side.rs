@@ -11,7 +11,7 @@ use cubinspect_model::{
 };
 use foldhash::{HashMap, HashSet};
 
-use super::files::recorded_names;
+use super::files::{recorded_names, stable_paths};
 use super::omissions::Omissions;
 use crate::placement::Groups;
 use crate::{Filter, LaunchOccupancy, Row, Survey};
@@ -134,8 +134,8 @@ impl<'a> Side<'a> {
 
     /// What a baseline would keep of each path of a build.
     pub(super) fn recorded_names(&self) -> HashMap<&'a str, &'a str> {
-        let modules = self.survey.into_iter().flat_map(|survey| &survey.facts().modules);
-        let paths = Vec::from_iter(HashSet::from_iter(modules.map(|module| &*module.artifact)));
+        let paths = self.survey.map(|survey| stable_paths(survey.facts())).unwrap_or_default();
+        let paths = Vec::from_iter(HashSet::from_iter(paths.into_values()));
         paths.iter().copied().zip(recorded_names(&paths)).collect()
     }
 

@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 
 use cubinspect_analysis::Survey;
-use cubinspect_analysis::diff::{Comparison, Former, Side, compare, pair_files, recorded_names};
+use cubinspect_analysis::diff::{
+    Comparison, Former, Side, compare, pair_files, recorded_names, stable_paths,
+};
 use cubinspect_model::{Facts, KernelId};
 use cubinspect_store::baseline::{Baseline, File};
 use foldhash::{HashMap, HashSet};
@@ -112,7 +114,7 @@ impl Reference {
 
 /// The files that hold device code or a compiler's output, sorted.
 pub(super) fn file_names(facts: &Facts) -> Vec<&str> {
-    let names: HashSet<_> = facts.modules.iter().map(|module| &*module.artifact).collect();
+    let names: HashSet<_> = stable_paths(facts).into_values().collect();
     let mut names = Vec::from_iter(names);
     names.sort_unstable();
     names

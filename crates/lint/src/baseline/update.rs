@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cubinspect_analysis::diff::{
-    Comparison, Side, compare, compilation, evidence, pair_files, recorded_names,
+    Comparison, Side, compare, compilation, evidence, pair_files, recorded_names, stable_paths,
 };
 use cubinspect_analysis::placement::Groups;
 use cubinspect_analysis::{LaunchOccupancy, Row, Survey};
@@ -45,6 +45,9 @@ pub(crate) fn baseline(
         names.extend(
             kept.filter_map(|(file, partner)| Some((paths[(*partner)?], file.name.as_deref()?))),
         );
+    }
+    for (path, stable) in stable_paths(survey.facts()) {
+        names.insert(path, names[stable]);
     }
     let mut recorder = Recorder { survey, policy, names, files: BTreeMap::new() };
     recorder.add_build(findings);

@@ -10,7 +10,7 @@ pub(crate) static RULE: Rule = Rule {
     default: Level::Deny,
     summary: "A block needs more shared memory than the hardware allows.",
     why: "Static shared memory may not pass 48 KiB (16 KiB on 1.x), except on `a` targets from \
-        CUDA 13. Static and dynamic together may not pass the opt-in size of the GPU, which \
+        CUDA 13 and in tile kernels. Static and dynamic together may not pass the opt-in size of the GPU, which \
         differs even among GPUs that run one cubin.",
     remedy: "Use smaller tiles or fewer pipeline stages. Past 48 KiB, use dynamic shared memory.",
     checks: &[Check::Kernel(check_static), Check::Launch(check_total)],
@@ -21,7 +21,12 @@ pub(crate) static RULE: Rule = Rule {
 fn check_static(subject: &Subject) -> Verdict {
     let bytes = subject.kernel.shared_bytes.ok_or(Missing::Shared)?;
     let arch = subject.kernel.arch.ok_or(Missing::Architecture)?;
-    let limit = Limits::of(arch.capability).ok_or(Missing::Limits)?.static_shared(arch.variant);
+    let limits = Limits::of(arch.capability).ok_or(Missing::Limits)?;
+    // cuTile's launcher (`cext/tile_kernel.cpp`) compares it with the opt-in size.
+    let limit = match subject.kernel.tile_kernel {
+        true => limits.max_shared_per_block,
+        false => limits.static_shared(arch.variant),
+    };
     Ok((bytes > limit).then(|| {
         let message = format!(
             "uses {} bytes of static shared memory; {arch} allows {}",

@@ -4,6 +4,7 @@
 use cubinspect_analysis::diff::{
     Basis, CauseKind, Change, Comparison, FamilyMetrics, Metrics, Status, short_names,
 };
+use cubinspect_model::labelled;
 use cubinspect_model::units::{counted, grouped, listed, percent, size};
 use cubinspect_model::{Arch, Artifact};
 use indexmap::{IndexMap, IndexSet};
@@ -45,13 +46,13 @@ impl<'a> FamilyGroup<'a> {
         format!("{}{} ({})", self.name(), others.unwrap_or_default(), self.architectures())
     }
 
-    fn name(&self) -> &'a str {
-        self.0[0].name.display()
+    fn name(&self) -> String {
+        labelled(self.0[0].name.display(), self.0[0].variant.as_deref())
     }
 
     /// How many other instances there are.
     fn others(&self) -> usize {
-        self.0.iter().map(|change| &change.id).collect::<IndexSet<_>>().len() - 1
+        self.0.iter().map(|change| (&change.id, &change.variant)).collect::<IndexSet<_>>().len() - 1
     }
 
     /// `+3`, or nothing.
@@ -218,7 +219,7 @@ fn table(page: &mut Page, comparison: &Comparison, groups: &[FamilyGroup]) {
                 metric_value(|side| side.shared_bytes.map(grouped)),
                 metric_value(|side| side.stack_bytes.map(grouped)),
                 metric_value(|side| side.spill_bytes.map(grouped)),
-                metric_value(|side| side.occupancy.map(percent)),
+                bounded(change, metric_value(|side| side.occupancy.map(percent))),
                 change
                     .code_bytes_change
                     .map_or_else(|| "?".to_owned(), |bytes| format!("{bytes:+}"))
@@ -230,6 +231,11 @@ fn table(page: &mut Page, comparison: &Comparison, groups: &[FamilyGroup]) {
             cells
         }),
     );
+}
+
+/// Marks a change's occupancy if that is an upper bound.
+pub(super) fn bounded(change: &Change, cell: Cell) -> Cell {
+    if change.upper_bound { cell.tone.on(format!("≤ {}", cell.text)) } else { cell }
 }
 
 /// `old → new`, or the one value. A side may be absent, or not state it.

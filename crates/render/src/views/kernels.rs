@@ -1,7 +1,6 @@
 //! `report`: every kernel of a small input, or a screenful about a large one.
 
 use cubinspect_analysis::Row;
-use cubinspect_analysis::advice::caps::triton_options;
 use cubinspect_analysis::order::Sort;
 use cubinspect_lint::Report;
 use cubinspect_model::units::{counted, grouped, percent, size};
@@ -148,12 +147,6 @@ pub(super) fn code(row: Row) -> [Cell; 4] {
     ]
 }
 
-/// Triton builds one name many times over, with other options.
-fn labelled(row: Row) -> String {
-    let name = row.kernel.display_name();
-    triton_options(row).map_or_else(|| name.to_owned(), |options| format!("{name} [{options}]"))
-}
-
 fn table(page: &mut Page, report: &Report, rows: &[Row]) {
     let mut columns = vec![
         Column::name("kernel"),
@@ -182,7 +175,7 @@ fn table(page: &mut Page, report: &Report, rows: &[Row]) {
         && rows.iter().any(|row| row.kernel.triton.is_none());
     columns.extend(has_files.then(|| Column::name("file").dispensable(8)));
     let rows = rows.iter().map(|&row| {
-        let mut cells = vec![labelled(row).into(), Arch::label(row.kernel.arch).into()];
+        let mut cells = vec![row.kernel.label().into(), Arch::label(row.kernel.arch).into()];
         let memory = [&metric::REGISTERS, &metric::SHARED, &metric::CONSTANT, &metric::STACK];
         cells.extend(memory.map(|metric| reading(row, metric)));
         cells.extend([spills(row), reading(row, &metric::INSTRUCTIONS)]);

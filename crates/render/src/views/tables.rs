@@ -9,7 +9,7 @@ use cubinspect_analysis::diff::{
 use cubinspect_lint::{Finding, Report, Severity};
 use cubinspect_model::metric::{self, Metric};
 use cubinspect_model::units::{grouped, percent};
-use cubinspect_model::{Arch, KernelId};
+use cubinspect_model::{Arch, KernelId, labelled};
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
@@ -253,7 +253,9 @@ pub(crate) fn changes(changes: &[&Change], files: &FileChanges) -> Vec<Field> {
         };
         tone.on(change.status.as_str())
     });
-    sheet.text("name", Column::name("kernel"), |change| change.name.display());
+    sheet.text("name", Column::name("kernel"), |change| {
+        labelled(change.name.display(), change.variant.as_deref())
+    });
     sheet.arch(|change| change.arch);
     sheet.ranked("work", Column::number("work"), |change| {
         let ratio = change.work_ratio;
@@ -268,6 +270,8 @@ pub(crate) fn changes(changes: &[&Change], files: &FileChanges) -> Vec<Field> {
             let [old, new] = [&change.old, &change.new].map(|side| side.as_ref().map(metric_value));
             let cell =
                 comparison::moved(old.map(|old| old.map(print)), new.map(|new| new.map(print)));
+            let is_residency = matches!(key, "occupancy" | "blocks");
+            let cell = if is_residency { comparison::bounded(change, cell) } else { cell };
             (cell, old.flatten().zip(new.flatten()).map(|(old, new)| new - old))
         });
     }

@@ -1,6 +1,6 @@
 //! Tells apart the variants that Triton builds of one function.
 
-use cubinspect_model::{Kernel, Specialization, TritonMetadata, Unit};
+use cubinspect_model::{Artifact, Kernel, Specialization, TritonMetadata, Unit};
 use foldhash::{HashMap, HashSet};
 use twox_hash::XxHash3_64;
 
@@ -9,12 +9,15 @@ use super::sidecar::SidecarKind;
 /// How much of a folder's hash a label shows.
 const FOLDER_CHARS: usize = 6;
 
+/// No release of Triton writes a shorter hash.
+const MIN_HASH_CHARS: usize = 32;
+
 struct Variant<'a> {
     kernel: &'a mut Kernel,
     /// Its constants where they are known, and else its tiles.
     traits: Vec<String>,
     folder: String,
-    digest: u64,
+    stable_artifact: Option<Artifact>,
 }
 
 pub(super) fn tell_apart<'a>(images: impl Iterator<Item = (&'a [&'a SidecarKind], &'a mut Unit)>) {
@@ -43,12 +46,20 @@ pub(super) fn tell_apart<'a>(images: impl Iterator<Item = (&'a [&'a SidecarKind]
                 _ => constants.to_vec(),
             };
             let key = (kernel.name.clone(), module.kind, module.arch, options);
+            let digest = format!("{:010x}", XxHash3_64::oneshot(text.as_bytes()) >> 24);
+            let stable_artifact = is_hash(folder)
+                .then(|| Artifact::from_printed(&module.artifact.replace(folder, &digest)));
             let folder = folder.chars().take(FOLDER_CHARS).collect();
-            let digest = XxHash3_64::oneshot(text.as_bytes());
-            alike.entry(key).or_default().push(Variant { kernel, traits, folder, digest });
+            alike.entry(key).or_default().push(Variant { kernel, traits, folder, stable_artifact });
         }
     }
     alike.into_values().for_each(label);
+}
+
+/// In hexadecimal, base 64 or base 32, by the release.
+fn is_hash(folder: &str) -> bool {
+    folder.len() >= MIN_HASH_CHARS
+        && folder.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }
 
 /// Gives kernels of one name and the same options the traits that differ, and if need be their folder.
@@ -64,12 +75,14 @@ fn label(variants: Vec<Variant>) {
     let labels = Vec::from_iter(variants.iter().map(differing));
     let mut seen = HashSet::default();
     let repeated = HashSet::from_iter(labels.iter().filter(|&label| !seen.insert(label)));
-    for (Variant { kernel, folder, digest, .. }, label) in variants.into_iter().zip(&labels) {
+    for (Variant { kernel, folder, stable_artifact, .. }, label) in
+        variants.into_iter().zip(&labels)
+    {
         let folder = repeated.contains(label).then(|| format!("folder={folder}"));
         let label = Vec::from_iter(label.iter().cloned().chain(folder)).join(", ");
         kernel.specialization = Some(Box::new(Specialization {
             label: (!label.is_empty()).then(|| label.into()),
-            digest: format!("{:010x}", digest >> 24).into(),
+            stable_artifact,
         }));
     }
 }

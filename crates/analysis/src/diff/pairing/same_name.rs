@@ -25,7 +25,17 @@ pub(super) fn pair(sides: &Sides, rest: &mut Both) -> Vec<(KernelId, KernelId)> 
     pair_equal(sides, rest, &mut pairs, |entry| (entry.mark, code(entry)));
 
     let mut candidates = Vec::new();
-    if rest.old.len().max(rest.new.len()) <= MAX_COMPARED {
+    let is_variant = |&new: &KernelId| {
+        let now = sides.now(new);
+        now.kernel().specialization.is_some() && now.file == sides.now(rest.new[0]).file
+    };
+    if rest.old.len() == rest.new.len() && rest.new.iter().all(is_variant) {
+        // They share one source, whose edit moves them all and so seldom changes their order.
+        let size = |entry: &Entry| (entry.kernel().code_bytes, metrics(entry.kernel()));
+        rest.old.sort_by_key(|&id| size(sides.was(id)));
+        rest.new.sort_by_key(|&id| size(sides.now(id)));
+        candidates.extend(rest.old.iter().copied().zip(rest.new.iter().copied()));
+    } else if rest.old.len().max(rest.new.len()) <= MAX_COMPARED {
         for &old in &rest.old {
             candidates.extend(rest.new.iter().map(|&new| (old, new)));
         }

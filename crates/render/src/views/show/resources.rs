@@ -2,7 +2,6 @@
 
 use cubinspect_analysis::advice::caps::triton_options;
 use cubinspect_analysis::detail::DEFAULT_STACK_BYTES;
-use cubinspect_gpu::WARP;
 use cubinspect_lint::kernel_detail::{Build, KernelDetail};
 use cubinspect_model::units::{counted, grouped, listed, percent, size};
 use cubinspect_model::{Arch, Class, Location, Name, metric};
@@ -14,7 +13,8 @@ use crate::views::kernels::{occupancy, spills};
 use crate::views::{metric_value, reading};
 
 /// The rows that a summary has.
-const ESSENTIAL: [&str; 12] = [
+const ESSENTIAL: [&str; 13] = [
+    "variant",
     "num_warps",
     "num_stages",
     "maxnreg",
@@ -153,7 +153,8 @@ fn resources(build: &Build) -> Vec<(&'static str, Cell)> {
     let [block, share, limiter] = occupancy(row);
     let callees = kernel.callee_spills().filter(|spills| spills.any());
     vec![
-        ("num_warps", stated(kernel.triton.map(|launch| launch.block_size / WARP))),
+        ("variant", stated(kernel.specialization.as_ref().and_then(|each| each.label.as_ref()))),
+        ("num_warps", stated(kernel.num_warps())),
         ("num_stages", stated(kernel.triton.and_then(|launch| launch.num_stages))),
         ("maxnreg", stated(kernel.triton.and_then(|launch| launch.maxnreg))),
         ("registers", metric_value(kernel.registers)),
