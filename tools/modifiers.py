@@ -4,7 +4,7 @@
 modifiers.py [--sm N]... SAMPLE...
 
 Run it after opcodes.py, on the same samples. The rows of other targets than `--sm` are kept.
-Needs `tools/get-cuda tools`; docs/machine-code.md gives the method.
+Needs `tools/get-cuda tools`; docs/reference/machine-code.md gives the method.
 """
 
 import argparse

@@ -5,7 +5,7 @@ opcodes.py [--sm N]... SAMPLE...
 
 Every opcode is tried on every target. The samples, which are libraries or folders of cubins, add
 the words that only decode with certain modifiers. The rows of other targets than `--sm` are kept.
-Needs `tools/get-cuda tools`; docs/machine-code.md gives the method.
+Needs `tools/get-cuda tools`; docs/reference/machine-code.md gives the method.
 """
 
 import argparse

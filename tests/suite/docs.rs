@@ -12,14 +12,14 @@ fn page(name: &str) -> String {
 fn the_page_of_rules_is_what_the_program_prints() {
     let printed = run("rules --all --format markdown").stdout;
     assert!(
-        page("docs/rules.md").ends_with(&printed),
+        page("docs/reference/rules.md").ends_with(&printed),
         "paste in `cubinspect rules --all -f markdown`"
     );
 }
 
 #[test]
 fn the_example_configuration_is_sound() {
-    let text = page("docs/configuration.md");
+    let text = page("docs/reference/configuration.md");
     let example = text.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
     Folder::new()
         .write("cubinspect.toml", example)
@@ -30,7 +30,7 @@ fn the_example_configuration_is_sound() {
 
 #[test]
 fn every_key_of_a_report_is_described() {
-    let text = page("docs/json.md") + &page("docs/profiles.md");
+    let text = page("docs/reference/json.md") + &page("docs/reference/profiles.md");
     let report = json("report @bin/zoo.o");
     let first = |list| &items(&report[list])[0];
     for object in [&report, first("kernels"), first("modules"), first("findings")] {
