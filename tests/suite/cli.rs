@@ -92,3 +92,35 @@ fn completions_and_man_pages_come_from_the_definitions() {
     folder.run("man pages").exits(0);
     assert!(folder.read("pages/cubinspect-check.1").contains(r"update\-baseline"));
 }
+
+#[test]
+fn json_and_color_are_flags() {
+    let line = "check @bin/zoo.cu13.sm_90.cubin";
+    assert_eq!(run(&format!("{line} --json")).json(), json(line));
+    run(&format!("{line} --json -f csv")).exits(2);
+    run(&format!("{line} --color always")).stdout_has("\x1b[");
+    run(&format!("{line} --color never")).neither_stream_has("\x1b[");
+}
+
+#[test]
+fn denied_warnings_fail_unless_allowed_or_accepted() {
+    let line = "check @bin/zoo.cu13.sm_90.cubin -k hungry -D warnings";
+    run(line).exits(1).stdout_has("error[register-spill]");
+    run(&format!("{line} -A register-spill")).exits(0);
+    run(&format!("{line} --baseline @bin/zoo.cu13.sm_90.cubin")).exits(0);
+}
+
+#[test]
+fn lower_case_matches_any_case_but_not_in_a_gate() {
+    let folder = Folder::new();
+    folder.write("k.log", crate::harness::log_block("SoftMax", "sm_90", 0, "Used 8 registers"));
+    for (line, code) in [
+        ("report k.log -k softmax", 0),
+        ("diff k.log k.log -k softmax", 0),
+        ("report k.log -k Softmax", 2),
+        ("check k.log -k softmax", 2),
+        ("diff k.log k.log -k softmax -D regression", 2),
+    ] {
+        folder.run(line).exits(code);
+    }
+}

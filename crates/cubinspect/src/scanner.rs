@@ -4,17 +4,21 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::PathBuf;
 
+use cubinspect_analysis::Filter;
 use cubinspect_analysis::order::Sort;
 use cubinspect_gpu::Gpu;
 use cubinspect_lint::{InstructionPattern, KernelSettings, Level, Section};
 use cubinspect_model::metric::METRICS;
-use cubinspect_model::{Dim3, LaunchSource, LoopChoice, Needs};
+use cubinspect_model::{Dim3, LaunchSource, LoopChoice, Needs, Pattern};
 use cubinspect_render::openmetrics;
 
 use crate::error::Error;
 use crate::output::{Format, Output};
 use crate::progress::Progress;
 use crate::session::{Request, Session};
+
+/// What [`Scanner::deny`] takes for all rules that warn.
+pub(crate) const WARNINGS: &str = "warnings";
 
 /// Says what to read, and how to judge it. It reads no configuration unless it is told to.
 ///
@@ -34,6 +38,7 @@ pub struct Scanner {
     pub(crate) listed_loop: Option<LoopChoice>,
     pub(crate) labels: BTreeMap<String, String>,
     allows_incomplete: bool,
+    uses_smart_case: bool,
     /// The first option that was wrong.
     error: Option<String>,
 }
@@ -64,6 +69,14 @@ impl Scanner {
     #[must_use]
     pub fn exclude_kernel(mut self, pattern: &str) -> Scanner {
         self.request.filter.excluded.push(pattern.into());
+        self
+    }
+
+    /// Lets a kernel pattern in lower case match in any case. A gate, such as
+    /// [`check`](Scanner::check), always matches case.
+    #[must_use]
+    pub fn smart_case(mut self, yes: bool) -> Scanner {
+        self.uses_smart_case = yes;
         self
     }
 
@@ -173,9 +186,14 @@ impl Scanner {
         self
     }
 
-    /// Makes a rule an error. Of the levels given to a rule, the last holds.
+    /// Makes a rule an error, or with `warnings` every warning. Of the levels given to a rule, the
+    /// last holds.
     #[must_use]
-    pub fn deny(self, rule: &str) -> Scanner {
+    pub fn deny(mut self, rule: &str) -> Scanner {
+        if rule == WARNINGS {
+            self.request.settings.denies_warnings = true;
+            return self;
+        }
         self.level(rule, Level::Deny)
     }
 
@@ -346,6 +364,10 @@ impl Scanner {
         }
         let mut request =
             Request { needs, has_page: self.format == Some(Format::Html), ..self.request.clone() };
+        if self.uses_smart_case {
+            let Filter { patterns, excluded, .. } = &mut request.filter;
+            patterns.iter_mut().chain(excluded).for_each(Pattern::use_smart_case);
+        }
         // Options make the last section, and so win over the configuration.
         request.settings.sections.push(Section {
             settings: self.settings.clone(),

@@ -98,6 +98,7 @@ impl Session {
             None => Config::default(),
         };
         settings.levels.extend(request.settings.levels);
+        settings.denies_warnings = request.settings.denies_warnings;
         settings.sections.extend(request.settings.sections);
         if !request.settings.targets.is_empty() {
             settings.targets = request.settings.targets;

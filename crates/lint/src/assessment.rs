@@ -117,6 +117,9 @@ pub fn assess(
             .notes
             .extend(gate::without_work(comparison, is_gate && !reference.old.is_outdated()));
     }
+    if policy.settings.denies_warnings {
+        findings.iter_mut().for_each(|finding| finding.severity = Severity::Error);
+    }
     let has_baseline_file = comparison.as_ref().is_some_and(|each| each.is_with_baseline);
     Report {
         accepted,

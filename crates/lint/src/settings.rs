@@ -15,6 +15,8 @@ use crate::rule::{Check, Level};
 pub struct Settings {
     /// The rules whose level the user has set.
     pub levels: BTreeMap<RuleId, Level>,
+    /// True if each warning that is found counts as an error.
+    pub denies_warnings: bool,
     /// A later section wins over an earlier one, and flags come last.
     pub sections: Vec<Section>,
     pub targets: Vec<Gpu>,

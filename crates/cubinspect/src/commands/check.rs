@@ -71,7 +71,10 @@ impl Scanner {
         if self.code {
             needs = needs.and(Needs::WORK);
         }
-        let session = self.session(needs)?;
+        let session = match mode {
+            Mode::Report => self.session(needs)?,
+            _ => self.clone().smart_case(false).session(needs)?,
+        };
         let mut inner = match mode {
             Mode::Update => session.update_baseline(inputs),
             Mode::Report | Mode::Check => session.check(inputs),

@@ -39,6 +39,9 @@ impl Scanner {
             regression: is_denied(RuleId::Regression),
             code_change: is_denied(RuleId::CodeChange),
         };
+        if gates.regression || gates.code_change {
+            scanner = scanner.smart_case(false);
+        }
 
         let Compared { answer, code_changes, report } = scanner
             .session(Needs::NOTHING)?

@@ -3,6 +3,9 @@
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use cubinspect_model::metric::{METRICS, Measure};
 
+/// The budgets that `-h` lists.
+const COMMON: [&str; 3] = ["max-registers", "max-spills", "min-occupancy"];
+
 /// The budgets that were given: each flag, and its limit.
 #[derive(Debug, Default)]
 pub(super) struct BudgetFlags(pub(super) Vec<(&'static str, String)>);
@@ -18,8 +21,9 @@ impl Args for BudgetFlags {
             };
             let flag = Arg::new(name).long(name).value_name(value_name);
             let flag = flag
+                .hide_short_help(!COMMON.contains(&name))
                 .help(format!("{}{example}", metric.help))
-                .help_heading("Budgets (inclusive, for every kernel)");
+                .help_heading("Budgets for every kernel");
             Some(flag.value_parser(move |text: &str| measure.parse(text).map(|_| text.to_owned())))
         });
         command.args(flags)

@@ -13,20 +13,24 @@ use crate::Scanner;
 
 #[derive(Debug, Args)]
 pub struct ReportFlags {
-    /// The order of the kernels: the largest first, and for occupancy the lowest
-    #[arg(long, value_name = "KEY", ignore_case = true, value_parser = sort_keys(), help_heading = "Output")]
+    /// Sort kernels by this value
+    ///
+    /// The largest come first, and for occupancy the lowest.
+    #[arg(long, value_name = "KEY", ignore_case = true, value_parser = sort_keys(), help_heading = "Output", hide_short_help = true)]
     sort: Option<String>,
 
     #[command(flatten)]
     pub length: Length,
 
-    /// Follow every kernel's machine code, for its work, live registers and loops. A report
-    /// that is saved to gate against needs it
+    /// Analyse every kernel's machine code
+    ///
+    /// This adds work, live registers and loops. Save a report with it if you will gate against
+    /// that report.
     #[arg(long, help_heading = "Output")]
     code: bool,
 
-    /// Stamp the JSON, the page and the metrics, as with commit=3f2a9c1
-    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label, help_heading = "Output")]
+    /// Add a label to the JSON, the page and the metrics, such as commit=3f2a9c1
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label, help_heading = "Output", hide_short_help = true)]
     label: Vec<(String, String)>,
 
     #[command(flatten)]
@@ -44,7 +48,10 @@ pub struct ReportFlags {
     #[command(flatten)]
     rules: Rules,
 
-    /// Accept its findings and fail on regressions from it: a baseline, a saved report or a build
+    /// Fail on regressions from this baseline
+    ///
+    /// It may be a baseline file, a report saved with --code, or a build. The findings that it
+    /// already had are accepted.
     #[arg(long, value_name = "FILE", help_heading = "Rules")]
     baseline: Option<PathBuf>,
 }
@@ -77,11 +84,15 @@ fn parse_label(text: &str) -> Result<(String, String)> {
 // What `check` adds to the flags of `report`.
 #[derive(Debug, Args)]
 pub struct CheckFlags {
-    /// Record this build in the baseline, accepting its findings
+    /// Record this build in the baseline
+    ///
+    /// This accepts its findings, and lists what got worse.
     #[arg(long, conflicts_with = "launched", help_heading = "Rules")]
     pub update_baseline: bool,
 
-    /// Fail if --update-baseline would add or remove a kernel or a file
+    /// Fail if the baseline is out of date
+    ///
+    /// That is, if --update-baseline would add or remove a kernel or a file.
     #[arg(long, conflicts_with = "update_baseline", help_heading = "Rules")]
     pub locked: bool,
 }
@@ -103,7 +114,7 @@ pub struct DiffFlags {
     #[command(flatten)]
     problem_size: ProblemSize,
 
-    /// Exit with 1 if a kernel got worse, or if its code is different
+    /// Fail on a regression, or on any change of code
     #[arg(short = 'D', long, value_name = "RULE", value_parser = ["regression", "code-change"], help_heading = "Rules")]
     deny: Vec<String>,
 

@@ -12,6 +12,7 @@ use cubinspect_model::{Arch, Argument, Dim3};
 
 use super::budgets::BudgetFlags;
 use crate::Scanner;
+use crate::scanner::WARNINGS;
 
 /// Flags that become options of the library.
 pub trait Apply {
@@ -34,8 +35,10 @@ pub fn each<'a>(
 
 #[derive(Debug, Args)]
 pub struct Paths {
-    /// Files, folders, or - for standard input: cubins, fatbins, PTX, build logs, objects,
-    /// libraries, wheels, archives, profiles or saved reports
+    /// Files, folders, or - for standard input
+    ///
+    /// They may be cubins, fatbins, PTX, build logs, objects, libraries, wheels, archives, JIT
+    /// caches, profiles or saved reports.
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 }
@@ -43,45 +46,52 @@ pub struct Paths {
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Input")]
 pub struct Input {
-    /// Only this architecture: sm_90, 90 or 9.0. Plain sm_90 also selects sm_90a
+    /// Only this architecture, such as sm_90
+    ///
+    /// 90 and 9.0 mean the same. Plain sm_90 also selects sm_90a.
     #[arg(long, value_delimiter = ',', value_parser = valid::<Arch>)]
     pub arch: Vec<String>,
 
-    /// Only these kernels: a substring or a * wildcard, on the mangled or the readable name
+    /// Only kernels whose name contains this
+    ///
+    /// With a *, the pattern must match the whole name. Mangled and demangled names both count. A
+    /// pattern in lower case matches in any case, except in a gate: check, and diff with --deny.
     #[arg(short, long, value_name = "PATTERN")]
     kernel: Vec<String>,
 
-    /// Leave out these kernels
-    #[arg(long, value_name = "PATTERN")]
+    /// Skip kernels whose name contains this
+    #[arg(long, value_name = "PATTERN", hide_short_help = true)]
     exclude_kernel: Vec<String>,
 
-    /// Leave out files and archive members that match, such as '*.o' or CMakeFiles
-    #[arg(long, value_name = "GLOB")]
+    /// Skip files and archive members that match, such as '*.o' or CMakeFiles
+    #[arg(long, value_name = "GLOB", hide_short_help = true)]
     exclude: Vec<String>,
 
-    /// Judge kernels as this profile, or folder of profiles, records their launches: PyTorch's or
-    /// JAX's trace, or an export of Nsight Systems or Nsight Compute
+    /// Take each kernel's launch from this profile
+    ///
+    /// It may be a PyTorch or JAX trace, an export from Nsight Systems or Nsight Compute, or a
+    /// folder of them.
     #[arg(long, value_name = "FILE")]
     pub(super) profile: Vec<PathBuf>,
 
-    /// Only the kernels that ran in the profile
-    #[arg(long)]
+    /// Only kernels that ran in the profile
+    #[arg(long, hide_short_help = true)]
     launched: bool,
 
-    /// Also list the kernels of PTX that stands beside a cubin
-    #[arg(long)]
+    /// Also list PTX kernels that are embedded with a cubin
+    #[arg(long, hide_short_help = true)]
     ptx: bool,
 
-    /// The architecture of kernels whose log names none
-    #[arg(long, value_name = "ARCH", value_parser = valid::<Arch>)]
+    /// The architecture to assume for a log that names none
+    #[arg(long, value_name = "ARCH", value_parser = valid::<Arch>, hide_short_help = true)]
     assume_arch: Option<String>,
 
-    /// The configuration [default: the nearest cubinspect.toml, upward from the working folder]
-    #[arg(long, value_name = "FILE")]
+    /// Read this configuration [default: the nearest cubinspect.toml, from the working folder up]
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
     config: Option<PathBuf>,
 
-    /// Read no configuration
-    #[arg(long, conflicts_with = "config")]
+    /// Ignore cubinspect.toml
+    #[arg(long, conflicts_with = "config", hide_short_help = true)]
     no_config: bool,
 }
 
@@ -100,18 +110,20 @@ impl Input {
         scanner = self.profile.iter().fold(scanner, Scanner::profile);
         scanner = output.apply(scanner);
         scanner = flags.iter().fold(scanner, |scanner, flags| flags.apply(scanner));
-        scanner.launched(self.launched).ptx(self.ptx).allow_incomplete(true)
+        scanner.launched(self.launched).ptx(self.ptx).smart_case(true).allow_incomplete(true)
     }
 }
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Launch")]
 pub struct Launch {
-    /// Threads per block: 256 or 16x16 [default: the kernel's declared bound, else the best]
+    /// Threads per block: 256, 16x16 or 128,1,1
+    ///
+    /// The default is the kernel's launch bounds, or else the size with the highest occupancy.
     #[arg(long, value_name = "SHAPE", value_parser = valid::<Dim3>)]
     block_size: Option<String>,
 
-    /// Dynamic shared memory per block: 49152 or 48KiB
+    /// Dynamic shared memory per block, such as 48KiB
     #[arg(long, value_name = "BYTES", value_parser = parse_bytes)]
     pub dynamic_shared: Option<u64>,
 }
@@ -133,12 +145,12 @@ impl Apply for Launch {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Launch")]
 pub struct ProblemSize {
-    /// Blocks in the grid, for the estimate of work: 4096 or 64x64 [default: a nominal grid]
-    #[arg(long, value_name = "SHAPE", value_parser = valid::<Dim3>)]
+    /// Blocks in the grid, for the work estimate: 4096 or 64x64 [default: a nominal grid]
+    #[arg(long, value_name = "SHAPE", value_parser = valid::<Dim3>, hide_short_help = true)]
     grid: Option<String>,
 
-    /// The value of an integer parameter, counted from 0: 3=4096 [default: a nominal value]
-    #[arg(long, value_name = "INDEX=VALUE", value_delimiter = ',', value_parser = valid::<Argument>)]
+    /// The value of an integer parameter, counted from 0, such as 3=4096 [default: a nominal value]
+    #[arg(long, value_name = "INDEX=VALUE", value_delimiter = ',', value_parser = valid::<Argument>, hide_short_help = true)]
     argument: Vec<String>,
 }
 
@@ -150,7 +162,10 @@ impl Apply for ProblemSize {
 
 #[derive(Debug, Args)]
 pub struct OneGpu {
-    /// Only the code that this GPU loads, judged for this GPU: h100, rtx4090 or sm_89
+    /// Only code that this GPU loads, such as h100
+    ///
+    /// Limits and occupancy are then those of that GPU. An architecture, such as sm_89, works too.
+    /// `cubinspect gpus` lists the names.
     #[arg(long, help_heading = "Input", value_parser = valid::<Gpu>)]
     gpu: Option<String>,
 }
@@ -163,8 +178,8 @@ impl Apply for OneGpu {
 
 #[derive(Debug, Args)]
 pub(super) struct AllowUnknown {
-    /// Accept, for these kernels, that the input lacks a value which a budget or a denied rule needs
-    #[arg(long, value_name = "PATTERN", help_heading = "Rules")]
+    /// Let these kernels pass when the input lacks a value that a budget or a denied rule needs
+    #[arg(long, value_name = "PATTERN", help_heading = "Rules", hide_short_help = true)]
     allow_unknown: Vec<String>,
 }
 
@@ -177,11 +192,16 @@ impl Apply for AllowUnknown {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Rules")]
 pub struct Rules {
-    /// Make a rule an error. It must then have an answer for every kernel. Wins over --warn
-    #[arg(short = 'D', long, value_name = "RULE", value_delimiter = ',', value_parser = valid::<RuleId>)]
+    /// Make a rule, or all `warnings`, an error
+    ///
+    /// A denied rule that cannot be checked for some kernel is exit 2. Overrides --warn and
+    /// --allow. `cubinspect rules` lists the rules.
+    #[arg(short = 'D', long, value_name = "RULE", value_delimiter = ',', value_parser = deniable)]
     deny: Vec<String>,
 
-    /// Make a rule a warning. Wins over --allow
+    /// Make a rule a warning
+    ///
+    /// Overrides --allow.
     #[arg(short = 'W', long, value_name = "RULE", value_delimiter = ',', value_parser = valid::<RuleId>)]
     warn: Vec<String>,
 
@@ -189,16 +209,20 @@ pub struct Rules {
     #[arg(short = 'A', long, value_name = "RULE", value_delimiter = ',', value_parser = valid::<RuleId>)]
     allow: Vec<String>,
 
-    /// A GPU or architecture that must run every kernel: h100 or sm_89
+    /// Require every kernel to run on this GPU
+    ///
+    /// A name, such as h100, or an architecture, such as sm_89.
     #[arg(long, value_name = "GPU", value_delimiter = ',', value_parser = valid::<Gpu>)]
     target: Vec<String>,
 
-    /// An instruction that every kernel must have, callees included: a mnemonic with any modifiers
-    /// (LDG.128), or tensor, tma, async-copy, fp64, local, call or cas-loop
+    /// Require an instruction, such as tensor or LDG.128
+    ///
+    /// Name a mnemonic with any modifiers, or a feature: tensor, tma, async-copy, fp64, local, call
+    /// or cas-loop. Callees count.
     #[arg(long, value_name = "INSTRUCTION", value_delimiter = ',', value_parser = valid::<InstructionPattern>)]
     require: Vec<String>,
 
-    /// An instruction that no kernel may have, named as for --require
+    /// Forbid an instruction, named as for --require
     #[arg(long, value_name = "INSTRUCTION", value_delimiter = ',', value_parser = valid::<InstructionPattern>)]
     forbid: Vec<String>,
 
@@ -207,6 +231,10 @@ pub struct Rules {
 
     #[command(flatten)]
     budgets: BudgetFlags,
+}
+
+fn deniable(text: &str) -> Result<String, <RuleId as FromStr>::Err> {
+    if text == WARNINGS { Ok(text.to_owned()) } else { valid::<RuleId>(text) }
 }
 
 impl Apply for Rules {
@@ -227,11 +255,11 @@ impl Apply for Rules {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Output")]
 pub struct Length {
-    /// Show the first N entries of each list
-    #[arg(long, value_name = "N")]
+    /// Show only the first N entries of each list
+    #[arg(long, value_name = "N", hide_short_help = true)]
     top: Option<usize>,
 
-    /// Show every entry of each list
+    /// Show everything
     #[arg(long, conflicts_with = "top")]
     all: bool,
 }

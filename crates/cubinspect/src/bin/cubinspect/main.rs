@@ -1,6 +1,7 @@
 //! The command. It parses flags, asks the library, and prints.
 
 mod commands;
+mod help;
 mod messages;
 mod output;
 mod overwrite;
@@ -8,7 +9,7 @@ mod progress;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
 use cubinspect::flags as args;
 
 use commands::{
@@ -22,7 +23,7 @@ use messages::Exit;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Exact resources, occupancy and hardware limits of CUDA kernels, with no GPU or toolkit
+/// The resources, occupancy and work of CUDA kernels, and what got worse, with no GPU or toolkit
 #[derive(Debug, Parser)]
 #[command(name = "cubinspect", bin_name = "cubinspect", version, max_term_width = 100, after_help = AFTER_HELP)]
 struct Cli {
@@ -32,6 +33,17 @@ struct Cli {
     /// Threads to use [default: all cores]
     #[arg(short, long, global = true, value_name = "N", display_order = 900, value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
+
+    /// When to use colour. `auto` uses it on a terminal, unless NO_COLOR is set
+    #[arg(
+        long,
+        global = true,
+        value_name = "WHEN",
+        default_value = "auto",
+        display_order = 901,
+        hide_short_help = true
+    )]
+    color: ColorChoice,
 }
 
 const AFTER_HELP: &str = "\
@@ -41,9 +53,9 @@ Examples:
   make 2>&1 | cubinspect check -
 
 Exit codes:
-  0  done, with nothing at error level
-  1  findings at error level (check, and diff with --deny regression)
-  2  bad usage, or an incomplete analysis; 2 wins over 1";
+  0  no errors
+  1  errors were found (check, and diff with --deny)
+  2  bad usage, or the analysis is incomplete; this overrides 1";
 
 #[derive(Debug, Subcommand)]
 enum Command {
@@ -57,7 +69,7 @@ enum Command {
     Trend(trend::Args),
     /// Which GPUs run this natively, which by JIT, and which not at all?
     Coverage(coverage::Args),
-    /// Everything about one kernel: what limits it, where it spills, what to change
+    /// What limits this kernel, and what should change?
     Show(show::Args),
     /// Which register cap is best? Compiles the kernel's PTX under each, with your ptxas
     Tune(tune::Args),
@@ -81,10 +93,19 @@ enum Command {
     Man(reference::ManArgs),
 }
 
+fn command() -> clap::Command {
+    help::with_examples(Cli::command())
+}
+
 fn main() -> ExitCode {
     cubinspect_scan::catch_bus_errors();
-    let matches = Cli::command().get_matches();
+    let matches = command().get_matches();
     let arguments = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match arguments.color {
+        ColorChoice::Auto => {}
+        ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+        ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+    }
     let threads = arguments.jobs.map_or(0, usize::from);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
     let outcome = pool.map_err(anyhow::Error::from).and_then(|pool| {
@@ -113,8 +134,8 @@ fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Rules(args) => reference::rules(&args),
         Command::Gpus(args) => reference::gpus(&args.output, args.all),
         Command::Schema(destination) => reference::schema(&destination),
-        Command::Completions(args) => reference::completions(&args, Cli::command()),
-        Command::Man(args) => reference::man(&args, Cli::command()),
+        Command::Completions(args) => reference::completions(&args, command()),
+        Command::Man(args) => reference::man(&args, command()),
     }
 }
 
@@ -122,6 +143,19 @@ fn run(cli: Cli) -> anyhow::Result<Exit> {
 mod tests {
     #[test]
     fn the_definitions_are_consistent() {
-        <super::Cli as clap::CommandFactory>::command().debug_assert();
+        super::command().debug_assert();
+    }
+
+    #[test]
+    fn each_example_parses() {
+        for line in
+            super::help::EXAMPLES.iter().flat_map(|(_, examples)| *examples).map(|each| each.1)
+        {
+            let (words, quoted) = line.split_once(" '").unwrap_or((line, ""));
+            let words = words.split(' ').chain((!quoted.is_empty()).then_some(quoted));
+            let outcome =
+                super::command().try_get_matches_from(["cubinspect"].into_iter().chain(words));
+            assert!(outcome.is_ok(), "{line}: {outcome:?}");
+        }
     }
 }

@@ -20,7 +20,9 @@ use crate::messages::{self, Exit};
 
 #[derive(Debug, Args)]
 pub(crate) struct Destination {
-    /// Write to this file, replacing it in one step [default: stdout]
+    /// Write to this file [default: stdout]
+    ///
+    /// The file is replaced atomically.
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     output: Option<PathBuf>,
 }
@@ -50,7 +52,7 @@ impl Destination {
         Window {
             width: from_terminal().or_else(from_shell).filter(|&width| is_stdout && width > 0),
             // Asking for the stream also turns colour on in a Windows console.
-            has_colour: is_stdout
+            has_colour: (is_stdout || ColorChoice::global() == ColorChoice::Always)
                 && AutoStream::auto(io::stdout()).current_choice() != ColorChoice::Never,
         }
     }
@@ -58,9 +60,13 @@ impl Destination {
 
 #[derive(Debug, Args)]
 pub(crate) struct Output {
-    /// The form of the result
-    #[arg(short, long, default_value = "text", ignore_case = true, value_parser = format_parser(BASIC_FORMATS, &[]), help_heading = "Output")]
+    /// The output format
+    #[arg(short, long, default_value = "text", ignore_case = true, value_parser = format_parser(BASIC_FORMATS, &[]), help_heading = "Output", default_value_if("json", "true", "json"))]
     pub(crate) format: Format,
+
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format", help_heading = "Output")]
+    json: bool,
 
     #[command(flatten)]
     pub(crate) destination: Destination,

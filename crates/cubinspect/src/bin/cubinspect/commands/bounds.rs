@@ -13,11 +13,6 @@ use crate::output::Output;
 use crate::progress::ask;
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "\
-Examples:
-  cubinspect bounds --arch sm_80,sm_86 --block-size 256 --registers 48
-  cubinspect bounds --gpu h100 --block-size 256 --min-blocks 2
-  cubinspect bounds libblur.so --kernel rows --block-size 256")]
 #[command(group = clap::ArgGroup::new("question").args(["paths", "registers", "min_blocks"]).required(true))]
 pub(crate) struct Args {
     /// List the caps at which the kernels in these files gain a block

@@ -24,12 +24,12 @@ pub(crate) struct ReportArgs {
     #[command(flatten)]
     flags: ReportFlags,
 
-    /// With --format openmetrics, add series for single kernels
-    #[arg(long, help_heading = "Output")]
+    /// With --format openmetrics, add a series for each kernel
+    #[arg(long, help_heading = "Output", hide_short_help = true)]
     per_kernel: bool,
 
-    /// For the page, where to look for source files that are not where the compiler saw them
-    #[arg(long, value_name = "FOLDER", help_heading = "Output")]
+    /// Look here for source files that have moved since the build
+    #[arg(long, value_name = "FOLDER", help_heading = "Output", hide_short_help = true)]
     source_root: Option<PathBuf>,
 }
 
@@ -103,7 +103,7 @@ fn update_command(mut given: impl Iterator<Item = String>) -> String {
     while let Some(word) = given.next().filter(|word| word != "--") {
         match word.as_str() {
             "-f" | "--format" | "-o" | "--output" => _ = given.next(),
-            "--locked" | "--launched" => {}
+            "--locked" | "--launched" | "--json" => {}
             _ if ["-f", "--format=", "-o", "--output="]
                 .iter()
                 .any(|start| word.starts_with(start)) => {}

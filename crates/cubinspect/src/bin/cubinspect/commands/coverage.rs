@@ -12,7 +12,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     paths: Paths,
 
-    /// The GPUs or architectures to judge: h100 or sm_89 [default: all, the current ones first]
+    /// The GPUs or architectures to check: h100 or sm_89 [default: all]
     #[arg(long, visible_alias = "target", value_delimiter = ',', value_parser = valid::<Gpu>)]
     gpu: Vec<String>,
 

@@ -11,10 +11,12 @@ use crate::progress::ask;
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("format", more_formats(&[Format::Html])))]
 pub(crate) struct Args {
-    /// The earlier build: a file, a folder, a saved report, a baseline, a profile, or - for standard input
+    /// The old build
+    ///
+    /// A file, a folder, a saved report, a baseline, a profile, or - for standard input.
     old: PathBuf,
 
-    /// The later build
+    /// The new build
     new: PathBuf,
 
     #[command(flatten)]
@@ -23,8 +25,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     flags: DiffFlags,
 
-    /// For the page, where to look for source files that are not where the compiler saw them
-    #[arg(long, value_name = "FOLDER", help_heading = "Output")]
+    /// Look here for source files that have moved since the build
+    #[arg(long, value_name = "FOLDER", help_heading = "Output", hide_short_help = true)]
     source_root: Option<PathBuf>,
 }
 

@@ -11,10 +11,6 @@ use crate::output::Output;
 use crate::progress::ask;
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "\
-Examples:
-  cubinspect launch libblur.so --kernel rows --gpu h200 --gpu rtx3090 --problem 1920x1080
-  cubinspect launch blur.cubin --arch sm_89 --sm-count 46")]
 pub(crate) struct Args {
     /// Files or folders that hold the kernels, or - for standard input
     #[arg(value_name = "PATH", required_unless_present = "list_gpus")]

@@ -15,10 +15,6 @@ use crate::output::Output;
 const MAX_PASTED_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "\
-Examples:
-  cubinspect occupancy --gpu h100 --registers 72 --shared 16KiB --block-size 256
-  cubinspect occupancy --arch sm_86 'ptxas info : Used 40 registers, 8192 bytes smem'")]
 pub(crate) struct Args {
     /// The `Used …` line of ptxas, old or new, or - to read it from standard input. Options win
     /// over its values

@@ -14,15 +14,17 @@ pub(crate) struct Args {
     #[command(flatten)]
     paths: Paths,
 
-    /// Where to look for source files that are not where the compiler saw them
-    #[arg(long, value_name = "FOLDER")]
+    /// Look here for source files that have moved since the build
+    #[arg(long, value_name = "FOLDER", hide_short_help = true)]
     source_root: Option<PathBuf>,
 
-    /// List each instruction, with its registers and how many are live
+    /// List every instruction, with its live registers
     #[arg(long)]
     listing: bool,
 
-    /// List only one loop: main, its line (kernel.cu:49) or its offset (0x01a0)
+    /// List the instructions of one loop
+    ///
+    /// Name it as main, by its line (kernel.cu:49) or by its offset (0x01a0).
     #[arg(long = "loop", value_name = "LOOP", value_parser = valid::<LoopChoice>)]
     listed_loop: Option<String>,
 

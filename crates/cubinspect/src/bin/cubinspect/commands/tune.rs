@@ -11,11 +11,6 @@ use crate::output::Output;
 use crate::progress::ask_interruptibly;
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "\
-Examples:
-  cubinspect tune attention.ptx --kernel attn
-  cubinspect tune libfoo.so --kernel gemm --gpu h100 --block-size 256
-  cubinspect tune ~/.triton/cache --kernel matmul")]
 pub(crate) struct Args {
     #[command(flatten)]
     paths: Paths,
