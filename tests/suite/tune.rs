@@ -23,7 +23,7 @@ mod scripted {
     use std::time::Duration;
 
     use super::*;
-    use crate::harness::fixture_path;
+    use crate::harness::{fixture, fixture_path};
 
     /// Its child outlives it, unless the whole process group is killed.
     const STUCK: &str = "sleep 60 & echo $! > \"$CUDA_HOME/pid.new\"; mv \"$CUDA_HOME/pid.new\" \"$CUDA_HOME/pid\"; wait";
@@ -85,5 +85,23 @@ mod scripted {
             assert_eq!(child.wait().unwrap().code(), Some(2));
             assert_nothing_is_left(&folder);
         }
+    }
+
+    #[test]
+    fn triton_gets_its_own_options_and_no_cap_that_it_lacks() {
+        let tuned = |metadata: &str| {
+            let folder = Folder::new();
+            folder.write("k.ptx", fixture("bin/zoo.cu13.ptx")).write("k.cubin", fixture("bin/zoo.cu13.sm_90.cubin"));
+            folder.write("k.json", format!(r#"{{"num_warps": 4, "shared": 0, {metadata}}}"#));
+            let script = "echo \"$@\" > \"$CUDA_HOME/options\"; cp \"$CUDA_HOME/../k.cubin\" kernel.cubin";
+            let outcome = Outcome::of(&mut tune(&folder, script, "k.ptx -k plain")).exits(0);
+            (outcome, folder.read("cuda/options"))
+        };
+        let (new, options) = tuned(r#""maxnreg": null, "triton_version": "3.7.0""#);
+        new.stdout_has("maxnreg=255");
+        assert!(options.contains("--regAllocOptLevel=2"), "{options}");
+        let (old, options) = tuned(r#""enable_fp_fusion": false"#);
+        old.stdout_has("no maxnreg").neither_stream_has("maxnreg=");
+        assert!(options.contains("--fmad=false") && !options.contains("regAlloc"), "{options}");
     }
 }

@@ -59,9 +59,8 @@ pub struct Tuning {
     pub variants: Vec<Variant>,
     /// What to write for the recommended variant; null if that is the current one, or none.
     pub paste: Option<String>,
-    /// The same for hand-written PTX.
     #[serde(skip)]
-    pub directives: Option<String>,
+    pub change: Option<(CapSyntax, CapStep)>,
     pub notes: Vec<String>,
 }
 
@@ -151,9 +150,7 @@ impl Tuning {
             mismatch,
             variants: all.iter().map(variant).collect(),
             paste: change.map(|(syntax, step)| syntax.spell(step)),
-            directives: change
-                .filter(|(syntax, _)| *syntax != CapSyntax::Triton)
-                .map(|(syntax, step)| syntax.directives(step)),
+            change,
             notes,
         })
     }

@@ -127,6 +127,10 @@ impl Name {
         self.forms.canonical.get_or_init(|| CanonicalName::parse(self.readable()).into())
     }
 
+    pub fn is_from_numba(&self) -> bool {
+        stable::is_from_numba(self.symbol())
+    }
+
     /// `(float*, int)`, for a mangled name.
     pub fn parameters(&self) -> Option<String> {
         stable::parameters(self.symbol())

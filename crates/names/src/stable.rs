@@ -46,6 +46,11 @@ pub(crate) fn readable(symbol: &str) -> String {
     }
 }
 
+pub(crate) fn is_from_numba(symbol: &str) -> bool {
+    let text = demangle(symbol, DemangleOptions::new().no_params().no_return_type());
+    text.is_some_and(|text| without_numba_tags(&text) != text)
+}
+
 /// Numba ends a name with two ABI tags: a count of the functions that its process has compiled, and
 /// its compiler's flags.
 pub(crate) fn without_numba_tags(name: &str) -> &str {

@@ -33,7 +33,11 @@ pub fn tune(job: Job, facts: &Facts, images: &Images, ptxas: &Ptxas) -> Result<T
         return Err(refuse(format!("it requires blocks of {required}"), "leave out --block-size"));
     }
     let toolkit = job.built.and_then(|row| row.module.toolkit.as_deref()).or(entry.toolkit());
-    let syntax = CapSyntax::with_toolkit(job.ptx, toolkit);
+    let syntax = match CapSyntax::with_toolkit(job.ptx, toolkit) {
+        // nvcc and NVRTC sign their PTX, except in a fatbin.
+        Some(CapSyntax::Maxnreg) if entry.toolkit().is_none() && job.ptx.module.fatbin.is_none() => Some(CapSyntax::Ptx),
+        syntax => syntax,
+    };
 
     let mut compiler = Compiler::new(job, entry, ptxas);
     let mut current = compiler.compile_unchanged().map_err(failed)?;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use cubinspect_gpu::{Demand, Limits, WARP};
-use cubinspect_model::Kernel;
+use cubinspect_model::{Kernel, Name};
 
 use crate::Row;
 
@@ -24,6 +24,9 @@ pub enum CapSyntax {
     /// `__maxnreg__`, which unlike launch bounds forbids no block that launches now, if it lowers.
     Maxnreg,
     Triton,
+    Numba,
+    /// For PTX that no CUDA C++ compiler wrote.
+    Ptx,
 }
 
 impl CapSyntax {
@@ -36,6 +39,9 @@ impl CapSyntax {
         let kernel = row.kernel;
         if let Some(triton) = kernel.triton {
             return (!triton.lacks_maxnreg).then_some(CapSyntax::Triton);
+        }
+        if kernel.symbol().is_some_and(Name::is_from_numba) {
+            return Some(CapSyntax::Numba);
         }
         let version =
             |text: &str| text.split('.').map_while(|part| part.parse().ok()).collect::<Vec<u32>>();
@@ -57,6 +63,8 @@ impl CapSyntax {
             }
             CapSyntax::Maxnreg => format!("__maxnreg__({})", cap_step.cap),
             CapSyntax::Triton => format!("maxnreg={}", cap_step.cap),
+            CapSyntax::Numba => format!("max_registers={}", cap_step.cap),
+            CapSyntax::Ptx => self.directives(cap_step),
         }
     }
 
@@ -66,7 +74,7 @@ impl CapSyntax {
             CapSyntax::LaunchBounds(_) => {
                 format!(".maxntid {}, 1, 1 .minnctapersm {}", cap_step.threads, cap_step.min_blocks)
             }
-            CapSyntax::Maxnreg | CapSyntax::Triton => format!(".maxnreg {}", cap_step.cap),
+            _ => format!(".maxnreg {}", cap_step.cap),
         }
     }
 
@@ -140,10 +148,10 @@ impl NewCap {
         let new_block_limit = row.limits().ok().and_then(|limits| {
             let largest = match syntax {
                 CapSyntax::LaunchBounds(_) => step.threads,
-                CapSyntax::Maxnreg if kernel.required_block.is_none() => {
+                _ if kernel.required_block.is_none() && syntax != CapSyntax::Triton => {
                     limits.max_block_size(step.cap, None)
                 }
-                CapSyntax::Maxnreg | CapSyntax::Triton => return None,
+                _ => return None,
             };
             let now = row.max_block_size().or(kernel.max_threads).unwrap_or(u32::MAX);
             (largest < now.min(limits.threads_per_block)).then_some(largest)

@@ -90,6 +90,13 @@ fn triton_hears_of_its_own_options() {
 }
 
 #[test]
+fn numba_hears_of_its_own_option() {
+    let name = cubinspect_model::Name::new("_ZN8__main__4stepB2v1B4cw51Ei").into();
+    let advice = best(&Kernel { name, ..spilling(64, None, 96) }, None);
+    assert_eq!(advice.new_cap().unwrap().to_string(), "max_registers=80");
+}
+
+#[test]
 fn new_launch_bounds_keep_the_third() {
     let kernel = Kernel { max_cluster_blocks: Some(2), ..spilling(128, Some(128), 96) };
     assert_eq!(best(&kernel, None).new_cap().unwrap().to_string(), "__launch_bounds__(128, 3, 2)");

@@ -1,5 +1,6 @@
 //! `tune`: one kernel under each register cap, and the line to paste.
 
+use cubinspect_analysis::advice::caps::CapSyntax;
 use cubinspect_analysis::tuning::{Tuning, Variant};
 use cubinspect_model::units::{counted, grouped};
 
@@ -70,21 +71,19 @@ fn row(variant: &Variant) -> [Cell; 7] {
 fn verdict(page: &mut Page, tuning: &Tuning) {
     let Some(best) = tuning.variants.iter().find(|variant| variant.recommended) else { return };
     let blocks = counted(best.blocks_per_sm as usize, "block");
-    match (&tuning.paste, &tuning.directives) {
-        (None, _) => page.paragraph(format!("Keep it unchanged, with {blocks} per SM.")),
-        (Some(paste), None) => {
-            page.paragraph(format!(
-                "For {blocks} per SM, pass this to its launch or its triton.Config:"
-            ));
-            page.code("python", paste.clone());
-        }
-        (Some(paste), Some(directives)) => {
-            page.paragraph(format!(
-                "For {blocks} per SM, replace any __launch_bounds__ or __maxnreg__ with:"
-            ));
-            page.code("cuda", format!("{paste}  // in PTX: {directives}"));
-        }
-    }
+    let Some((syntax, step)) = tuning.change else {
+        return page.paragraph(format!("Keep it unchanged, with {blocks} per SM."));
+    };
+    let (how, language) = match syntax {
+        CapSyntax::Triton => ("pass this to its launch or its triton.Config", "python"),
+        CapSyntax::Numba => ("pass this to its @cuda.jit", "python"),
+        CapSyntax::Ptx => ("write this after the parameters of its .entry", ""),
+        _ => ("replace any __launch_bounds__ or __maxnreg__ with", "cuda"),
+    };
+    let mut line = syntax.spell(step);
+    line.extend((language == "cuda").then(|| format!("  // in PTX: {}", syntax.directives(step))));
+    page.paragraph(format!("For {blocks} per SM, {how}:"));
+    page.code(language, line);
 }
 
 fn notes(page: &mut Page, tuning: &Tuning) {

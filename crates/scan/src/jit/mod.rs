@@ -6,6 +6,7 @@ pub(crate) mod jax;
 pub(crate) mod sidecar;
 mod triton;
 mod triton_ir;
+mod triton_options;
 mod twins;
 mod variants;
 mod warp;
@@ -90,6 +91,9 @@ fn images(groups: &mut [Group]) -> impl Iterator<Item = &mut Unit> {
 fn state(sidecar: &SidecarKind, unit: &mut Unit) {
     if let SidecarKind::Compiled { kernel: Some(symbol), .. } = sidecar {
         unit.kernels.retain(|kernel| kernel.symbol().is_some_and(|name| name.symbol() == symbol));
+    }
+    if let (SidecarKind::Triton { ptxas_flags, .. }, ModuleKind::Ptx) = (sidecar, unit.module.kind) {
+        unit.module.flags.clone_from(ptxas_flags);
     }
     for kernel in &mut unit.kernels {
         match sidecar {

@@ -1,6 +1,6 @@
 //! What a framework says of an image, apart from the image itself.
 
-use cubinspect_model::{FrameworkLaunch, TritonMetadata};
+use cubinspect_model::{FrameworkLaunch, Text, TritonMetadata};
 use foldhash::HashMap;
 
 #[derive(Clone)]
@@ -16,6 +16,7 @@ pub(crate) enum SidecarKind {
         launch: TritonMetadata,
         /// The `tl.constexpr` arguments, each as `NAME=VALUE`. Triton 3's caches lack them.
         constants: Vec<String>,
+        ptxas_flags: Option<Text>,
     },
     TritonIr {
         /// The types of the arguments, and what is assumed of them.

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::sidecar::SidecarKind;
+use super::triton_options::PtxasOptions;
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -15,20 +16,22 @@ struct Metadata {
     tmem_size: Option<u32>,
     #[serde(default)]
     constants: Value,
+    #[serde(flatten)]
+    options: PtxasOptions,
 }
 
 pub(super) fn parse(text: &[u8]) -> Option<SidecarKind> {
     // Python's `json.dumps` writes these bare, which JSON does not allow.
     let text = str::from_utf8(text).ok().filter(|text| text.contains("\"num_warps\""))?;
     let text = text.replace("Infinity", "1e308").replace("NaN", "null");
-    let Metadata { num_warps, num_stages, maxnreg, shared, tmem_size, constants } =
+    let Metadata { num_warps, num_stages, maxnreg, shared, tmem_size, constants, options } =
         serde_json::from_str(&text).ok()?;
     let launch = TritonMetadata {
         block_size: num_warps.checked_mul(32).filter(|&n| n > 0)?,
         dynamic_shared_bytes: shared,
         num_stages,
         maxnreg,
-        lacks_maxnreg: false,
+        lacks_maxnreg: !text.contains("\"maxnreg\""),
         tensor_memory_columns: tmem_size,
     };
     let constants = constants.as_object().into_iter().flatten().map(|(name, value)| {
@@ -37,7 +40,7 @@ pub(super) fn parse(text: &[u8]) -> Option<SidecarKind> {
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         format!("{prefix}{name}={}", value.replace("1e+308", "inf").replace("1e308", "inf"))
     });
-    Some(SidecarKind::Triton { launch, constants: constants.collect() })
+    Some(SidecarKind::Triton { launch, constants: constants.collect(), ptxas_flags: options.flags() })
 }
 
 #[cfg(test)]
@@ -47,7 +50,7 @@ mod tests {
     #[test]
     fn metadata_gives_the_launch_whatever_its_constants() {
         let text = br#"{"num_warps": 8, "shared": 512, "constants": {"4": -Infinity, "E": NaN}}"#;
-        let Some(SidecarKind::Triton { launch, constants }) = parse(text) else { panic!() };
+        let Some(SidecarKind::Triton { launch, constants, .. }) = parse(text) else { panic!() };
         assert_eq!((launch.block_size, launch.dynamic_shared_bytes), (256, 512));
         assert_eq!(constants, ["arg4=-inf", "E=null"]);
         assert!(parse(br#"{"shared": 1}"#).is_none());
