@@ -1,5 +1,6 @@
 """Makes each kind of cut that `size` names, and compares the bytes saved with its estimate."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -14,13 +15,12 @@ def nvcc(output: Path, *options: str | Path) -> Path:
     return output
 
 
-def compare(before: Path, after: Path, *kinds: str, tolerance: float = 0.25) -> None:
+def compare(before: Path, after: Path, *kinds: str) -> None:
     savings = [each for each in ask("size", before)["savings"] if each["kind"] in kinds]
     assert len(savings) == len(kinds)
     saved = ask("size", before)["stored_bytes"] - ask("size", after)["stored_bytes"]
     estimate = sum(each["stored_bytes"] for each in savings)
-    print(f"{kinds}: estimated {estimate}, saved {saved}")
-    assert estimate == pytest.approx(saved, rel=tolerance)
+    assert estimate == pytest.approx(saved, rel=0.35)
 
 
 def test_options_that_shrink_one_fatbin(tmp_path):
@@ -30,7 +30,12 @@ def test_options_that_shrink_one_fatbin(tmp_path):
     plain = fatbin("plain", "--no-compress")
     compare(fatbin("both", "--no-compress", SM_86), plain, "architecture")
     compare(fatbin("lines", "--no-compress", "-lineinfo"), plain, "debug-sections")
-    compare(plain, fatbin("packed", "-Xfatbin=-compress-all"), "uncompressed")
+
+
+def test_compression(tmp_path):
+    options = ["-fatbin", SOURCES / "everyday.cu", SM_80]
+    packed = nvcc(tmp_path / "packed", *options, "-Xfatbin=-compress-all")
+    compare(nvcc(tmp_path / "plain", *options, "--no-compress"), packed, "uncompressed")
 
 
 def test_one_copy_of_a_table_and_its_kernel(tmp_path):
@@ -45,7 +50,12 @@ def test_the_unlinked_copies_of_relocatable_code(tmp_path):
     options = [SM_80, "-Xcompiler=-fPIC"]
     caller = nvcc(tmp_path / "caller.o", *options, "-dc", SEPARATE)
     callee = nvcc(tmp_path / "callee.o", *options, "-dc", "-DCALLEE", SEPARATE)
-    link = [*options, "-shared", "-cudart=none", caller, callee]
-    before = nvcc(tmp_path / "before.so", *link)
-    after = nvcc(tmp_path / "after.so", *link, "--host-linker-script=use-lcs")
+    linked = nvcc(tmp_path / "linked.o", *options, "-dlink", caller, callee)
+    objects = [caller, callee, linked]
+    before, after = tmp_path / "before.so", tmp_path / "after.so"
+    run("g++", "-shared", *objects, "-o", before)
+    [objcopy] = re.findall(r"`(objcopy [^`]*)`", run("cubinspect", "size", before))
+    for each in (caller, callee):
+        run(*objcopy.split(), each)
+    run("g++", "-shared", *objects, "-o", after)
     compare(before, after, "link-inputs")

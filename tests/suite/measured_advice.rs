@@ -95,8 +95,10 @@ fn a_block_given_up_to_be_rid_of_spills_in_a_loop_is_no_regression() {
     let folder = Folder::new();
     folder.run(&format!("check {BEFORE} --baseline b --update-baseline")).exits(0);
     folder.run(&format!("check {AFTER} --baseline b -k attn")).exits(0);
-    // A baseline that does not say where its spills lie is judged by occupancy.
-    folder.write("b", folder.read("b").replace(" loop-spills=128", ""));
+    // A baseline that has neither the work nor where its spills lie is judged by occupancy.
+    let keep = |word: &&str| !word.starts_with("loop-spills=") && !word.starts_with("work=");
+    let bare = |line: &str| Vec::from_iter(line.split(' ').filter(keep)).join(" ") + "\n";
+    folder.write("b", folder.read("b").lines().map(bare).collect::<String>());
     folder.run(&format!("check {AFTER} --baseline b -k attn")).exits(1);
 }
 

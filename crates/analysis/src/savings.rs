@@ -13,9 +13,9 @@ use crate::bytes::Bytes;
 /// Stands for GPUs that are newer than any known, which only PTX can serve.
 const FUTURE_GPU: Capability = Capability(999);
 
-/// What remains of a cubin after nvcc's default compression, at worst. `docs/audit.md` has the
-/// measurements.
-const COMPRESSED_SHARE: f64 = 0.35;
+/// What compression leaves of a cubin. In samples of xformers 0.0.30, CUDA 12.9's left 18% and
+/// 28%, and 13.5's 14% and 16%.
+const COMPRESSED_SHARE: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]

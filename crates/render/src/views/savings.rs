@@ -43,8 +43,9 @@ fn how(saving: &Saving) -> String {
             }
         ),
         SavingKind::DebugSections => "debug sections. Build without -lineinfo and -G.".to_owned(),
-        SavingKind::LinkInputs => "the unlinked copies that -rdc keeps in __nv_relfatbin. Link \
-            with nvcc --host-linker-script=use-lcs."
+        SavingKind::LinkInputs => "the unlinked copies that -rdc keeps. Between the device link and \
+            the host link, run `objcopy --remove-relocations .nvFatBinSegment --remove-section \
+            __nv_relfatbin` on each -rdc object."
             .to_owned(),
         SavingKind::Architecture => {
             format!(
