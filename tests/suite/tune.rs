@@ -91,9 +91,12 @@ mod scripted {
     fn triton_gets_its_own_options_and_no_cap_that_it_lacks() {
         let tuned = |metadata: &str| {
             let folder = Folder::new();
-            folder.write("k.ptx", fixture("bin/zoo.cu13.ptx")).write("k.cubin", fixture("bin/zoo.cu13.sm_90.cubin"));
+            folder
+                .write("k.ptx", fixture("bin/zoo.cu13.ptx"))
+                .write("k.cubin", fixture("bin/zoo.cu13.sm_90.cubin"));
             folder.write("k.json", format!(r#"{{"num_warps": 4, "shared": 0, {metadata}}}"#));
-            let script = "echo \"$@\" > \"$CUDA_HOME/options\"; cp \"$CUDA_HOME/../k.cubin\" kernel.cubin";
+            let script =
+                "echo \"$@\" > \"$CUDA_HOME/options\"; cp \"$CUDA_HOME/../k.cubin\" kernel.cubin";
             let outcome = Outcome::of(&mut tune(&folder, script, "k.ptx -k plain")).exits(0);
             (outcome, folder.read("cuda/options"))
         };

@@ -88,6 +88,8 @@ struct Placed<'a> {
     blocks: u32,
     warps: u32,
     is_latency_bound: bool,
+    /// The estimated time, at its occupancy.
+    cycles: Option<f64>,
     weight: SpillWeight,
     spill_bytes: u64,
 }
@@ -166,6 +168,13 @@ fn why_no_better(all: &[Placed], best: &Placed, unchanged: Row) -> Option<String
             ),
         };
     }
+    if best.weight == SpillWeight::Loopless
+        && all.iter().any(|each| each.spill_bytes < best.spill_bytes)
+    {
+        return Some(
+            "A higher cap spills less, but is estimated to lose more in occupancy.".to_owned(),
+        );
+    }
     let has_more_blocks = |each: &Placed| {
         each.blocks > best.blocks && each.trial.kernel.loop_spill_bytes() == Some(0)
     };
@@ -189,6 +198,9 @@ impl<'a> Placed<'a> {
             is_latency_bound: fit.is_some_and(|fit| {
                 !fit.upper_bound && exposed_latency(&trial.units, fit.fraction).is_some()
             }),
+            cycles: fit
+                .zip(trial.kernel.code.work.as_ref())
+                .map(|(fit, work)| work.summary.cycles_at(fit.fraction)),
             weight: SpillWeight::of(&trial.kernel, &trial.kernel.code),
             spill_bytes: trial.kernel.stated_spills().map_or(0, |spills| spills.total()),
             launch_occupancy,
@@ -240,7 +252,12 @@ impl<'a> Placed<'a> {
 }
 
 fn choose<'a>(all: &'a [Placed<'a>], current: &Placed) -> Option<&'a Placed<'a>> {
-    let launching = || all.iter().filter(|each| each.blocks > 0);
+    // Spills that no loop is known to hold may cost less than the blocks that would remove them.
+    let may_be_cheap = matches!(current.weight, SpillWeight::Loopless | SpillWeight::Unknown);
+    let is_slower = |each: &Placed| {
+        may_be_cheap && each.blocks < current.blocks && each.cycles > current.cycles
+    };
+    let launching = || all.iter().filter(|each| each.blocks > 0 && !is_slower(each));
     let is_free = |each: &Placed| {
         each.trial.is_current
             || each.cap().is_some_and(|cap| {

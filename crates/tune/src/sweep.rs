@@ -35,7 +35,11 @@ pub fn tune(job: Job, facts: &Facts, images: &Images, ptxas: &Ptxas) -> Result<T
     let toolkit = job.built.and_then(|row| row.module.toolkit.as_deref()).or(entry.toolkit());
     let syntax = match CapSyntax::with_toolkit(job.ptx, toolkit) {
         // nvcc and NVRTC sign their PTX, except in a fatbin.
-        Some(CapSyntax::Maxnreg) if entry.toolkit().is_none() && job.ptx.module.fatbin.is_none() => Some(CapSyntax::Ptx),
+        Some(CapSyntax::Maxnreg)
+            if entry.toolkit().is_none() && job.ptx.module.fatbin.is_none() =>
+        {
+            Some(CapSyntax::Ptx)
+        }
         syntax => syntax,
     };
 

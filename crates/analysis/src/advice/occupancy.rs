@@ -43,7 +43,7 @@ pub struct NextBlock {
     is_triton: bool,
 }
 
-/// True if the code, as it is, needs no more than `cap`: ptxas then has nothing to spill or reorder.
+/// True if the code, as it is, needs no more than `cap`: ptxas then seldom spills or reorders.
 pub fn fits_under(kernel: &Kernel, code: &CodeFacts, cap: u32) -> bool {
     let is_whole = kernel.linked != Some(false) && kernel.registers_set_by.is_none();
     let live = code.peak_live_registers.filter(|_| is_whole && !kernel.spills());
@@ -96,7 +96,7 @@ pub fn more_blocks_at(row: Row, threads: u32) -> Option<OccupancyAdvice> {
     }))
 }
 
-/// True if the kernel is sure to compile and link under the cap, with no spills.
+/// True if the kernel is sure to compile and link under the cap, and is unlikely to spill.
 fn is_safe_cap(row: Row, cap: u32) -> bool {
     let (kernel, code) = (row.kernel, row.code());
     // wgmma and tcgen05 place their operands at fixed registers, and need more than are ever live.

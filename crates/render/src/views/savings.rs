@@ -43,10 +43,12 @@ fn how(saving: &Saving) -> String {
             }
         ),
         SavingKind::DebugSections => "debug sections. Build without -lineinfo and -G.".to_owned(),
-        SavingKind::LinkInputs => "the unlinked copies that -rdc keeps. Between the device link and \
+        SavingKind::LinkInputs => {
+            "the unlinked copies that -rdc keeps. Between the device link and \
             the host link, run `objcopy --remove-relocations .nvFatBinSegment --remove-section \
             __nv_relfatbin` on each -rdc object."
-            .to_owned(),
+                .to_owned()
+        }
         SavingKind::Architecture => {
             format!(
                 "{}, which another architecture covers. Remove its -gencode.",

@@ -92,7 +92,8 @@ fn state(sidecar: &SidecarKind, unit: &mut Unit) {
     if let SidecarKind::Compiled { kernel: Some(symbol), .. } = sidecar {
         unit.kernels.retain(|kernel| kernel.symbol().is_some_and(|name| name.symbol() == symbol));
     }
-    if let (SidecarKind::Triton { ptxas_flags, .. }, ModuleKind::Ptx) = (sidecar, unit.module.kind) {
+    if let (SidecarKind::Triton { ptxas_flags, .. }, ModuleKind::Ptx) = (sidecar, unit.module.kind)
+    {
         unit.module.flags.clone_from(ptxas_flags);
     }
     for kernel in &mut unit.kernels {

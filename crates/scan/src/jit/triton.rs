@@ -40,7 +40,11 @@ pub(super) fn parse(text: &[u8]) -> Option<SidecarKind> {
         let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         format!("{prefix}{name}={}", value.replace("1e+308", "inf").replace("1e308", "inf"))
     });
-    Some(SidecarKind::Triton { launch, constants: constants.collect(), ptxas_flags: options.flags() })
+    Some(SidecarKind::Triton {
+        launch,
+        constants: constants.collect(),
+        ptxas_flags: options.flags(),
+    })
 }
 
 #[cfg(test)]

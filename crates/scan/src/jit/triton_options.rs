@@ -33,7 +33,8 @@ mod tests {
     fn options_follow_the_version_and_the_metadata() {
         let flags = |json| serde_json::from_str::<PtxasOptions>(json).unwrap().flags();
         assert_eq!(flags(r#"{"triton_version": "3.6.0", "enable_fp_fusion": true}"#), None);
-        let all = r#"{"triton_version": "3.10.0+git", "enable_fp_fusion": false, "ptx_options": "-O2"}"#;
+        let all =
+            r#"{"triton_version": "3.10.0+git", "enable_fp_fusion": false, "ptx_options": "-O2"}"#;
         assert_eq!(flags(all).as_deref(), Some("--fmad=false --regAllocOptLevel=2 -O2"));
     }
 }
