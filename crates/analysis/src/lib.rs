@@ -19,7 +19,6 @@ pub mod loading;
 mod occupancy;
 pub mod order;
 pub mod placement;
-pub mod savings;
 mod select;
 mod site;
 pub mod size;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cubinspect_analysis::savings::{GpuCost, Saving, SavingKind};
+use cubinspect_analysis::size::savings::{GpuCost, Saving, SavingKind};
 use cubinspect_gpu::Gpu;
 use cubinspect_model::Arch;
 use cubinspect_model::units::{listed, size};

@@ -1,19 +1,19 @@
 //! Where a binary's bytes of device code go.
 
+mod groups;
+pub mod savings;
+
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use cubinspect_model::{
-    Arch, Artifact, Kernel, KernelId, KernelKind, KernelName, Module, ModuleKind, Name, Text,
-    Unanswered, Variable,
-};
-use foldhash::HashMap;
-use rayon::prelude::*;
+use cubinspect_model::{Arch, KernelId, KernelKind, Module, ModuleKind, Unanswered};
 use serde::Serialize;
 
+pub use self::groups::{Duplicate, FamilySize, FileSize, KernelSize, ModuleSize, VariableSize};
+use self::groups::{by_family, by_file, by_name, by_variable, duplicates, largest_families};
+use self::savings::{Fatbins, GpuCost, Saving, SavingKind};
 pub use crate::bytes::Bytes;
 use crate::profile::unlaunched::{Measured, Unlaunched, unlaunched};
-use crate::savings::{Fatbins, GpuCost, Saving, SavingKind};
 use crate::{Answer, Survey};
 
 /// What the bytes are. They add up to the whole.
@@ -131,72 +131,6 @@ pub struct ArchSize {
     pub kernels: usize,
     /// Of dropping it. Null under a filter.
     pub cost: Option<GpuCost>,
-}
-
-/// One `__device__` or `__constant__` variable, in all images.
-#[derive(Debug, Default, Serialize)]
-pub struct VariableSize {
-    pub name: String,
-    #[serde(flatten)]
-    pub total: Bytes,
-    pub copies: usize,
-    /// The copies beyond the first for each file and architecture.
-    #[serde(skip)]
-    repeated: Bytes,
-}
-
-/// The device code of one file or archive member.
-#[derive(Debug, Default, Serialize)]
-pub struct FileSize {
-    pub artifact: Artifact,
-    #[serde(flatten)]
-    pub total: Bytes,
-    pub modules: usize,
-}
-
-/// A fatbin with all its images, or a loose image.
-#[derive(Debug, Serialize)]
-pub struct ModuleSize {
-    pub artifact: Artifact,
-    pub offset: Option<u64>,
-    pub source: Option<Text>,
-    /// The family of its largest kernel.
-    pub largest_family: Option<String>,
-    /// The families that take most of it, which tell what an unnamed module is.
-    pub chief_families: Vec<String>,
-    #[serde(flatten)]
-    pub total: Bytes,
-    pub images: usize,
-}
-
-/// A template with all its instances, on all architectures.
-#[derive(Debug, Default, Serialize)]
-pub struct FamilySize {
-    pub family: String,
-    #[serde(flatten)]
-    pub total: Bytes,
-    pub instances: usize,
-}
-
-/// One name on all architectures.
-#[derive(Debug, Default, Serialize)]
-pub struct KernelSize {
-    #[serde(flatten)]
-    pub name: KernelName,
-    #[serde(flatten)]
-    pub total: Bytes,
-    pub copies: usize,
-}
-
-/// The same machine code, more than once for one architecture. The bytes are those of all copies
-/// but one.
-#[derive(Debug, Default, Serialize)]
-pub struct Duplicate {
-    pub arch: Option<Arch>,
-    #[serde(flatten)]
-    pub wasted: Bytes,
-    pub copies: usize,
-    pub names: Vec<KernelName>,
 }
 
 pub fn size(survey: &Survey) -> Answer<Size> {
@@ -325,7 +259,7 @@ pub fn measure(survey: &Survey) -> Size {
             offset: group[0].offset,
             source: group.iter().find_map(|module| module.source.clone()),
             largest_family: largest.map(|(kernel, _)| kernel.name.family().to_owned()),
-            chief_families: chief_families(&kernels[first_kernel..]),
+            chief_families: largest_families(&kernels[first_kernel..]),
             total,
             images: group.len(),
         }));
@@ -339,106 +273,6 @@ pub fn measure(survey: &Survey) -> Size {
     size.families = by_family(&size.kernels);
     size.unlaunched = unlaunched(survey, measured);
     size
-}
-
-/// Folds items into one entry for each key, in order of first appearance.
-fn fold_by<I, K: std::hash::Hash + Eq, T: Default>(
-    items: impl Iterator<Item = (K, I)>,
-    mut add: impl FnMut(&mut T, I),
-) -> Vec<T> {
-    let (mut entries, mut indexes) = (Vec::new(), HashMap::default());
-    for (key, item) in items {
-        let index = *indexes.entry(key).or_insert(entries.len());
-        entries.resize_with(entries.len().max(index + 1), T::default);
-        add(&mut entries[index], item);
-    }
-    entries
-}
-
-fn chief_families(kernels: &[(&Kernel, Bytes)]) -> Vec<String> {
-    const CHIEFS: usize = 2;
-    let mut families = fold_by(
-        kernels.iter().map(|item| (item.0.name.family(), item)),
-        |family: &mut (&str, Bytes), (kernel, bytes)| {
-            family.0 = kernel.name.family();
-            family.1.add(*bytes);
-        },
-    );
-    families.sort_by_key(|(_, bytes)| Reverse(*bytes));
-    families.into_iter().take(CHIEFS).map(|(family, _)| family.to_owned()).collect()
-}
-
-fn by_file(modules: &[ModuleSize]) -> Vec<FileSize> {
-    let items = modules.iter().map(|module| (&module.artifact, module));
-    let mut files = fold_by(items, |file: &mut FileSize, module| {
-        (file.artifact, file.modules) = (module.artifact.clone(), file.modules + 1);
-        file.total.add(module.total);
-    });
-    files.sort_by_key(|file| Reverse(file.total));
-    files
-}
-
-fn by_name(kernels: &[(&Kernel, Bytes)]) -> Vec<KernelSize> {
-    let mut sizes = fold_by(
-        kernels.iter().map(|item| (&item.0.name, item)),
-        |size: &mut KernelSize, (kernel, bytes)| {
-            (size.name, size.copies) = (kernel.name.clone(), size.copies + 1);
-            size.total.add(*bytes);
-        },
-    );
-    sizes.sort_by_key(|size| Reverse(size.total));
-    sizes
-}
-
-fn by_variable(variables: &[(&Module, &Variable, Bytes)]) -> Vec<VariableSize> {
-    let mut seen = foldhash::HashSet::default();
-    let mut sizes = fold_by(
-        variables.iter().map(|item| (item.1, item)),
-        |size: &mut VariableSize, &(module, variable, bytes)| {
-            if size.copies == 0 {
-                size.name = Name::new(&variable.name).readable().to_owned();
-            }
-            size.copies += 1;
-            size.total.add(bytes);
-            if !seen.insert((variable, &module.artifact, module.arch)) {
-                size.repeated.add(bytes);
-            }
-        },
-    );
-    sizes.sort_by_key(|size| Reverse(size.total));
-    sizes
-}
-
-fn by_family(kernels: &[KernelSize]) -> Vec<FamilySize> {
-    let families: Vec<_> = kernels.par_iter().map(|kernel| kernel.name.family()).collect();
-    let items = families.iter().zip(kernels).map(|item| (item.0, item));
-    let mut sizes = fold_by(items, |size: &mut FamilySize, (family, kernel)| {
-        size.family = (*family).to_owned();
-        size.instances += 1;
-        size.total.add(kernel.total);
-    });
-    sizes.sort_by_key(|size| Reverse(size.total));
-    sizes
-}
-
-fn duplicates(kernels: &[(&Kernel, Bytes)]) -> Vec<Duplicate> {
-    let hashed = kernels
-        .iter()
-        .filter_map(|item| Some(((item.0.arch, item.0.code_hash?, item.0.code_bytes), item)));
-    let mut groups = fold_by(hashed, |group: &mut Duplicate, (kernel, bytes)| {
-        if group.copies > 0 {
-            group.wasted.add(*bytes);
-        }
-        (group.arch, group.copies) = (kernel.arch, group.copies + 1);
-        group.names.push(kernel.name.clone());
-    });
-    groups.retain(|group| group.copies > 1);
-    for group in &mut groups {
-        let mut seen = foldhash::HashSet::default();
-        group.names.retain(|name| seen.insert(name.clone()));
-    }
-    groups.sort_by_key(|group| Reverse(group.wasted));
-    groups
 }
 
 #[cfg(test)]
