@@ -67,7 +67,7 @@ fn errors_and_advisories_are_put_in_plain_words() {
     run("check @logs/err_not_about_resources.log").exits(2).stderr_has("the compiler failed");
     run("check @logs/c75xx_notes.log")
         .exits(0)
-        .stdout_has("serialised")
+        .stdout_has("serialized")
         .stdout_has("setmaxnreg is ignored");
 }
 

@@ -79,7 +79,7 @@ fn logs_are_judged_on_resources_with_one_note() {
     let folder = Folder::new();
     let outcome =
         folder.write("a.log", &log).write("b.log", &log).run("check b.log --baseline a.log");
-    assert_eq!(outcome.exits(0).stderr.matches("1 kernel judged on resources alone").count(), 1);
+    assert_eq!(outcome.exits(0).stderr.matches("1 kernel compared by resources only").count(), 1);
 }
 
 #[test]

@@ -31,7 +31,7 @@ impl fmt::Display for Fault {
         match self {
             Fault::Conflict { ways } => write!(f, "{ways}-way bank conflict"),
             Fault::Sectors(cost) => {
-                write!(f, "{} sectors where {} would do", mean(cost.transactions), mean(cost.ideal))
+                write!(f, "{} sectors instead of {}", mean(cost.transactions), mean(cost.ideal))
             }
             Fault::ParameterStride => AccessUnknown::ParameterStride.fmt(f),
             Fault::Unknown => f.write_str("an unknown cost"),

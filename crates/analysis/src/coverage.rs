@@ -97,7 +97,7 @@ pub fn coverage(survey: &Survey, gpus: &[Gpu], variants: &PathGlobs) -> Answer<C
             true => ("a report does not say what its filter left out", Missing::FilteredImages),
             false => ("a log does not say which PTX is embedded", Missing::Images),
         };
-        let message = format!("{cause}, so some GPUs cannot be judged");
+        let message = format!("{cause}, so support for some GPUs is unknown");
         Unanswered::new(None, message, missing.fix(KernelKind::Log))
     });
     Answer { value, caveats: survey.caveats().with(unanswered) }

@@ -221,7 +221,7 @@ fn unknown_architecture(kernels: usize, filter: &Filter) -> Caveats {
         )),
         _ => caveats.unanswered.push(Unanswered::new(
             None,
-            format!("--arch cannot judge {count}: the log names no architecture"),
+            format!("--arch cannot select among {count}: the log names no architecture"),
             "give it with --assume-arch",
         )),
     }
@@ -231,7 +231,7 @@ fn unknown_architecture(kernels: usize, filter: &Filter) -> Caveats {
 /// Advice for a pattern that matches nothing.
 pub fn nearest_names(pattern: &Pattern, facts: &Facts) -> String {
     const MAX_NAME_BYTES: usize = 200;
-    const RULE: &str = "a pattern is a substring, or with `*` a wildcard for the whole name, and is case-sensitive";
+    const RULE: &str = "a pattern matches part of a name or, with `*`, the whole name; letter case counts in a gate, and if the pattern has a capital";
     fn start(text: &str) -> &str {
         &text[..text.floor_char_boundary(MAX_NAME_BYTES)]
     }

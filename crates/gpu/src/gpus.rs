@@ -115,8 +115,7 @@ fn candidates(wanted: &ProductName) -> Vec<&'static Entry> {
 #[derive(Debug, thiserror::Error)]
 pub enum UnknownGpu {
     #[error(
-        "no GPU is known as `{name}`; the nearest are {}. `cubinspect gpus --all` lists them, and an \
-         architecture such as sm_89 serves for any other",
+        "no GPU is known as `{name}`; the nearest are {}. `cubinspect gpus --all` lists them, and for any other GPU, give its architecture, such as sm_89",
         nearest.join(", ")
     )]
     NoSuchName { name: String, nearest: Vec<&'static str> },

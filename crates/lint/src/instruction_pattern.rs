@@ -172,15 +172,14 @@ fn parse_modifiers(mnemonic: &str, written: &[&str]) -> Result<Vec<&'static str>
         let valid =
             std::iter::once(mnemonic).chain(written.iter().filter_map(|word| nearest(word)));
         return Err(PatternError(format!(
-            "cubinspect decodes no modifier `{wrong}` of {mnemonic}, only those that bear on cost \
-             and are not the default; did you mean `{}`?",
+            "cubinspect decodes no modifier `{wrong}` of {mnemonic}, only those that affect cost and are not the default; did you mean `{}`?",
             Vec::from_iter(valid).join(".")
         )));
     }
     let modifiers: Vec<_> = written.iter().filter_map(|word| find(word)).collect();
     if !can_combine(mnemonic, &modifiers) {
         let all = modifiers.join(" and ");
-        return Err(PatternError(format!("no {mnemonic} has {all} at once; list each apart")));
+        return Err(PatternError(format!("no {mnemonic} has {all} at once; list them separately")));
     }
     Ok(modifiers)
 }

@@ -81,7 +81,7 @@ fn explain(Cause { rule, missing, fix }: Cause, names: Vec<KernelName>) -> Unans
             rule.name
         ),
         help: format!(
-            "{fix}. To accept the gap, add --allow-unknown '{pattern}' (any kernel pattern serves)"
+            "{fix}. To let such kernels pass, add --allow-unknown '{pattern}' (or another kernel pattern)"
         ),
         kernels: names.into_iter().filter_map(|name| name.0).collect(),
     }

@@ -55,7 +55,7 @@ pub(crate) fn sections(policy: &Policy, surveys: &[&Survey], occasion: Occasion)
         let (part, help) = match (&globs[..], &patterns[..]) {
             ([glob, ..], _) => (
                 format!(" with the path `{glob}`"),
-                "a glob matches a file's path, or any run of its folders".to_owned(),
+                "a glob matches a file's path, or any consecutive part of it".to_owned(),
             ),
             (_, [(_, pattern), ..]) => {
                 (format!(" named `{pattern}`"), nearest_names(pattern, survey.facts()))

@@ -237,7 +237,7 @@ metrics! {
     LIVE_REGISTERS {
         name: "live",
         noun: "live registers",
-        help: "The most registers that hold a value at once",
+        help: "Peak live registers",
         measure: Measure::Count,
         missing: Missing::Costs,
         is_sort_key: true,
@@ -266,7 +266,7 @@ metrics! {
     OCCUPANCY {
         name: "occupancy",
         noun: "occupancy",
-        help: "Occupancy: resident warps over the SM's warp slots",
+        help: "Occupancy: resident warps over the SM's maximum",
         measure: Measure::Share,
         is_more_worse: false,
         is_settled_by_link: true,

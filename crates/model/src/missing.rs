@@ -70,7 +70,7 @@ impl Missing {
             Missing::WorkAtSize => "the work at this grid and these arguments",
             Missing::LaunchBounds => "the declared bounds",
             Missing::MinBlocks => "the minimum block count",
-            Missing::FinalValues => "the figures after linking",
+            Missing::FinalValues => "the resources after linking",
             Missing::CompilerMessages => "the compiler's messages",
             Missing::Images => "the embedded PTX",
             Missing::FilteredImages => "the images for other GPUs",
@@ -83,12 +83,12 @@ impl Missing {
     /// Why this kind of input lacks it, and where to get it.
     pub fn fix(self, kind: KernelKind) -> &'static str {
         match (self, kind) {
-            (Missing::Launches, _) => "pass a profile that names it beyond doubt, with --profile",
+            (Missing::Launches, _) => "pass a profile that names it unambiguously, with --profile",
             (Missing::Work, _) => {
                 "the code differs, and the report was saved without --code: save it again with --code, or read the binary"
             }
             (Missing::WorkAtSize, _) => {
-                "it was recorded with another `grid` or other `arguments`: record the old build again with today's"
+                "it was recorded with another `grid` or other `arguments`: record the old build again with the current ones"
             }
             (Missing::FilteredImages, _) => {
                 "the report was saved with a filter: read the binary, or save it without --gpu, --arch and --launched"
@@ -98,7 +98,7 @@ impl Missing {
             }
             (Missing::Grid, _) => "this export has only sums: use `nsys export --type sqlite`",
             (Missing::SmCount, _) | (Missing::Architecture, KernelKind::Profile) => {
-                "the profile does not tell the GPU: name it with --gpu"
+                "the profile does not record the GPU: name it with --gpu"
             }
             (_, KernelKind::Profile) => "a profile does not state it: pass the binary as well",
             (Missing::Architecture, _) => "the log names none: give it with --assume-arch",
@@ -112,9 +112,11 @@ impl Missing {
                 "pass the build's log (-Xptxas -v) as well"
             }
             (Missing::LoopSpills | Missing::Costs | Missing::Accesses, KernelKind::Ptx) => {
-                "PTX has no such figure: read the cubin"
+                "PTX does not have this value: read the cubin"
             }
-            (_, KernelKind::Ptx) => "PTX has no such figure: read the cubin or the log of ptxas",
+            (_, KernelKind::Ptx) => {
+                "PTX does not have this value: read the cubin or the log of ptxas"
+            }
             (_, KernelKind::Log) => {
                 "this log does not state it: read the binary instead, or as well"
             }
@@ -125,10 +127,10 @@ impl Missing {
                 "binaries record spills only from CUDA 12.6: pass the build's log (-Xptxas -v) as well"
             }
             (Missing::LoopSpills, _) => {
-                "it takes a cubin for sm_70 or later from CUDA 12.6 or later; `cubinspect show` names any other cause"
+                "it needs a cubin for sm_70 or later, built with CUDA 12.6 or later; `cubinspect show` names any other cause"
             }
             (Missing::Costs, _) => {
-                "it takes a cubin for sm_70 or later, or a report saved with --code; `cubinspect show` names any other cause"
+                "it needs a cubin for sm_70 or later, or a report saved with --code; `cubinspect show` names any other cause"
             }
             (Missing::Callees, _) => {
                 "a callee lies in another module, or cannot be decoded: read the linked library or executable"
@@ -138,7 +140,7 @@ impl Missing {
                 "`show --listing` marks the unknown ones with `.?`: name the mnemonic alone, or upgrade cubinspect"
             }
             (Missing::Accesses, _) => {
-                "it takes a cubin for sm_70 or later, or a report saved with this rule on and the same block size"
+                "it needs a cubin for sm_70 or later, or a report saved with this rule on and the same block size"
             }
             (Missing::BlockShape, _) => {
                 "give it with --block-size or `block-size`, as in 256x1 or 32x8, or pass a profile"

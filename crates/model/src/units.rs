@@ -52,7 +52,7 @@ pub fn parse_fraction(text: &str) -> Result<f64, ValueError> {
 pub fn parse_growth(text: &str) -> Result<f64, ValueError> {
     match text.trim().strip_suffix('%').map(|number| number.trim().parse::<f64>()) {
         Some(Ok(percent @ 0.0..)) => Ok(percent / 100.0),
-        _ => Err(ValueError::new(text, "a growth; write it with a percent sign, as \"10%\"")),
+        _ => Err(ValueError::new(text, "a percentage; write it with a percent sign, as \"10%\"")),
     }
 }
 

@@ -17,13 +17,15 @@ pub enum Cause {
          space: {0}"
     )]
     LinkTooLarge(String),
-    #[error("cut short: the log stops within this line. If the line is whole, give it a line end")]
+    #[error(
+        "cut short: the log stops within this line. If the line is complete, end it with a newline"
+    )]
     CutLastLine,
     #[error(
-        "this line of figures is cut short or wrapped; capture the log without wrapping its lines"
+        "this line of statistics is cut short or wrapped; capture the log without wrapping its lines"
     )]
     CutLine,
-    #[error("cut short: the log ends before this kernel's figures")]
+    #[error("cut short: the log ends before this kernel's statistics")]
     CutBlock,
     #[error("past the limit of 16 MiB for one line")]
     LongLine,

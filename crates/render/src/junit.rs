@@ -24,7 +24,7 @@ pub fn write(out: &mut dyn Write, report: &Report, checkout: &Checkout) -> io::R
             .set_type("incomplete")
             .set_message(failure.replace('\n', " "))
             .set_description(failure);
-        let case = cases.named("incomplete", "the input is read in full", status);
+        let case = cases.named("incomplete", "the analysis is complete", status);
         cases.suite.add_test_case(case);
     }
     report.findings.iter().for_each(|finding| cases.add_finding(finding, checkout));

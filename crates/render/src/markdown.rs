@@ -37,7 +37,7 @@ pub fn write(out: &mut dyn Write, page: &Page) -> io::Result<()> {
     if left_out > 0 {
         writeln!(
             out,
-            "\n*{} more lines do not fit in a comment. `--format json` has them all.*",
+            "\n*{} more lines do not fit in a comment. `--format json` lists them all.*",
             grouped(left_out)
         )?;
     }

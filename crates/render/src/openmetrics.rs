@@ -44,10 +44,12 @@ const BY_ARCH: &[Total] = &[
     ("unknown_spill_kernels", "Kernels whose spills are not known.", |a| {
         Some(a.sums.unknown_spill_kernels as f64)
     }),
-    ("spill_bytes", "Spill stores and loads, as far as they are known.", |a| {
+    ("spill_bytes", "Spill stores and loads of the kernels whose spills are known.", |a| {
         Some(a.sums.spill_bytes? as f64)
     }),
-    ("loop_spill_bytes", "Those that lie in a loop.", |a| Some(a.sums.loop_spill_bytes? as f64)),
+    ("loop_spill_bytes", "Spill stores and loads in loops.", |a| {
+        Some(a.sums.loop_spill_bytes? as f64)
+    }),
     ("max_registers", "The most registers per thread.", |a| Some(a.max_registers? as f64)),
     ("max_shared_bytes", "The most static shared memory.", |a| Some(a.max_shared_bytes? as f64)),
     ("max_stack_bytes", "The largest bounded stack.", |a| Some(a.max_stack_bytes? as f64)),
@@ -155,7 +157,11 @@ impl Exposition {
             let nanoseconds = totals.duration_ns.or((totals.launches == 0).then_some(0))?;
             Some((labels, nanoseconds as f64 / 1e9))
         });
-        self.family(&format!("{prefix}_duration_seconds"), "Their time on the GPU.", seconds)
+        self.family(
+            &format!("{prefix}_duration_seconds"),
+            "GPU time of the recorded launches.",
+            seconds,
+        )
     }
 
     fn kernels(&mut self, report: &Report, listing: Listing) -> io::Result<()> {

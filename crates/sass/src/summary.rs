@@ -308,8 +308,8 @@ mod tests {
         let CodeAnalysis { facts, detail } = summary(&code, Some(&spills));
         assert_eq!(facts.loop_spill_bytes, Some(12));
         assert_eq!(facts.worst_spill.map(|spill| (spill.offset, spill.loop_depth)), Some((32, 2)));
-        let figures = |l: &Loop| (l.header, l.depth, l.instructions, l.spill_load_bytes);
-        let loops: Vec<_> = detail.unwrap().loops.iter().map(figures).collect();
+        let values = |l: &Loop| (l.header, l.depth, l.instructions, l.spill_load_bytes);
+        let loops: Vec<_> = detail.unwrap().loops.iter().map(values).collect();
         assert_eq!(loops, [(16, 1, 4, Some(12)), (32, 2, 2, Some(4))]);
     }
 

@@ -18,20 +18,19 @@ const FREE_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Limit {
-    #[error("past the limit of 8 containers within one another")]
+    #[error("past the limit of 8 nested containers")]
     Nesting,
     #[error("past the limit of 1,000,000 entries in one container")]
     Entries,
     #[error("past the limit of 16 GiB for a binary in an archive or a pipe")]
     Held,
     #[error(
-        "past the limit on decoded size, which is 256 MiB plus 200 times the size of the file; if \
-         it is sound, decompress it first"
+        "past the limit on decoded size, which is 256 MiB plus 200 times the size of the file; if you trust the file, decompress it first"
     )]
     Expansion,
     #[error("past the limit of 1 MiB for a member's name and headers")]
     MemberName,
-    #[error("past the limit on false headers in one data section")]
+    #[error("past the limit on header-like byte patterns in one data section")]
     FalseHeaders,
 }
 

@@ -30,7 +30,7 @@ pub enum Problem {
         "{column} is `{text}`, {why}; if a spreadsheet saved the file, use the original export"
     )]
     Number { column: &'static str, text: String, why: &'static str },
-    #[error("{column} is in `{unit}`, which is no unit of it")]
+    #[error("{column} is in `{unit}`, which is not a unit for it")]
     Unit { column: &'static str, unit: String },
     #[error("past the limit of {0}")]
     Limit(&'static str),

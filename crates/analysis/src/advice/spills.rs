@@ -170,7 +170,7 @@ impl fmt::Display for SpillAdvice {
         match (self.weight, self.loopless_bytes) {
             (_, Some(bytes)) => write!(
                 f,
-                "It spills {} bytes outside any loop, but has no loop to outweigh them.",
+                "It spills {} bytes outside any loop, but it has no loop, so they can matter.",
                 grouped(bytes)
             ),
             (SpillWeight::OutsideLoops, _) => {

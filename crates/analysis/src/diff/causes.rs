@@ -107,7 +107,7 @@ fn cause(key: Key, members: Vec<usize>, changes: &[Change]) -> Cause {
             (CauseKind::Target, target, message)
         }
         Key::File(file) => {
-            let message = format!("{file} is gone, with {count} that nothing else builds");
+            let message = format!("{file} was removed, with {count} that no other file has");
             (CauseKind::File, file.to_string(), message)
         }
         Key::Family(..) => {

@@ -341,9 +341,9 @@ fn how_paired(
         Basis::Renamed => Some(format!("it was named {}", was.display_name())),
         Basis::Arguments => Some(provenance::of_arguments(old, new)),
         Basis::Moved => Some(format!("it was in {}", was.artifact)),
-        Basis::SameName => Some("against the nearest kernel of this name".to_owned()),
+        Basis::SameName => Some("compared with the most similar kernel of this name".to_owned()),
         Basis::Family if !is_whole_family => Some(
-            "it could not be paired, so it is held to the worst of its family's nearest instances"
+            "it could not be paired, so it is compared with the worst of the most similar instances of its template"
                 .to_owned(),
         ),
         Basis::Family => Some(format!(

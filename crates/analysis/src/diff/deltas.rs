@@ -78,7 +78,7 @@ pub(super) fn between(
         deltas.moved.push(Delta { is_worse: false, ..gone });
     }
     if (was.empty, now.empty) == (Some(true), Some(false)) {
-        deltas.remarks.push("it has a body now, where it did nothing".to_owned());
+        deltas.remarks.push("it is no longer empty".to_owned());
         return Deltas { is_incomparable: true, ..deltas };
     }
     // Two GPUs hold other numbers of blocks, whatever the kernel.

@@ -312,7 +312,7 @@ impl<'a> Judge<'a> {
             && matches!(was.file, FileKey::Gone(_))
             && !PIECES.iter().any(|piece| file.ends_with(piece));
         let gone = || {
-            Delta::grave(Aspect::File, "its file is gone, and nothing else builds it".to_owned())
+            Delta::grave(Aspect::File, "its file was removed, and no other file has it".to_owned())
         };
         self.verdicts.kept_old.insert(was.id, None);
         self.verdicts.left_out.of_new +=

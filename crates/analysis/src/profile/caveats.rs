@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::{Cause, Unmatched, Workload};
 use crate::Filter;
 
-const BY_SYMBOL: &str = "a profile with symbols settles it: `nsys export --type sqlite`, or `ncu \
+const BY_SYMBOL: &str = "record mangled names to tell them apart: `nsys export --type sqlite`, or `ncu \
                          --print-kernel-base mangled`";
 
 pub(super) fn of(workload: &Workload, facts: &Facts, filter: &Filter) -> Caveats {
@@ -20,7 +20,7 @@ pub(super) fn of(workload: &Workload, facts: &Facts, filter: &Filter) -> Caveats
     };
     if let Some(names) = first(Cause::Ambiguous) {
         caveats.notes.push(format!(
-            "the profile is ambiguous: several symbols fit, so none is given the launches of {names}; {BY_SYMBOL}"
+            "the profile is ambiguous: several kernels match, so none gets the launches of {names}; {BY_SYMBOL}"
         ));
     }
     if let Some(names) = first(Cause::UnknownGpu) {
@@ -60,7 +60,7 @@ pub(super) fn of(workload: &Workload, facts: &Facts, filter: &Filter) -> Caveats
     {
         caveats.notes.push(
             "the profile was recorded on another GPU than the one selected, and only the images \
-             that it loaded have run; to judge its launches for another GPU, use --target"
+             that it loaded have run; to check its launches for another GPU, use --target"
                 .to_owned(),
         );
     }
@@ -132,7 +132,7 @@ fn other_build(workload: &Workload, facts: &Facts) -> Option<String> {
     names.dedup();
     (!names.is_empty()).then(|| {
         format!(
-            "the profile may be of another build: it states other registers or static shared memory \
+            "the profile may be from another build: it has different registers or static shared memory \
              for {}: {}",
             counted(names.len(), "kernel"),
             listed(&names, 3)

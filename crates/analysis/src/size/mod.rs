@@ -139,7 +139,7 @@ pub fn size(survey: &Survey) -> Answer<Size> {
     let unanswered = (is_log && caveats.is_complete()).then(|| {
         Unanswered::new(
             None,
-            "a log or a profile states no sizes".to_owned(),
+            "a log or a profile records no sizes".to_owned(),
             "read the binary instead",
         )
     });

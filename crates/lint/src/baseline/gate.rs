@@ -23,13 +23,13 @@ struct OldSide {
 impl OldSide {
     const BASELINE: OldSide = OldSide {
         name: "the baseline",
-        if_unrelated: "check that the build is whole and the baseline is this project's; if the change is intended, run `cubinspect check` with --update-baseline",
+        if_unrelated: "check that the build is complete and the baseline belongs to this project; if the change is intended, run `cubinspect check` with --update-baseline",
         if_lacking: "the baseline lacks it: record it from a binary, with --update-baseline",
         if_no_digest: "the baseline lacks it: record the old build's linked binary with --update-baseline",
     };
     const BUILD: OldSide = OldSide {
         name: "the old build",
-        if_unrelated: "check that the two are whole builds of one project; name other people's kernels in `third-party`",
+        if_unrelated: "check that both are complete builds of one project; list kernels from other projects in `third-party`",
         if_lacking: "the old build does not state it: read its binary, or its log as well",
         if_no_digest: "the old build does not state it: read its linked binary, or save its report again with --code",
     };
@@ -66,11 +66,11 @@ pub fn diff(
     let surveys = Vec::from_iter([old, new].into_iter().filter_map(Snapshot::survey));
     let Overlap { old_kernels, new_kernels, third_party, .. } = value.overlap;
     if surveys.is_empty() && old_kernels + new_kernels + third_party == 0 {
-        let message = "neither baseline has a kernel that is selected".to_owned();
+        let message = "the filter selects no kernel of either baseline".to_owned();
         caveats.unanswered.push(Unanswered::new(
             None,
             message,
-            "their lines show the names and architectures",
+            "see the names and architectures in the baseline files",
         ));
     }
     let kernels = new.kernels();
@@ -99,13 +99,11 @@ pub fn diff(
 pub(crate) fn without_work(comparison: &Comparison, is_gate: bool) -> Option<String> {
     let WithoutWork { unmodelled, outdated } = comparison.without_work;
     let why = match outdated {
-        0 => {
-            "the work model has no answer for logs, PTX, old targets and some code (`show` says why)"
-        }
+        0 => "work cannot be estimated for logs, PTX, old targets and some code (`show` says why)",
         _ => "a report from an earlier release records no work; save it again with --code",
     };
     let count = Some(unmodelled + outdated).filter(|&count| is_gate && count > 0)?;
-    Some(format!("{} judged on resources alone: {why}", counted(count, "kernel")))
+    Some(format!("{} compared by resources only: {why}", counted(count, "kernel")))
 }
 
 /// The kernels of which `code-change` cannot tell.
@@ -181,10 +179,10 @@ pub(crate) fn only_third_parties(comparison: &Comparison) -> Option<Unanswered> 
     Some(Unanswered::new(
         Some(RuleId::Regression.rule().name),
         format!(
-            "`third-party` leaves nothing to compare: it matches {}, which is all",
+            "`third-party` leaves nothing to compare: it matches all {}",
             counted(count, "kernel")
         ),
-        "narrow its patterns to other people's kernels",
+        "narrow its patterns to kernels from other projects",
     ))
 }
 

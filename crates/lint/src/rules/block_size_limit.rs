@@ -6,11 +6,11 @@ use crate::subject::Subject;
 pub(crate) static RULE: Rule = Rule {
     name: "block-size-limit",
     default: Level::Deny,
-    summary: "A block is one that the hardware or the kernel's bounds refuse.",
-    why: "A block may have 1,024 threads (512 on 1.x), at most 64 of them along z, no more \
-        than `__launch_bounds__` declares, and exactly the shape of `.reqntid`. Other \
-        launches fail with \"invalid argument\" or \"invalid configuration argument\". ptxas \
-        accepts impossible bounds in silence.",
+    summary: "A block size exceeds the hardware limit or the kernel's launch bounds.",
+    why: "A block may have 1,024 threads (512 on 1.x), at most 64 of them along z, no more than \
+        `__launch_bounds__` declares, and exactly the shape of `.reqntid`. Other launches fail \
+        with \"invalid argument\" or \"invalid configuration argument\". ptxas does not warn \
+        about impossible launch bounds.",
     remedy: "Launch a smaller block, or correct the declared bounds.",
     checks: &[Check::Kernel(check)],
     ..Rule::USUAL

@@ -9,9 +9,9 @@ pub(crate) static RULE: Rule = Rule {
     name: "budget",
     default: Level::Deny,
     summary: "A kernel is over a budget that you set.",
-    why: "Budgets come from flags such as --max-registers and from sections of \
-        cubinspect.toml. All are inclusive. A budget that matches no kernel, or that the \
-        input cannot answer, ends in exit 2.",
+    why: "Budgets come from flags such as --max-registers and from sections of cubinspect.toml. \
+        All are inclusive. A budget that matches no kernel, or whose value the input lacks, is \
+        exit 2.",
     remedy: "Bring the kernel within its budget, or give it its own section in cubinspect.toml.",
     checks: &[Check::Budget(check)],
     is_asked: |_| true,

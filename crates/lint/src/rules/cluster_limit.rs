@@ -7,9 +7,9 @@ pub(crate) static RULE: Rule = Rule {
     name: "cluster-limit",
     default: Level::Deny,
     summary: "A cluster has more blocks than the hardware allows.",
-    why: "Clusters exist from 9.0. One of up to 8 blocks launches everywhere. One of 9 to 16 \
-        needs an opt-in that not every GPU honours, and is only a warning unless the rule is \
-        denied by name. No GPU launches more, though ptxas accepts them in silence.",
+    why: "Clusters exist from 9.0. Up to 8 blocks launch on every such GPU. 9 to 16 need an \
+        opt-in that some GPUs lack, which is a warning unless you deny this rule. No GPU launches \
+        more than 16, and ptxas does not warn.",
     remedy: "Use a cluster of at most 8 blocks.",
     checks: &[Check::Kernel(check)],
     ..Rule::USUAL

@@ -5,10 +5,11 @@ use crate::rule::{Acceptance, Check, Problem, Regression, Rule};
 
 pub(crate) static RULE: Rule = Rule {
     name: "code-change",
-    summary: "A kernel's machine code is not what it was in the baseline.",
-    why: "It proves that a refactoring left the code alone. Callees and the constant data that a \
-        kernel reads count as its code. Addresses, the offsets of parameters and constants, and \
-        register numbers do not. A kernel that is gone fires it too; a new one does not.",
+    summary: "A kernel's machine code differs from the baseline.",
+    why: "Use it to prove that a refactoring did not change the code. Callees and the constant \
+        data that a kernel reads count as its code. Addresses, the offsets of parameters and \
+        constants, and register numbers do not. A removed kernel is reported too; a new one is \
+        not.",
     remedy: "See what changed with `cubinspect diff`. If it is intended, update the baseline.",
     checks: &[Check::Comparison(check)],
     needs: Needs::COMPARISON,

@@ -6,10 +6,10 @@ use crate::subject::Subject;
 pub(crate) static RULE: Rule = Rule {
     name: "compiler-advisory",
     default: Level::Warn,
-    summary: "ptxas reports that it made slower code than was written.",
-    why: "It says so once, among thousands of lines: `wgmma` instructions serialised, \
-        `setmaxnreg` or a register cap ignored, waits injected. This needs the build log.",
-    remedy: "Follow the help of the finding.",
+    summary: "ptxas warns of a performance loss.",
+    why: "These messages are easy to miss in a long log: serialized `wgmma`, an ignored \
+        `setmaxnreg` or register cap, an injected wait. This needs the build log.",
+    remedy: "Each finding says what to change.",
     checks: &[Check::Diagnostic(check), Check::Kernel(has_log)],
     ..Rule::USUAL
 };
@@ -35,12 +35,12 @@ fn check(said: &Diagnostic) -> Option<Problem> {
         _ if said.is_error => return None,
         WgmmaSerialized => (
             "wgmma",
-            format!("its wgmma instructions are serialised and no longer overlap, due to {}", reason("due to")),
+            format!("its wgmma instructions are serialized and no longer overlap, due to {}", reason("due to")),
             "Give the kernel more registers or a smaller tile, inline what it calls, and leave the accumulators alone between wgmma.fence and wgmma.wait_group.",
         ),
         SetmaxnregIgnored => (
             "setmaxnreg",
-            format!("setmaxnreg is ignored, so warps cannot trade registers: {}", reason("ignored")),
+            format!("setmaxnreg is ignored, so registers are not reallocated between warpgroups: {}", reason("ignored")),
             "Fix the register count at entry with __launch_bounds__(threads, blocks) or __maxnreg__, and build without -G, -rdc and calls to extern functions such as printf.",
         ),
         WaitInjected => (
@@ -51,7 +51,7 @@ fn check(said: &Diagnostic) -> Option<Problem> {
         RegisterCapRaised => (
             "register-cap",
             said.value.zip(said.limit).map_or_else(|| said.text.clone(), |(asked, least)| {
-                format!("a cap of {asked} registers is below the least that ptxas allows, and was raised to {least}")
+                format!("a cap of {asked} registers is below the minimum that ptxas allows, and was raised to {least}")
             }),
             "Raise -maxrregcount or __maxnreg__, or remove it.",
         ),

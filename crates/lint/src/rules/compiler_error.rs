@@ -6,7 +6,7 @@ use crate::rule::{Acceptance, Check, Level, Problem, Rule};
 pub(crate) static RULE: Rule = Rule {
     name: "compiler-error",
     default: Level::Deny,
-    summary: "ptxas or the device linker failed for lack of a resource.",
+    summary: "ptxas or the device linker ran out of a resource.",
     why: "The log holds an error about shared, constant, local or parameter memory or about \
         registers, or a resource warning that -Werror made an error.",
     remedy: "Reduce the use of the resource that the message names.",
@@ -39,13 +39,13 @@ fn check(said: &Diagnostic) -> Option<Problem> {
         TooMuchParameterSpace => (too_much("parameters"), super::parameter_limit::RULE.remedy),
         TooMuchConstant => (too_much("constant memory"), super::constant_limit::RULE.remedy),
         TooManyGeneratedConstants => (
-            Some("the constants that the compiler made for it overflow their bank".to_owned()),
+            Some("its compiler-generated constants overflow their bank".to_owned()),
             "Compile with -Xptxas --disable-optimizer-constants, or split the kernel.",
         ),
         CalleeNeedsMoreRegisters => (
             said.callee.as_ref().zip(said.value.zip(said.limit)).map(|(callee, (needed, cap))| {
                 format!(
-                    "is held to {cap} registers, but calls {}, which uses {needed}",
+                    "is capped at {cap} registers, but calls {}, which uses {needed}",
                     callee.display()
                 )
             }),

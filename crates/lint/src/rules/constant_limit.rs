@@ -9,8 +9,8 @@ pub(crate) static RULE: Rule = Rule {
     name: "constant-limit",
     default: Level::Deny,
     summary: "A constant bank holds more than 64 KiB.",
-    why: "All `__constant__` variables of a module share one bank of 65,536 bytes, and the \
-        constants that the compiler makes for a kernel another.",
+    why: "All `__constant__` variables of a module share one bank of 65,536 bytes, and each \
+        kernel's compiler-generated constants have another.",
     remedy: "Move large tables to `__device__` memory and read them through `const __restrict__` \
         pointers.",
     checks: &[Check::Module(check_module), Check::Kernel(check_kernel)],

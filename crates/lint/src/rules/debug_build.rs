@@ -9,9 +9,9 @@ pub(crate) static RULE: Rule = Rule {
     default: Level::Warn,
     summary: "Device code was compiled with -G.",
     why: "-G turns optimization off, which makes kernels several times slower, and their \
-        registers, stack and code say nothing of a release build. The warnings and the advice \
-        about speed are left out for them; errors stay. -lineinfo is no debug build. A log \
-        tells only if it has nvcc's command lines, and they agree.",
+        registers, stack and code differ from a release build's. Performance warnings and advice \
+        are therefore left out; errors are not. -lineinfo does not count. In a log, -G is found \
+        only if all of nvcc's command lines have it.",
     remedy: DEBUG_BUILD_FIX,
     checks: &[Check::Kernel(check)],
     is_advised_apart: true,

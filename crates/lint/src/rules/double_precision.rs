@@ -8,11 +8,10 @@ pub(crate) static RULE: Rule = Rule {
     name: "double-precision",
     default: Level::Allow,
     summary: "A kernel does FP64 arithmetic.",
-    why: "Most GPUs run FP64 at a thirty-second or a sixty-fourth of the FP32 rate, and a \
-        literal such as `0.1` in place of `0.1f` is enough to cause it. Conversions alone, \
-        such as the one that `printf` needs, do not count, and in a cubin neither does \
-        the rarely taken branch of a library function such as `sinf`. This needs PTX, or a cubin \
-        for sm_70 or later.",
+    why: "Most GPUs run FP64 at 1/32 or 1/64 of the FP32 rate, and a literal such as `0.1` in \
+        place of `0.1f` is enough to cause it. Conversions alone, such as the one that `printf` \
+        needs, do not count, and in a cubin neither does the slow path of a library function such \
+        as `sinf`. This needs PTX, or a cubin for sm_70 or later.",
     remedy: "Write float literals with `f`, call `sqrtf` for `sqrt`, and make `double` variables, \
         parameters and template arguments `float`. `cubinspect show` names the likely cause.",
     checks: &[Check::Kernel(check)],

@@ -10,8 +10,8 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A global load can run before the kernel's griddepcontrol.wait.",
     why: "With programmatic dependent launch, the previous kernel may still be writing until \
         then. The compiler moves loads through `const __restrict__` pointers above the wait. \
-        Loading early is sound for data that the previous kernel does not write, such as \
-        weights. This needs a cubin.",
+        Loading early is safe for data that the previous kernel does not write, such as weights. \
+        This needs a cubin.",
     remedy: "If the previous kernel writes that data, load it after \
         `cudaGridDependencySynchronize()`, without `__ldg` and through a pointer that is not \
         `__restrict__`.",

@@ -7,9 +7,9 @@ pub(crate) static RULE: Rule = Rule {
     name: "empty-kernel",
     default: Level::Allow,
     summary: "A kernel's body only prints a message, traps or returns.",
-    why: "An `#if` on `__CUDA_ARCH__` may have compiled the real body away for this \
-        architecture. The kernel then launches, and does nothing or stops the program. This \
-        needs PTX, or a cubin for sm_70 or later.",
+    why: "An `#if` on `__CUDA_ARCH__` may have removed the real body for this architecture. The \
+        kernel then launches, and does nothing or stops the program. This needs PTX, or a cubin \
+        for sm_70 or later.",
     remedy: "Check the conditions around the body, and the architectures that are built.",
     checks: &[Check::Kernel(check)],
     needs: Needs::INSTRUCTIONS,

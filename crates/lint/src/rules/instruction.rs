@@ -11,9 +11,9 @@ pub(crate) static RULE: Rule = Rule {
     default: Level::Deny,
     summary: "A kernel lacks an instruction that you require, or has one that you forbid.",
     why: "A small edit or another compiler can cost a kernel its tensor cores or its 128-bit \
-        loads, and leave its resources as they were. --require and --forbid, or the keys of \
-        those names in cubinspect.toml, say what its machine code must hold, callees included. \
-        No baseline accepts this finding, and an input that cannot answer ends in exit 2.",
+        loads, and leave its resources as they were. --require and --forbid, or the keys of those \
+        names in cubinspect.toml, say what its machine code must contain, callees included. A \
+        baseline does not accept this finding, and an input without machine code is exit 2.",
     remedy: "Look at the code with `cubinspect show --listing`. If it is right, narrow the \
         requirement to other kernels or architectures in cubinspect.toml.",
     checks: &[Check::Requirements(required), Check::Requirements(forbidden)],

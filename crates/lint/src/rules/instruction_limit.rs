@@ -9,10 +9,9 @@ pub(crate) static RULE: Rule = Rule {
     name: "instruction-limit",
     default: Level::Deny,
     summary: "A kernel has more instructions than the hardware allows.",
-    why: "A kernel may have 2,000,000 instructions below compute capability 2.0 and \
-        512,000,000 from 2.0 on. The limit is held against the PTX count and the machine \
-        count alike. NVIDIA's recent programming guides no longer print this row; cubinspect \
-        enforces it all the same.",
+    why: "A kernel may have 2,000,000 instructions below compute capability 2.0 and 512,000,000 \
+        from 2.0 on. The limit applies to both PTX and machine instructions. NVIDIA's recent \
+        programming guides no longer list it, but cubinspect still enforces it.",
     remedy: "Split the kernel, or unroll and inline less.",
     checks: &[Check::Kernel(check)],
     ..Rule::USUAL

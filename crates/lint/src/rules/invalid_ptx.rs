@@ -10,11 +10,12 @@ pub(crate) static RULE: Rule = Rule {
     name: "invalid-ptx",
     default: Level::Deny,
     summary: "The driver will refuse to compile this PTX.",
-    why: "Each target needs a minimum `.version`, instructions such as `wgmma` and FP4 conversions \
-        need an `a` or `f` target, and from sm_90 there is no `.address_size 32`. Loading such a \
-        module fails with \"a PTX JIT compilation failed\". Other instructions are not checked.",
-    remedy: "Generate the PTX for a target that has its instructions, with a version that knows \
-        the target, and with 64-bit addresses.",
+    why: "Each target needs a minimum `.version`, instructions such as `wgmma` and FP4 \
+        conversions need an `a` or `f` target, and from sm_90 there is no `.address_size 32`. \
+        Loading such a module fails with \"a PTX JIT compilation failed\". Other instructions are \
+        not checked.",
+    remedy: "Generate the PTX for a target that has its instructions, with a PTX version that \
+        supports the target, and with 64-bit addresses.",
     checks: &[Check::Module(check_module), Check::Target(check_target)],
     ..Rule::USUAL
 };

@@ -8,8 +8,8 @@ pub(crate) static RULE: Rule = Rule {
     default: Level::Warn,
     summary: "ptxas ignores the minimum block count of `__launch_bounds__`.",
     why: "If the blocks asked for cannot be resident together, ptxas drops the request and the \
-        register cap with it. The limits differ by architecture: 2,048 threads fit on sm_80, \
-        and 1,536 on sm_86. A cubin does not record the request, so this needs PTX or a log.",
+        register cap with it. The limits differ by architecture: 2,048 threads fit on sm_80, and \
+        1,536 on sm_86. A cubin does not record the request, so this needs PTX or a log.",
     remedy: "Ask for fewer blocks on this architecture. `cubinspect bounds` shows what fits.",
     checks: &[Check::Launch(check), Check::Diagnostic(check_warning)],
     ..Rule::USUAL
@@ -37,7 +37,7 @@ fn check(subject: &Subject) -> Verdict {
             "asks for {blocks} blocks of {threads} threads, but an SM of {} holds {most}, so ptxas ignores it",
             limits.arch()
         );
-        let help = format!("Ask for at most {most} blocks. That brings a register cap, which may spill: `cubinspect tune` shows how many do not.");
+        let help = format!("Ask for at most {most} blocks. That sets a register cap, which may cause spills; `cubinspect tune` shows which block counts do not.");
         Problem::new(message).help(help).value(blocks)
     }))
 }

@@ -8,8 +8,8 @@ pub(crate) static RULE: Rule = Rule {
     name: "local-limit",
     default: Level::Deny,
     summary: "A thread needs more local memory than the hardware allows.",
-    why: "Stack and local arrays together may take 512 KiB per thread (16 KiB on 1.x). ptxas \
-        accepts more in silence, and the launch fails.",
+    why: "Stack and local arrays together may take 512 KiB per thread (16 KiB on 1.x). ptxas does \
+        not warn about more, and the launch fails.",
     remedy: "Move large per-thread arrays to a buffer in global memory.",
     checks: &[Check::Kernel(check)],
     ..Rule::USUAL

@@ -8,8 +8,8 @@ pub(crate) static RULE: Rule = Rule {
     name: "local-memory",
     default: Level::Allow,
     summary: "A kernel uses local memory.",
-    why: "Spills, arrays that are indexed at run time, and calls that are not inlined all live \
-        in local memory, which is as slow as global memory. For a cubin of sm_70 or later, the \
+    why: "Spills, arrays that are indexed at run time, and calls that are not inlined all live in \
+        local memory, which is as slow as global memory. For a cubin of sm_70 or later, the \
         finding tells which it is.",
     remedy: "Index arrays with constants (unroll the loop), or move them to shared memory. If the \
         array is in a parameter, declare that `const __grid_constant__`.",
@@ -52,7 +52,7 @@ fn with_cause(mut problem: Problem, kernel: &Kernel) -> Problem {
         problem.location = call.worst.own_line();
         (format!("and calls {callee}"), "If the call needs it, inlining the callee may free it.")
     } else if array.is_some() || callee.starts_with("__internal_trig") {
-        let help = "Only huge angles reach that code, and its memory costs no time until then.";
+        let help = "Only very large arguments take that path, so it normally costs no time.";
         ("in the slow path of a function such as sinf".to_owned(), help)
     } else {
         return problem;

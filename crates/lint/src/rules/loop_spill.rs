@@ -9,11 +9,11 @@ pub(crate) static RULE: Rule = Rule {
     name: "loop-spill",
     default: Level::Allow,
     summary: "A kernel spills registers inside a loop.",
-    why: "A spill outside any loop runs once, and one inside runs in every round. Deny this rule \
-        to fail only on the spills that cost time. It counts the kernel's own spills, in a cubin \
-        for sm_70 or later from CUDA 12.6 or later.",
-    remedy: "Keep fewer values live through the loop, or relax the register cap. `cubinspect show` \
-        finds the lines.",
+    why: "A spill outside any loop runs once, and one inside runs in every iteration. Deny this \
+        rule to fail only on the spills that cost time. It counts the kernel's own spills, in a \
+        cubin for sm_70 or later from CUDA 12.6 or later.",
+    remedy: "Keep fewer values live through the loop, or relax the register cap. `cubinspect \
+        show` finds the lines.",
     checks: &[Check::Kernel(check)],
     is_advised_apart: true,
     ..Rule::USUAL

@@ -8,10 +8,10 @@ use crate::subject::Subject;
 pub(crate) static RULE: Rule = Rule {
     name: "low-occupancy",
     default: Level::Allow,
-    summary: "A kernel fills less than a quarter of an SM's warp slots.",
-    why: "Few resident warps leave little to run while others wait for memory. Kernels that \
-        are tuned for it, such as large matrix products, do well all the same. For another \
-        threshold, use --min-occupancy.",
+    summary: "A kernel's occupancy is below 25%.",
+    why: "With few resident warps, the SM cannot hide memory latency. Kernels that are tuned for \
+        low occupancy, such as large GEMMs, can still be fast. For another threshold, use \
+        --min-occupancy.",
     remedy: "Reduce the resource that limits it, or choose another block size. `cubinspect show` \
         says how.",
     checks: &[Check::Launch(check)],

@@ -11,10 +11,11 @@ pub(crate) static RULE: Rule = Rule {
     name: "missing-target",
     default: Level::Deny,
     summary: "A target GPU has no code that it can run for a kernel.",
-    why: "Without a cubin for the GPU or PTX that can be compiled for it, the launch fails \
-        with \"no kernel image is available for execution on the device\". Targets come from \
-        --target or the configuration. Each module and kernel is judged on its own.",
-    remedy: "Build for the target, or allow this rule for a kernel that is meant for other GPUs.",
+    why: "Without a cubin for the GPU or PTX that can be compiled for it, the launch fails with \
+        \"no kernel image is available for execution on the device\". Targets come from --target \
+        or the configuration. Each module and kernel is checked separately.",
+    remedy: "Build for the target, or allow this rule for a kernel that is meant for other \
+        GPUs.",
     checks: &[Check::Target(check)],
     needs: Needs::EVERY_IMAGE,
     is_asked: |_| true,

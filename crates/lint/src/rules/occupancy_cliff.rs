@@ -9,11 +9,11 @@ use crate::subject::Subject;
 pub(crate) static RULE: Rule = Rule {
     name: "occupancy-cliff",
     default: Level::Allow,
-    summary: "A kernel is a few registers or bytes from gaining a block.",
-    why: "Registers and shared memory are handed out in steps. A kernel at most 4 registers or \
-        512 bytes past a step can often gain occupancy for almost nothing.",
-    remedy: "Cap the registers where `cubinspect tune` shows that no spill comes of it, or trim \
-        the shared memory, and measure.",
+    summary: "A few registers or bytes less would fit one more block per SM.",
+    why: "Registers and shared memory are allocated in steps. A kernel at most 4 registers or 512 \
+        bytes past a step can often gain occupancy for almost nothing.",
+    remedy: "Cap the registers if `cubinspect tune` shows no spills, or reduce the shared memory. \
+        Then time the kernel.",
     checks: &[Check::Launch(check)],
     needs: Needs::code(CodeDepth::Pressure),
     is_advised_apart: true,

@@ -5,9 +5,9 @@ pub(crate) static RULE: Rule = Rule {
     name: "register-limit",
     default: Level::Deny,
     summary: "A thread or a block needs more registers than the hardware has.",
-    why: "All threads of a block take their registers from one SM. If they do not fit, the \
-        launch fails with \"too many resources requested for launch\". The block size comes \
-        from --block-size, the configuration, Triton's metadata or the kernel's own bounds.",
+    why: "All threads of a block take their registers from one SM. If they do not fit, the launch \
+        fails with \"too many resources requested for launch\". The block size comes from \
+        --block-size, the configuration, Triton's metadata or the kernel's own bounds.",
     remedy: "Launch fewer threads per block, or cap the registers with `__launch_bounds__`.",
     checks: &[Check::Launch(check)],
     is_asked: |subject| subject.given.block.is_some(),
@@ -48,8 +48,7 @@ fn check(subject: &Subject) -> Verdict {
          __launch_bounds__({threads}) would make {threads} fit"
     );
     let help = format!(
-        "Launch at most {fitting} threads, or declare __launch_bounds__({threads}), which holds the \
-         kernel to {cap} registers and may make it spill."
+        "Launch at most {fitting} threads, or declare __launch_bounds__({threads}), which caps the kernel at {cap} registers and may make it spill."
     );
     Ok(Some(Problem::new(message).help(help).value(threads - fitting)))
 }

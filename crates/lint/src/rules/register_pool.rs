@@ -7,11 +7,11 @@ use crate::subject::Subject;
 pub(crate) static RULE: Rule = Rule {
     name: "register-pool",
     default: Level::Deny,
-    summary: "A `setmaxnreg` asks for more registers than its block can ever give.",
-    why: "A block keeps the registers that it starts with, and a warpgroup that asks for more waits \
-        until the others have given enough up. If they never can, the kernel hangs the GPU. The \
-        rule finds a request that fails even if one warpgroup makes it and all others go down to \
-        the lowest count in the kernel. Where the block size is known and the code shows which \
+    summary: "A `setmaxnreg` asks for more registers than its block has.",
+    why: "A block keeps the registers that it starts with, and a warpgroup that asks for more \
+        waits until the others have released enough. If they never can, the kernel hangs the GPU. \
+        The rule finds a request that fails even if one warpgroup makes it and all others go down \
+        to the lowest count in the kernel. Where the block size is known and the code shows which \
         warpgroups make a request, it adds theirs up.",
     remedy: "Make the warpgroups' counts add up to no more than they start with.",
     checks: &[Check::Kernel(check)],

@@ -9,11 +9,11 @@ pub(crate) static RULE: Rule = Rule {
     name: "register-spill",
     default: Level::Warn,
     summary: "A kernel, or a function that it calls, spills registers.",
-    why: "Values that do not fit in registers travel through local memory, which is far \
-        slower. The figures count the bytes of spill instructions in the code, as ptxas \
-        does, and not the traffic at run time. Binaries record them from CUDA 12.6. \
-        Spills in a loop matter most, and are listed first. A finding points at the line that \
-        spills most at the greatest depth.",
+    why: "Values that do not fit in registers are stored in local memory, which is far slower. \
+        The values count the bytes of spill instructions in the code, as ptxas does, and not the \
+        traffic at run time. Binaries record them from CUDA 12.6. Spills in a loop matter most, \
+        and are listed first. A finding points at the line with most spills in the deepest \
+        loop.",
     remedy: "Keep fewer values live at once, or relax the register cap. `cubinspect show` finds \
         the lines.",
     checks: &[Check::Kernel(check), Check::Diagnostic(check_warning)],
@@ -63,7 +63,7 @@ fn describe_place(kernel: &Kernel) -> Option<String> {
 }
 
 pub(super) fn nesting(depth: u32) -> String {
-    if depth > 1 { format!(", down to depth {depth}") } else { String::new() }
+    if depth > 1 { format!(", in a loop {depth} deep") } else { String::new() }
 }
 
 pub(super) fn help(subject: &Subject) -> Option<String> {

@@ -7,13 +7,12 @@ pub(crate) static RULE: Rule = Rule {
     name: "regression",
     default: Level::Deny,
     summary: "A kernel is worse than in the baseline.",
-    why: "It fires when a kernel's estimated work grows past `work-tolerance` or less of it is \
-        in flight, when fewer of its blocks fit on an SM, when spills or stack appear \
-        or grow, when its body becomes a trap or a message, when it becomes a debug build, when \
-        its wgmma become serialized, when it loses its griddepcontrol.wait, or when a GPU loses \
-        its code. Registers that \
-        move without moving occupancy do not fire it. cubinspect.toml sets tolerances, and \
-        limits on the growth of code.",
+    why: "It is reported when a kernel's estimated work grows past `work-tolerance` or less of it \
+        is in flight, when fewer of its blocks fit on an SM, when spills or stack appear or grow, \
+        when its body becomes a trap or a message, when it becomes a debug build, when its wgmma \
+        become serialized, when it loses its griddepcontrol.wait, or when a GPU loses its code. A \
+        change in registers that leaves occupancy as it was is not reported. Set tolerances and \
+        code size limits in cubinspect.toml.",
     remedy: "Undo the change that caused it or, if it is intended, run `cubinspect check` with \
         the same inputs and --update-baseline.",
     checks: &[Check::Comparison(check)],
@@ -76,8 +75,7 @@ fn help(kind: CauseKind, change: Option<&Change>) -> String {
 
 fn at_some_block_sizes(change: &Change) -> Option<Regression> {
     let problem = Problem::new(change.warning.as_ref()?).aspect("block-size").help(
-        "Nothing states its block size. Give it as `block-size` in a [[kernel]] section, or with \
-        --block-size, and this either goes or becomes an error.",
+        "Its block size is unknown. Set `block-size` in a [[kernel]] section, or pass --block-size: this warning then disappears or becomes an error.",
     );
     Some(Regression { problem: Problem { is_uncertain: true, ..problem }, ..of_kernel(change) })
 }

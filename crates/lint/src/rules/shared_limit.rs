@@ -9,10 +9,11 @@ pub(crate) static RULE: Rule = Rule {
     name: "shared-limit",
     default: Level::Deny,
     summary: "A block needs more shared memory than the hardware allows.",
-    why: "Static shared memory may not pass 48 KiB (16 KiB on 1.x), except on `a` targets from \
-        CUDA 13 and in tile kernels. Static and dynamic together may not pass the opt-in size of the GPU, which \
-        differs even among GPUs that run one cubin.",
-    remedy: "Use smaller tiles or fewer pipeline stages. Past 48 KiB, use dynamic shared memory.",
+    why: "Static shared memory may not exceed 48 KiB (16 KiB on 1.x), except on `a` targets from \
+        CUDA 13 and in tile kernels. Static and dynamic together may not exceed the GPU's opt-in \
+        limit, which differs even among GPUs that run one cubin.",
+    remedy: "Use smaller tiles or fewer pipeline stages. Above 48 KiB, use dynamic shared \
+        memory.",
     checks: &[Check::Kernel(check_static), Check::Launch(check_total)],
     is_asked: |subject| subject.given.dynamic_shared.is_some(),
     ..Rule::USUAL

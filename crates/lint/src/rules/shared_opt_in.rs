@@ -7,9 +7,9 @@ pub(crate) static RULE: Rule = Rule {
     name: "shared-opt-in",
     default: Level::Warn,
     summary: "A launch needs an opt-in for its shared memory.",
-    why: "Static and dynamic shared memory past 48 KiB together fail to launch with \"invalid \
-        argument\" unless the host code has raised the kernel's limit. cubinspect cannot see \
-        whether it has.",
+    why: "A kernel with more than 48 KiB of static and dynamic shared memory fails to launch with \
+        \"invalid argument\" unless the host code has raised the kernel's limit. cubinspect \
+        cannot see whether it has.",
     remedy: "Call `cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, \
         bytes)` before the launch.",
     checks: &[Check::Kernel(check)],

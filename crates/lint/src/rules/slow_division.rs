@@ -8,9 +8,9 @@ pub(crate) static RULE: Rule = Rule {
     name: "slow-division",
     default: Level::Allow,
     summary: "A loop divides by a value that is only known at run time.",
-    why: "GPUs have no instruction that divides. An integer division or remainder takes about 20 \
-        instructions for 32 bits, and a call of about 70 for 64. The usual division of floats is \
-        quick but for extreme values, and does not count. This needs a cubin for sm_70 or later.",
+    why: "GPUs have no divide instruction. An integer division or remainder takes about 20 \
+        instructions for 32 bits, and a call of about 70 for 64. Ordinary float division is fast \
+        except for extreme values, and does not count. This needs a cubin for sm_70 or later.",
     remedy: "Divide before the loop, or by a constant. If the values fit in 32 bits, use 32-bit \
         types.",
     checks: &[Check::Kernel(check)],

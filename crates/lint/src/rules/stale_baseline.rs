@@ -8,10 +8,10 @@ use crate::rule::{Acceptance, Check, Problem, Regression, Rule};
 pub(crate) static RULE: Rule = Rule {
     name: "stale-baseline",
     summary: "The baseline does not list the kernels and files that are built.",
-    why: "A kernel that the baseline lacks has nothing to be compared with, and a part of the build \
-        that is missing is not checked at all. `check --locked` denies this rule.",
-    remedy: "Check that the build is whole. If it is, run `cubinspect check` with the same inputs \
-        and --update-baseline.",
+    why: "A kernel that the baseline lacks has nothing to be compared with, and a part of the \
+        build that is missing is not checked at all. `check --locked` denies this rule.",
+    remedy: "Check that the build is complete. If it is, run `cubinspect check` with the same \
+        inputs and --update-baseline.",
     checks: &[Check::Comparison(check)],
     needs: Needs::COMPARISON,
     acceptance: Acceptance::Never,
@@ -36,7 +36,7 @@ fn check(comparison: &Comparison) -> Vec<Regression> {
     let help = match comparison.is_with_baseline {
         true => RULE.remedy,
         false => {
-            "Check that the build is whole. If it is, compare with a newer build, or leave out --locked."
+            "Check that the build is complete. If it is, compare with a newer build, or leave out --locked."
         }
     };
     let regressions = groups.into_iter().map(|((artifact, aspect, how), changes)| {

@@ -7,7 +7,7 @@ pub(crate) static RULE: Rule = Rule {
     summary: "A Triton kernel asks for more tensor memory than an SM has.",
     why: "An SM has 512 columns of tensor memory (576 on 10.7). Triton refuses to load a kernel \
         whose `tmem_size` is larger, with \"out of resource: tensor memory\". Only Triton's \
-        metadata states the figure.",
+        metadata records the size.",
     remedy: "Use smaller blocks for the accumulators, or fewer of them at once.",
     checks: &[Check::Launch(check)],
     ..Rule::USUAL

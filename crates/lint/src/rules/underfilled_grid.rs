@@ -9,10 +9,10 @@ pub(crate) static RULE: Rule = Rule {
     default: Level::Allow,
     summary: "A recorded launch has fewer blocks than its GPU has SMs.",
     why: "A block runs on one SM, so the other SMs stay idle unless another stream has work for \
-        them. It matters only where such launches take a good share of the time. The grids come \
+        them. It matters only if such launches take a large share of the time. The grids come \
         from --profile.",
-    remedy: "If it takes enough time to matter, try more and smaller blocks, or give one launch \
-        the work of several. A kernel that counts on its grid's size needs a change first.",
+    remedy: "If it takes enough time to matter, try more and smaller blocks, or merge several \
+        launches into one. A kernel that depends on its grid size must be changed first.",
     checks: &[Check::Kernel(check)],
     ..Rule::USUAL
 };

@@ -8,7 +8,7 @@ pub(crate) static RULE: Rule = Rule {
     name: "unknown-architecture",
     default: Level::Warn,
     summary: "A kernel is built for an architecture whose limits are not known.",
-    why: "Its figures are reported, but no limits are guessed, so it has no occupancy and the \
+    why: "Its resources are reported, but no limits are guessed, so it has no occupancy and the \
         hardware limits are not checked.",
     remedy: "Upgrade cubinspect.",
     checks: &[Check::Kernel(check)],

@@ -6,9 +6,9 @@ use crate::subject::Subject;
 pub(crate) static RULE: Rule = Rule {
     name: "unlinked-code",
     default: Level::Warn,
-    summary: "A kernel's figures are not final.",
-    why: "With separate compilation (-rdc, -dc), registers, stack and shared memory are \
-        settled by the device link, and can grow several times over.",
+    summary: "A kernel is not linked yet, so its resources are not final.",
+    why: "With separate compilation (-rdc, -dc), registers, stack and shared memory are decided \
+        by the device link, and can grow severalfold.",
     remedy: "Check the linked library or executable instead.",
     checks: &[Check::Kernel(check)],
     ..Rule::USUAL

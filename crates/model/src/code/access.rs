@@ -58,19 +58,19 @@ impl fmt::Display for AccessUnknown {
             AccessUnknown::ParameterStride => "the stride between threads is a parameter",
             AccessUnknown::Data => "the address depends on loaded data",
             AccessUnknown::Varies => "the pattern changes between warps, blocks or iterations",
-            AccessUnknown::Lanes => "the active lanes are decided at run time",
-            AccessUnknown::Skipped => "a predicate turns an unknown share of its requests off",
-            AccessUnknown::Ragged => "its rows may have any length",
+            AccessUnknown::Lanes => "the active threads are decided at run time",
+            AccessUnknown::Skipped => "it is predicated off for an unknown share of its requests",
+            AccessUnknown::Ragged => "the row length is unknown",
             AccessUnknown::Alignment => "the alignment is decided at run time",
             AccessUnknown::Unreached => {
                 "only reached at the edge of the data, or by another block shape"
             }
-            AccessUnknown::Generic => "the pointer may be to any space",
+            AccessUnknown::Generic => "the pointer is generic",
             AccessUnknown::Subroutine => "in a function that is not inlined",
             AccessUnknown::Instruction => {
-                "the address comes from an instruction that is not followed"
+                "the address comes from an instruction that is not modelled"
             }
-            AccessUnknown::Irregular => "the hardware's rule for the pattern is not known",
+            AccessUnknown::Irregular => "the hardware's behaviour for this pattern is unknown",
             AccessUnknown::TooLarge => "the kernel is too complex to analyse",
         })
     }

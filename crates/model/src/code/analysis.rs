@@ -65,7 +65,7 @@ pub enum CodeUnknown {
     StrayBranch { offset: u32 },
     #[error("the cubin does not say where the branch at offset {offset:#x} leads")]
     IndirectBranch { offset: u32 },
-    #[error("the code is not made of whole instructions")]
+    #[error("the code size is not a multiple of the instruction size")]
     Ragged,
     #[error("the code is past the limit of 256 MiB")]
     TooLarge,
@@ -74,7 +74,7 @@ pub enum CodeUnknown {
 /// A kernel's machine code, summed up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Code {
-    /// The most registers that hold a value at once, across calls too.
+    /// Peak live registers, across calls too.
     pub peak_live_registers: u32,
     pub peak_offset: u32,
     pub peak_loop_depth: u32,
@@ -117,7 +117,7 @@ pub struct ParameterCopy {
 /// A natural loop. Its values include the loops inside it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Loop {
-    /// The offset of the instruction that starts each round.
+    /// The offset of the instruction that starts each iteration.
     pub header: u32,
     /// 1 for an outermost loop.
     pub depth: u32,
@@ -131,7 +131,7 @@ pub struct Loop {
     /// Null if the toolkit did not mark spills.
     pub spill_store_bytes: Option<u64>,
     pub spill_load_bytes: Option<u64>,
-    /// The registers that hold a value from one round to the next.
+    /// The registers that hold a value from one iteration to the next.
     pub live_through: u32,
     /// True in the rarely taken branch of a library function.
     pub slow_path: bool,

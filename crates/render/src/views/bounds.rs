@@ -77,7 +77,7 @@ pub fn kernel_bounds(kernels: &[KernelBounds], top: Option<usize>) -> Page {
         );
         match kernel.bounds.first() {
             Some(first) => paste(&mut page, first, kernel.max_cluster_blocks),
-            None => page.paragraph("No register cap gains a block at this block size."),
+            None => page.paragraph("No register cap fits another block at this block size."),
         }
     }
     more(&mut page, kernels.len(), shown, "kernel");

@@ -77,8 +77,8 @@ pub fn check(
         comparison::reasons(&mut page, improved, top.unwrap_or(WARNINGS_LISTED));
         if let Some(command) = update_command {
             page.heading(match report.errors() {
-                0 => "To lock them in:",
-                _ => "To lock them in, and accept the errors above with them:",
+                0 => "To record them in the baseline:",
+                _ => "To record them in the baseline, which also accepts the errors above:",
             });
             page.code("sh", command.to_owned());
         }
@@ -193,7 +193,7 @@ pub(super) fn verdict(report: &Report) -> Cell {
     let accepted_worse = recorded.map_or(0, |compared| compared.summary.worse);
     for (count, what) in [
         (if counts.files > 1 { counts.files } else { 0 }, "files with device code"),
-        (counts.files_without_device_code, "without device code passed over"),
+        (counts.files_without_device_code, "without device code skipped"),
         (counts.kernels_also_linked, "kernels counted both in an object and in its library"),
         (report.accepted, "accepted by the baseline"),
         (accepted_worse, "worse than before, and recorded"),

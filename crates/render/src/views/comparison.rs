@@ -179,7 +179,7 @@ pub(super) fn warnings(page: &mut Page, comparison: &Comparison, top: Option<usi
     page.heading(Tone::Warning.on("warning: worse at some block sizes"));
     let warning =
         |group: &FamilyGroup| (reason(group).0, group.first().warning.clone().unwrap_or_default());
-    let help = "State the true one with `block-size` or --block-size, and this either goes or is a regression.";
+    let help = "Set the real one with `block-size` or --block-size: this warning then disappears or becomes a regression.";
     page.list(
         groups.iter().take(most).map(warning).chain([(Tone::Good.on("help:"), help.to_owned())]),
     );

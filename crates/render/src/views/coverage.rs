@@ -50,7 +50,7 @@ pub fn coverage(coverage: &Coverage, top: Option<usize>, are_named: bool) -> Pag
     );
     let kernels: usize = coverage.modules.iter().map(|module| module.kernels.len()).sum();
     let totals = format!(
-        "The figures count kernels: {} in {}.",
+        "The numbers count kernels: {} in {}.",
         grouped(kernels as u64),
         counted(coverage.modules.len(), "module")
     );
@@ -86,9 +86,7 @@ fn others(page: &mut Page, gpus: &[&GpuCoverage]) {
     let texts = alike.iter().map(|(verdict, archs)| format!("{verdict} on {}", archs.join(", ")));
     if !gpus.is_empty() {
         let texts = texts.collect::<Vec<_>>().join("; ");
-        page.paragraph(format!(
-            "Older GPUs and Jetsons: {texts}. --gpu NAME or --all has their rows."
-        ));
+        page.paragraph(format!("Older GPUs and Jetsons: {texts}. --gpu NAME or --all lists them."));
     }
 }
 

@@ -104,7 +104,7 @@ impl Outcome<'_> {
         }
         if self.is_diff && !report.findings.is_empty() {
             let count = counted(report.findings.len(), "finding");
-            add("The new build", format!("{count} of its own, with no part in this verdict"));
+            add("The new build", format!("{count}, which do not affect this verdict"));
         }
         report.survey.workload().inspect(|recorded| add("Profile", workload::headline(recorded)));
         report.labels.iter().for_each(|(key, value)| add(key, value.clone()));

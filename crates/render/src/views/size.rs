@@ -127,10 +127,10 @@ fn about(size: &Size) -> &'static str {
 pub(crate) fn method(size: &Size) -> Option<&'static str> {
     match size.total {
         _ if size.download_is_estimate => Some(
-            "The download is an estimate, from where each image lies in the compressed file. Within an image, download and stored bytes are shares by decoded size.",
+            "The download is an estimate, from where each image lies in the compressed file. An image's download and stored bytes are divided among its parts by their decoded size.",
         ),
         total if total.stored_bytes != total.decoded_bytes => Some(
-            "An image is compressed whole, so the stored bytes of anything within one are its share by decoded size.",
+            "An image is compressed as a whole, so its stored bytes are divided among its parts by their decoded size.",
         ),
         _ => None,
     }

@@ -306,7 +306,7 @@ fn why(change: &Change) -> String {
         Basis::Architecture => "with its target",
         Basis::SameName => "as one of several kernels of this name",
         Basis::Family => "in a family that is compared as a whole",
-        _ => "with nothing like it in the other build",
+        _ => "with no match in the other build",
     };
     format!("{} {how}", change.status.as_str())
 }

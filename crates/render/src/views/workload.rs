@@ -179,7 +179,7 @@ pub(super) fn shapes<'a>(page: &mut Page, builds: impl Iterator<Item = Row<'a>> 
     );
     if let Some(others @ 1..) = launches.len().checked_sub(SHAPES_LISTED) {
         let others = counted(others, "more shape");
-        page.paragraph(Tone::Faint.on(format!("… and {others}. --format json has them all.")));
+        page.paragraph(Tone::Faint.on(format!("… and {others}. --format json lists them all.")));
     }
 }
 
@@ -198,7 +198,7 @@ pub(super) fn unlaunched(page: &mut Page, unlaunched: &Unlaunched, most: usize) 
     ));
     let parts = [
         (other_gpus, "of that are builds for other GPUs of kernels that ran"),
-        (idle_modules, "are whole modules, symbols and PTX included, of which nothing ran"),
+        (idle_modules, "are whole modules in which nothing ran, with their symbols and PTX"),
     ];
     let parts = parts.into_iter().filter(|(bytes, _)| bytes.stored_bytes > 0);
     page.list(parts.map(|(bytes, what)| (units::size(bytes.stored_bytes).into(), what.to_owned())));

@@ -60,7 +60,7 @@ impl PaxSparse {
 }
 
 fn bad_map() -> io::Error {
-    io::Error::other("the map of a sparse member is wrong")
+    io::Error::other("the map of a sparse member is invalid")
 }
 
 fn number(text: &str) -> io::Result<u64> {

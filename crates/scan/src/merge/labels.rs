@@ -21,8 +21,7 @@ pub(super) fn merge(reports: Vec<(Artifact, BTreeMap<String, String>)>, facts: &
     }
     if !disputed.is_empty() {
         facts.caveats.notes.push(format!(
-            "reports with different labels ({}) are judged as one build, and only OpenMetrics \
-             keeps them apart. If they are different builds, check each on its own, or use \
+            "reports with different labels ({}) are treated as one build, except in OpenMetrics. If they are different builds, check each on its own, or use \
              `cubinspect trend`",
             listed(&disputed, 4)
         ));

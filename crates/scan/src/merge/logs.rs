@@ -50,7 +50,7 @@ pub(crate) fn logs_into_cubins(facts: &mut Facts) {
     facts.kernels.retain(|_| is_merged.next() == Some(false));
     if in_doubt > 0 {
         facts.caveats.notes.push(format!(
-            "{} listed apart for the log and the binary, since their figures differ or the name is \
+            "{} listed separately for the log and the binary, since their values differ or the name is \
              shared. Is the log from this build?",
             counted(in_doubt, "kernel"),
         ));

@@ -122,7 +122,7 @@ pub(crate) fn settle(found: &mut Found, inputs: &[Artifact]) -> Vec<Profile> {
     }
     if profiles.is_empty() && !passed_over.is_empty() {
         found.notes.push(format!(
-            "a profile that lies among the binaries is used only if it is named; to use one, add \
+            "a profile in an input folder is not used unless it is named; to use one, add \
              --profile with {}",
             listed(passed_over.iter().map(|file| &**file), 3)
         ));

@@ -34,8 +34,8 @@ impl Baseline {
     /// What to tell the user, if its format cannot hold what today's does.
     pub fn upgrade_note(&self) -> Option<&'static str> {
         self.older_format.map(|format| match format {
-            1 => "this baseline is of format 1, which records no files, PTX, code digests or work, so kernels are judged on their resources; --update-baseline migrates it",
-            _ => "this baseline is of format 2, which records no code digests or work, so kernels are judged on their resources; --update-baseline migrates it",
+            1 => "this baseline is of format 1, which records no files, PTX, code digests or work, so only resources are compared; --update-baseline migrates it",
+            _ => "this baseline is of format 2, which records no code digests or work, so only resources are compared; --update-baseline migrates it",
         })
     }
 }
@@ -106,7 +106,7 @@ mod tests {
 
     const TEXT: &str = "\
 cubinspect-baseline 3
-# Written by `cubinspect check --update-baseline`: kernel | architectures | figures
+# Written by `cubinspect check --update-baseline`: kernel | architectures | values
 
 [libfoo.so] sm_80,sm_90
 @toolkit 12.9

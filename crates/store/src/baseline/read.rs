@@ -21,13 +21,13 @@ pub struct Error {
 
 #[derive(Debug, thiserror::Error)]
 enum Fault {
-    #[error("not a baseline: one opens with `{TITLE} {VERSION}`")]
+    #[error("not a baseline, which starts with `{TITLE} {VERSION}`")]
     NoTitle,
     #[error("it is of version {0} and this cubinspect reads up to {VERSION}; upgrade cubinspect")]
     Newer(u32),
     #[error("a merge conflict is not resolved; take either side, then run with --update-baseline")]
     Conflict,
-    #[error("expected `kernel | architectures | figures`, or `[file] architectures`")]
+    #[error("expected `kernel | architectures | values`, or `[file] architectures`")]
     Shape,
     #[error("more than {MAX_ARCHITECTURES} architectures")]
     TooManyArchitectures,

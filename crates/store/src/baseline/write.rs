@@ -11,7 +11,7 @@ use super::{Baseline, File, Record, TITLE, VERSION};
 impl Display for Baseline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{TITLE} {VERSION}")?;
-        let legend = "kernel | architectures | figures";
+        let legend = "kernel | architectures | values";
         writeln!(f, "# Written by `cubinspect check --update-baseline`: {legend}")?;
         let mut files: Vec<_> = self.files.iter().collect();
         files.sort_by_key(|file| &file.name);

@@ -118,14 +118,14 @@ impl NumberFormat {
         let digits = format!("{}.{fraction}", whole.replace(['.', ','], ""));
         let is_digits = digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
         let value = digits.parse().ok().filter(|_| is_plain && is_digits);
-        let value = value.ok_or_else(|| cell.refuse("which is no number"))?;
+        let value = value.ok_or_else(|| cell.refuse("which is not a number"))?;
         Ok(Number { value, decimals: fraction.len() })
     }
 
     pub(super) fn count<T: TryFrom<u64>>(&mut self, cell: Cell) -> Result<T, Problem> {
         let value = self.number(cell, true)?.value;
         let count = T::try_from(value as u64).ok().filter(|_| value.fract() == 0.0);
-        count.ok_or_else(|| cell.refuse("which is no count"))
+        count.ok_or_else(|| cell.refuse("which is not a count"))
     }
 
     /// Of `launches` launches, if the cell is their mean.
@@ -133,7 +133,7 @@ impl NumberFormat {
         let scale = cell.scale(TIMES)?;
         let value = self.number(cell, scale == 1.0)?.value;
         if scale == 1.0 && launches == 1 && value.fract() != 0.0 {
-            return Err(cell.refuse("which is no whole number of nanoseconds"));
+            return Err(cell.refuse("which is not a whole number of nanoseconds"));
         }
         Ok((value * scale * launches as f64).round() as u64)
     }

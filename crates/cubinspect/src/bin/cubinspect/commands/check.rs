@@ -87,7 +87,7 @@ fn run(args: &ReportArgs, mode: Mode, is_locked: bool) -> Result<Exit> {
         }
         if let count @ 1.. = report.improvements() {
             let count = counted(count, "improvement");
-            messages::note(&format!("{count} since the baseline, which this locks in: {update}"));
+            messages::note(&format!("{count} since the baseline; to record that, run: {update}"));
         }
     }
     let exit =
