@@ -46,6 +46,12 @@ fn the_bottleneck_comes_with_its_assumptions_and_ranks_the_loops() {
 }
 
 #[test]
+fn a_stub_gets_no_bottleneck() {
+    run("show @cases/hollow.fatbin -k * --arch 80 --top 9")
+        .stdout_has("verdict: its body is empty");
+}
+
+#[test]
 fn more_occupancy_is_only_for_a_kernel_that_is_latency_bound() {
     let kinds = |kernel| {
         let all = advice(&format!("{kernel} --block-size 32"));

@@ -22,8 +22,11 @@ pub struct AccessAdvice {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum AccessFix {
-    Pad(Padding),
-    /// The padding would take static shared memory past this limit.
+    Pad {
+        padding: Padding,
+        has_dynamic_shared: bool,
+    },
+    /// The padding would take shared memory past this limit.
     PadPastLimit(Padding, u64),
     PadCostsBlock(Padding),
     Swizzle,
@@ -40,9 +43,10 @@ pub fn fix(row: Row, access: &Access) -> AccessFix {
         (Space::Global, _) => AccessFix::Coalesce(access.stride_bytes.map(i32::unsigned_abs)),
         _ if row.kernel.triton.is_some() => AccessFix::Autotune,
         (Space::Shared, None) => AccessFix::Swizzle,
-        (Space::Shared, Some(padding)) => {
-            check_padding(row, padding).unwrap_or(AccessFix::Pad(padding))
-        }
+        (Space::Shared, Some(padding)) => check_padding(row, padding).unwrap_or(AccessFix::Pad {
+            padding,
+            has_dynamic_shared: row.kernel.uses_dynamic_shared == Some(true),
+        }),
     }
 }
 
@@ -57,6 +61,9 @@ fn check_padding(row: Row, padding: Padding) -> Option<AccessFix> {
     }
     let now = row.occupancy().ok()?;
     let larger = Demand { shared_bytes: padded(demand.shared_bytes), ..demand };
+    if larger.shared_bytes > limits.max_shared_per_block {
+        return Some(AccessFix::PadPastLimit(padding, limits.max_shared_per_block));
+    }
     // One block of many is a small price for the conflict.
     (limits.blocks(&larger, now.block_size) * 4 < now.blocks_per_sm * 3)
         .then_some(AccessFix::PadCostsBlock(padding))
@@ -95,7 +102,9 @@ fn work_share(row: Row, access: &Access) -> Option<f64> {
         (Space::Global, true) => &["STG"],
     };
     let wasted = access.cost().map_or(1.0, |_| 1.0 - 1.0 / access.ratio());
-    Some(row.share_of(opcodes)? * wasted)
+    let in_loops = row.code().work.as_ref()?.loops.first().map_or(0.0, |busiest| busiest.share);
+    let most = if access.loop_depth == 0 { (1.0 - in_loops).max(0.0) } else { 1.0 };
+    Some(row.share_of(opcodes)?.min(most) * wasted)
 }
 
 impl AccessAdvice {
@@ -108,7 +117,7 @@ impl AccessAdvice {
     }
 
     pub(super) fn padding_bytes(&self) -> Option<u32> {
-        if let AccessFix::Pad(padding) = self.fix { Some(padding.bytes) } else { None }
+        if let AccessFix::Pad { padding, .. } = self.fix { Some(padding.bytes) } else { None }
     }
 }
 
@@ -123,16 +132,18 @@ impl fmt::Display for AccessFix {
         const SWIZZLE: &str = "swizzle the columns (XOR their index with the row's), and time it.";
         const COALESCE: &str = "let consecutive threads access consecutive elements, and time it";
         match self {
-            AccessFix::Pad(Padding { row_bytes, bytes, ways }) => {
+            AccessFix::Pad { padding: Padding { row_bytes, bytes, ways }, has_dynamic_shared } => {
                 write!(f, "If the array's rows are {row_bytes} bytes long, pad each row by {bytes} bytes")?;
                 match ways {
                     Some(ways @ 2..) => write!(f, ", which leaves a {ways}-way conflict."),
                     _ => f.write_str("."),
-                }
+                }?;
+                let resize = " If it is in dynamic shared memory, raise that at launch, within the GPU's limit.";
+                f.write_str(if *has_dynamic_shared { resize } else { "" })
             }
             AccessFix::PadPastLimit(padding, limit) => write!(
                 f,
-                "Padding its rows by {} bytes can pass the limit of {} on static shared memory: {SWIZZLE}",
+                "Padding its rows by {} bytes can pass the limit of {} on shared memory: {SWIZZLE}",
                 padding.bytes,
                 size(*limit)
             ),

@@ -162,10 +162,15 @@ impl Suggestion {
     }
 
     pub fn is_change(&self) -> bool {
-        // The estimate leaves out the stalls behind a costly instruction, which add up in a loop.
-        let may_stall = self.loop_depth > 0 && !matches!(self.advice, Advice::Access(_));
-        self.advice.is_change()
-            && (may_stall || self.work_share.is_none_or(|share| share >= Self::LEAST_SHARE))
+        let least_share = match &self.advice {
+            _ if self.loop_depth == 0 => Self::LEAST_SHARE,
+            // The estimate leaves out the stalls behind these, which add up in a loop. It also
+            // assumes arguments so small that a 64-bit division takes its shortcut.
+            Advice::Spills(_) | Advice::Cost(CostAdvice::Division { is_wide: true, .. }) => 0.0,
+            Advice::Cost(_) => Self::LEAST_SHARE / 4.0,
+            _ => Self::LEAST_SHARE,
+        };
+        self.advice.is_change() && self.work_share.is_none_or(|share| share >= least_share)
     }
 
     /// The greater, the earlier it is listed.

@@ -47,6 +47,9 @@ pub(super) fn verdict(page: &mut Page, detail: &KernelDetail, most_findings: usi
 pub(super) fn sentence(detail: &KernelDetail) -> Cell {
     let errors = detail.findings.iter().filter(|f| f.severity == Severity::Error).count();
     let mut parts = Vec::from_iter((errors > 0).then(|| counted(errors, "error")));
+    if errors == 0 && detail.builds.iter().all(|build| build.row.kernel.empty == Some(true)) {
+        return Tone::Warning.on("its body is empty: it only returns, traps or prints a message");
+    }
     parts.extend(bottlenecks(detail));
     let summaries = || detail.builds.iter().filter_map(|build| build.row.access_summary().ok());
     let doubts =

@@ -63,6 +63,7 @@ pub(super) fn share(fraction: f64) -> String {
 pub(super) fn unit_name(unit: WorkUnit) -> String {
     match unit {
         WorkUnit::Issue => "instruction issue".to_owned(),
+        WorkUnit::Launch => "block launch overhead".to_owned(),
         WorkUnit::Tensor => "the tensor cores".to_owned(),
         WorkUnit::Shared => "shared memory bandwidth".to_owned(),
         WorkUnit::L1 | WorkUnit::L2 | WorkUnit::Dram => {
