@@ -8,7 +8,7 @@ use crate::tree::Tree;
 const WHOLE_BYTES: usize = 60;
 const MAX_BYTES: usize = 200;
 
-/// The arguments that both have are elided. Namespaces and casts stay only if nothing else differs.
+/// The arguments that both have are elided. Their namespaces and casts stay only if nothing else differs.
 pub fn contrast(old: &str, new: &str) -> [String; 2] {
     let tidied = [old, new].map(tidy);
     let texts = if tidied[0] == tidied[1] { [old, new] } else { [&*tidied[0], &*tidied[1]] };
@@ -19,7 +19,8 @@ pub fn contrast(old: &str, new: &str) -> [String; 2] {
     [[0, 1], [1, 0]].map(|[own, other]| {
         let mut text = String::new();
         write((&trees[own], 0), Some((&trees[other], 0)), &mut text);
-        without_middle(&text, MAX_BYTES)
+        let scopes = text.split('<').next().and_then(|name| name.rfind("::"));
+        without_middle(&text[scopes.map_or(0, |at| at + "::".len())..], MAX_BYTES)
     })
 }
 
@@ -37,19 +38,23 @@ fn children((tree, at): Node<'_>) -> Vec<Node<'_>> {
     tree.children(at).map(|child| (tree, child)).collect()
 }
 
-/// Writes a node without the arguments that it shares with its `counterpart`, from either end.
+/// Writes a node without the arguments that it shares with its `counterpart`: those at either end,
+/// and between them those that have only moved along.
 fn write(node: Node, counterpart: Option<Node>, text: &mut String) {
     let (own, others) = (children(node), counterpart.map(children).unwrap_or_default());
     let is_same = |(a, b): &(&Node, &Node)| text_of(**a) == text_of(**b);
     let first = own.iter().zip(&others).take_while(is_same).count();
     let ends = own[first..].iter().rev().zip(others[first..].iter().rev());
-    let end = own.len() - ends.take_while(is_same).count();
+    let last = ends.take_while(is_same).count();
+    let (end, middle) = (own.len() - last, &others[first..others.len() - last]);
     let (mut pieces, mut was_elided) = (node.0.pieces(node.1), false);
     for ((at, &child), before) in own.iter().enumerate().zip(&mut pieces) {
         let other = others.get(at).copied();
+        let shifted = (at + others.len()).checked_sub(own.len() + first).and_then(|at| middle.get(at));
+        let is_kept = |other: Node| text_of(other) == text_of(child);
         let is_elided = counterpart.is_none()
             || !(first..end).contains(&at)
-            || other.is_some_and(|other| text_of(other) == text_of(child));
+            || other.into_iter().chain(shifted.copied()).any(is_kept);
         if !(is_elided && was_elided && before.starts_with(',')) {
             text.push_str(before);
             match is_elided {

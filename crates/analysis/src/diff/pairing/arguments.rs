@@ -189,8 +189,9 @@ impl<F: Fn(usize, usize) -> Option<u64>> Search<'_, F> {
             [&[old], &[new]] => return self.join(old, new),
             _ => self.pair_by_code(&group),
         }
-        let [olds, news] = [OLD, NEW].map(|side| self.open(side, &group[side]));
+        let [olds, mut news] = [OLD, NEW].map(|side| self.open(side, &group[side]));
         news.iter().for_each(|&new| self.is_open[NEW][new] = false);
+        self.set_aside_variants(&olds, &mut news);
         match [&olds[..], &news[..]] {
             [_, []] => {}
             [[], _] => self.matches.unmatched.extend(news),
@@ -199,6 +200,22 @@ impl<F: Fn(usize, usize) -> Option<u64>> Search<'_, F> {
                 olds.iter().for_each(|&old| self.is_open[OLD][old] = false);
                 self.matches.ties.push([olds, news]);
             }
+        }
+    }
+
+    /// Where all the old ones have a word and enough new ones keep it, the others are new variants:
+    /// `k<T, Ascending>` is not what became `k<T, Descending>` beside it.
+    fn set_aside_variants(&mut self, olds: &[usize], news: &mut Vec<usize>) {
+        let Family { old, new, .. } = self.family;
+        let Some((&first, rest)) = olds.split_first() else { return };
+        let mut kept = BTreeSet::from_iter(&old[first].words);
+        kept.retain(|word| {
+            rest.iter().all(|&a| old[a].words.contains(word))
+                && news.iter().any(|&b| new[b].words.contains(word))
+        });
+        let keeps_all = |b: &usize| kept.iter().all(|word| new[*b].words.contains(word));
+        if news.iter().filter(|b| keeps_all(b) && !new[**b].is_hollow).count() >= olds.len() {
+            self.matches.unmatched.extend(news.extract_if(.., |b| !keeps_all(b)));
         }
     }
 
@@ -297,6 +314,13 @@ mod tests {
             "k<Pick<float, double, double>, false>",
         ];
         assert_eq!(paired(&old, &new), [(0, 2), (1, 1), (2, 0)]);
+    }
+
+    #[test]
+    fn a_variant_of_what_all_instances_had_is_new() {
+        let new = ["k<Q<a>, Down>", "k<Q<a>, Up>", "k<Q<b>, Up>"];
+        let found = matches(&["k<P<a>, Up>", "k<P<b>, Up>"], &new, &[], 500);
+        assert_eq!((found.pairs, found.unmatched), (vec![(0, 1), (1, 2)], vec![0]));
     }
 
     #[test]
