@@ -195,6 +195,7 @@ fn two_profiles_are_compared_by_their_times_and_launches() {
         folder.write("new.json", trace(major, &[("gemm", 900, 16)]).to_string());
         let text = folder.run("diff old.json new.json").exits(0).stdout_has("528 → 16");
         text.neither_stream_has("built").neither_stream_has("emoved");
+        folder.run("diff old.json new.json -D regression").exits(if major == 8 { 0 } else { 2 });
         let gemm = &folder.json("diff old.json new.json")["timing"]["kernels"][0];
         assert_eq!([&gemm["old"]["duration_ns"], &gemm["new"]["duration_ns"]], [100_000, 900_000]);
     }

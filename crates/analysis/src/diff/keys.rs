@@ -34,11 +34,8 @@ pub(super) struct Entry<'a> {
     side_kernel: &'a SideKernel<'a>,
     pub(super) file: FileKey,
     pub(super) slot: Slot,
-    /// These four are set by [`Sides::resolve_names`].
+    /// These two are set by [`Sides::resolve_names`].
     pub(super) stem: Stem,
-    pub(super) mark: Option<&'a str>,
-    /// Its qualified name without template arguments.
-    pub(super) template: &'a str,
     /// Its file is paired by its kernels, and not by its path.
     pub(super) is_file_renamed: bool,
     /// It is compared only in its family's totals.
@@ -55,7 +52,12 @@ impl<'a> Deref for Entry<'a> {
     }
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    /// Its qualified name without template arguments.
+    pub(super) fn template(&self) -> &'a str {
+        self.identity().split_once('<').map_or(self.identity(), |(template, _)| template)
+    }
+
     /// Its name within its file.
     pub(super) fn home(&self) -> (FileKey, Stem) {
         (self.file, self.stem)
@@ -146,8 +148,6 @@ impl<'a> Sides<'a> {
         // Format 2 keeps no stems, so a shortened name takes the one that the new side knows.
         for entry in self.new.iter_mut().chain(&mut self.old) {
             let identity = entry.identity();
-            entry.mark = entry.mark();
-            entry.template = identity.split_once('<').map_or(identity, |(template, _)| template);
             entry.stem = *stems
                 .entry(identity)
                 .or_insert_with(|| Stem(texts.insert_full(stem_text(entry.side_kernel)).0));
@@ -234,8 +234,6 @@ fn entries<'a>(side: &'a Side, is_profiled: bool, terms: &dyn Terms) -> Vec<Entr
             file: FileKey::Paired(0),
             slot: slot(kernel.arch.filter(|_| side.filter.gpu.is_none() && !is_profiled)),
             stem: Stem::default(),
-            mark: None,
-            template: "",
             is_file_renamed: false,
             is_third_party,
             takes_part: side_kernel.is_loaded && !is_third_party,

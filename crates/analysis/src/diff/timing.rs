@@ -10,7 +10,6 @@ use super::changes::Basis;
 use super::keys::{Entry, Sides};
 use super::pairing::Pairing;
 use super::side::Side;
-use crate::profile::Workload;
 
 /// Times vary from run to run, so none of this is a regression.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -45,6 +44,14 @@ pub struct KernelLaunches {
     pub arch: Option<Arch>,
 }
 
+impl Timing {
+    /// The old and the new GPU, if some kernel ran on two kinds.
+    pub fn different_gpus(&self) -> Option<[String; 2]> {
+        let gpus = |each: &KernelTiming| Some([each.old.as_ref()?.arch, each.new.as_ref()?.arch]);
+        Some(self.kernels.iter().filter_map(gpus).find(|[was, now]| was != now)?.map(Arch::label))
+    }
+}
+
 impl KernelLaunches {
     fn of(entry: &Entry) -> Option<KernelLaunches> {
         let launches = entry.row().filter(|_| entry.is_selected)?.launches?;
@@ -56,7 +63,7 @@ impl KernelLaunches {
 
 /// `None` unless both sides have a profile.
 pub(super) fn of(old: &Side, new: &Side, sides: &Sides, pairing: &Pairing) -> Option<Timing> {
-    let totals = |side: &Side| side.survey?.workload().map(|all: &Workload| all.totals);
+    let totals = |side: &Side| side.survey?.workload().map(|all| all.totals);
     let (before, after) = totals(old).zip(totals(new))?;
     let mut formers = vec![None; sides.new.len()];
     let mut is_paired = vec![false; sides.old.len()];

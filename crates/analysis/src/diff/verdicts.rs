@@ -21,11 +21,18 @@ use super::worst::Worst;
 /// What a new kernel was.
 #[derive(Clone, Debug)]
 pub struct Former {
-    /// One kernel, or all of its family.
-    pub kernels: Arc<[KernelId]>,
-    pub basis: Basis,
+    /// Its pair, or the first of those in doubt that it may have been.
+    pub kernel: KernelId,
+    /// All of those. A pair allocates nothing.
+    in_doubt: Option<Arc<Vec<KernelId>>>,
     /// Its spills or its stack have grown past their tolerance.
     pub has_grown: bool,
+}
+
+impl Former {
+    pub fn kernels(&self) -> &[KernelId] {
+        self.in_doubt.as_deref().map_or(std::slice::from_ref(&self.kernel), Vec::as_slice)
+    }
 }
 
 /// A value that one side states of a kernel and the other does not.
@@ -109,6 +116,7 @@ impl<'a> Judge<'a> {
 
     pub(super) fn judge(mut self, pairing: &Pairing) -> Verdicts {
         self.verdicts.formers.reserve(pairing.pairs.len());
+        self.verdicts.kept_old.reserve(pairing.pairs.len());
         pairing.pairs.iter().for_each(|&pair| self.pair(pair));
         pairing.lost.iter().for_each(|&lost| self.lost(lost));
         let judged: HashSet<_> =
@@ -188,11 +196,11 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn remember(&mut self, new: KernelId, kernels: Arc<[KernelId]>, basis: Basis, deltas: &Deltas) {
+    fn remember(&mut self, [kernel, new]: [KernelId; 2], in_doubt: Option<Arc<Vec<KernelId>>>, deltas: &Deltas) {
         let grows = |delta: &Delta| {
             delta.is_worse && matches!(delta.aspect, Aspect::Spills | Aspect::Stack)
         };
-        let former = Former { kernels, basis, has_grown: deltas.moved.iter().any(grows) };
+        let former = Former { kernel, in_doubt, has_grown: deltas.moved.iter().any(grows) };
         self.verdicts.formers.insert(new, former);
     }
 
@@ -205,7 +213,7 @@ impl<'a> Judge<'a> {
         let (was, now) = (self.sides.was(old), self.sides.now(new));
         let is_unchanged = basis == Basis::Name && was.is_unchanged_in(now);
         let mut deltas = if is_unchanged { Deltas::default() } else { self.between(was, now) };
-        self.remember(new, [old].into(), basis, &deltas);
+        self.remember([old, new], None, &deltas);
         self.lost_ptx(was, now);
         if now.is_selected || was.is_selected && self.new.filter.names(&now.kernel().name) {
             self.verdicts.kept_old.insert(old, Some(new));
@@ -334,7 +342,7 @@ impl<'a> Judge<'a> {
     /// Holds each instance to the worst of those that it may have been. Returns the ones that it has
     /// recorded.
     fn doubt(&mut self, doubt: &Doubt) -> Vec<KernelId> {
-        let (sides, formers) = (self.sides, Arc::<[_]>::from(&*doubt.old));
+        let (sides, formers) = (self.sides, Arc::new(doubt.old.clone()));
         let olds: Vec<_> = doubt.old.iter().map(|&id| &**sides.was(id)).collect();
         let (first, mut worst) = (sides.was(doubt.old[0]), Worst::of(&olds));
         let have_same_targets =
@@ -347,7 +355,7 @@ impl<'a> Judge<'a> {
         let worse = compared.iter().filter(|(_, (deltas, _))| !deltas.moved.is_empty()).count();
         let mut recorded = Vec::new();
         for (now, (mut deltas, standard)) in compared {
-            self.remember(now.id, formers.clone(), Basis::Family, &deltas);
+            self.remember([first.id, now.id], Some(formers.clone()), &deltas);
             if doubt.surplus > 0 && worse <= doubt.surplus {
                 deltas = Deltas::default();
             }

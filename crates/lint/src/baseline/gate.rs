@@ -1,7 +1,7 @@
 //! When a comparison that finds no regression would mean nothing.
 
 use cubinspect_analysis::Answer;
-use cubinspect_analysis::diff::{Comparison, Lacking, LeftOut, Overlap, WithoutWork};
+use cubinspect_analysis::diff::{Comparison, Lacking, LeftOut, Overlap, Timing, WithoutWork};
 use cubinspect_model::units::{counted, grouped};
 use cubinspect_model::{Caveats, Kernel, KernelId, Missing, Unanswered};
 
@@ -152,6 +152,12 @@ pub(crate) fn uncompared_values(
 pub(crate) fn mismatch(comparison: &Comparison) -> Vec<Unanswered> {
     let (mut causes, old) = (left_out(comparison.left_out), OldSide::of(comparison));
     causes.extend(only_third_parties(comparison));
+    let profiles = comparison.timing.as_ref().filter(|timing| timing.has_only_profiles);
+    causes.extend(profiles.and_then(Timing::different_gpus).map(|[was, now]| {
+        let message = format!("a profile from {now} cannot be judged by one from {was}");
+        let help = "record both on one kind of GPU, or compare the binaries";
+        Unanswered::new(Some(RuleId::Regression.rule().name), message, help)
+    }));
     if causes.is_empty() {
         let whole = poor_overlap(comparison.whole_overlap, old);
         causes.extend(whole.and(poor_overlap(comparison.overlap, old)));

@@ -76,14 +76,14 @@ impl Reference {
         let (old, old_names) = (self.old.kernels(), self.old_files(new.facts()));
         // All the instances of a family in doubt share their formers, which may be thousands.
         let known = RefCell::new(HashMap::default());
-        let most_accepted = move |former: &Former, key: String| match &*former.kernels {
+        let most_accepted = move |former: &Former, key: String| match former.kernels() {
             one @ [_] => self.most_accepted(one, &key),
             many => *(known.borrow_mut().entry((many.as_ptr(), key)))
                 .or_insert_with_key(|(_, key)| self.most_accepted(many, key)),
         };
         move |finding| {
             let former = finding.row.and_then(|row| comparison.formers.get(&row));
-            let formers = former.iter().flat_map(|former| &*former.kernels);
+            let formers = former.iter().flat_map(|former| former.kernels());
             let key = finding.key();
             match Scope::of(finding, policy) {
                 None => false,

@@ -133,7 +133,7 @@ impl<'a> Recorder<'a> {
     ) {
         let (survey, filter) = (self.survey, self.survey.filter());
         let heirs: HashMap<_, _> =
-            comparison.formers.iter().map(|(&new, former)| (former.kernels[0], new)).collect();
+            comparison.formers.iter().map(|(&new, former)| (former.kernel, new)).collect();
         let written: HashSet<_> = survey
             .rows()
             .map(|row| {

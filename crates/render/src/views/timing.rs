@@ -1,8 +1,8 @@
 //! The times and launches of two profiles, side by side.
 
-use cubinspect_analysis::diff::{KernelLaunches, KernelTiming, Timing};
+use cubinspect_analysis::diff::{KernelLaunches, Timing};
 use cubinspect_model::units::{duration, grouped, percent};
-use cubinspect_model::{Arch, Totals};
+use cubinspect_model::Totals;
 
 use super::comparison::{LISTED, moved};
 use super::more;
@@ -27,9 +27,7 @@ pub(super) fn headline(timing: &Timing) -> String {
 
 pub(super) fn table(page: &mut Page, timing: &Timing, top: Option<usize>) {
     let most = top.unwrap_or(LISTED);
-    let gpus = |kernel: &KernelTiming| Some([kernel.old.as_ref()?.arch, kernel.new.as_ref()?.arch]);
-    if let Some(gpus) = timing.kernels.iter().filter_map(gpus).find(|[was, now]| was != now) {
-        let [was, now] = gpus.map(Arch::label);
+    if let Some([was, now]) = timing.different_gpus() {
         page.paragraph(format!("The profiles were recorded on different GPUs: {was} and {now}."));
     }
     let columns = [

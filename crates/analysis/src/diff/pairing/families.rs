@@ -42,7 +42,7 @@ impl<'a> Families<'a> {
     }
 
     fn template(&self, entry: &Entry<'a>) -> &'a str {
-        self.old_names.get(entry.template).unwrap_or(&entry.template)
+        self.old_names.get(entry.template()).copied().unwrap_or(entry.template())
     }
 
     pub(super) fn key(&self, entry: &Entry<'a>) -> FamilyKey<'a> {

@@ -86,7 +86,7 @@ pub(super) struct Matcher<'a, 'b> {
 fn in_order<'a>(entries: &[Entry<'a>]) -> Vec<KernelId> {
     let mut own: Vec<_> = entries.iter().filter(|entry| !entry.is_third_party).collect();
     own.par_sort_by(|a, b| {
-        let name = |e: &Entry<'a>| (e.kernel().arch, e.file, e.identity(), e.mark);
+        let name = |e: &Entry<'a>| (e.kernel().arch, e.file, e.identity(), e.mark());
         let code = |e: &Entry| (same_name::metrics(e.kernel()), same_name::code_key(e.kernel()));
         name(a).cmp(&name(b)).then_with(|| code(a).cmp(&code(b)))
     });
@@ -149,7 +149,7 @@ impl<'a, 'b> Matcher<'a, 'b> {
     /// The old names and the new ones.
     pub(super) fn by_name(&self, group: &Both) -> [Vec<Orphan>; 2] {
         let (mut old, mut new) = (Vec::new(), Vec::new());
-        for builds in self.grouped(group, |entry| (entry.identity(), entry.mark)).into_values() {
+        for builds in self.grouped(group, |entry| (entry.identity(), entry.mark())).into_values() {
             old.extend(Some(builds.old).filter(|builds| !builds.is_empty()));
             new.extend(Some(builds.new).filter(|builds| !builds.is_empty()));
         }
@@ -175,7 +175,7 @@ impl<'a, 'b> Matcher<'a, 'b> {
     /// Pairs the builds of two names that are taken to be one kernel, each within its file if it can.
     pub(super) fn join_names(&mut self, old: &Orphan, new: &Orphan) {
         let (was, now) = (self.sides.was(old[0]), self.sides.now(new[0]));
-        let basis = match was.template == now.template {
+        let basis = match was.template() == now.template() {
             true if was.identity() == now.identity() => Basis::Moved,
             true => Basis::Arguments,
             false => Basis::Renamed,

@@ -26,7 +26,7 @@ pub(super) fn find<'a>(
 ) -> HashMap<&'a str, &'a str> {
     let (mut gone, mut came) = (HashMap::default(), HashMap::default());
     let add = |all: &mut HashMap<&'a str, Template>, entry: &Entry<'a>| {
-        let template = all.entry(entry.template).or_default();
+        let template = all.entry(entry.template()).or_default();
         template.interfaces.extend(interface(entry.kernel()));
         template.files.insert(entry.paired_file());
     };

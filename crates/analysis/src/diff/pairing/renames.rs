@@ -37,7 +37,7 @@ pub(super) fn by_likeness(matcher: &mut Matcher, hollow: &HashSet<KernelId>) {
     pair_names(matcher, hollow, true, |search| {
         search.by(
             |e| Some((interface(e.kernel())?, Vec::from_iter(argument_words(e.identity())))),
-            |was, now| have_like_names(was.template, now.template),
+            |was, now| have_like_names(was.template(), now.template()),
         );
         search.by(|e| Some((interface(e.kernel())?, e.kernel().shared_bytes)), is_near_code);
     });

@@ -21,8 +21,8 @@ pub(super) fn pair(sides: &Sides, rest: &mut Both) -> Vec<(KernelId, KernelId)> 
         return vec![(old, new)];
     }
     let code = |entry: &Entry| (metrics(entry.kernel()), code_key(entry.kernel()));
-    pair_equal(sides, rest, &mut pairs, |entry| (entry.identity(), entry.mark, code(entry)));
-    pair_equal(sides, rest, &mut pairs, |entry| (entry.mark, code(entry)));
+    pair_equal(sides, rest, &mut pairs, |entry| (entry.identity(), entry.mark(), code(entry)));
+    pair_equal(sides, rest, &mut pairs, |entry| (entry.mark(), code(entry)));
 
     let mut candidates = Vec::new();
     let is_variant = |&new: &KernelId| {
@@ -92,7 +92,7 @@ pub(super) fn nearest(
         was.identity() == now.identity()
             && was.kernel().param_bytes == now.kernel().param_bytes
             && !is_other_overload(was, now)
-            && (was.mark == now.mark || !is_kept(old))
+            && (was.mark() == now.mark() || !is_kept(old))
     };
     let alike = olds.iter().copied().take(MAX_COMPARED).filter(is_alike);
     alike.min_by_key(|&old| distance(sides.was(old), now))
@@ -128,7 +128,7 @@ pub(super) fn metrics(kernel: &Kernel) -> [Option<u64>; 8] {
 /// A kernel has a mark only while another shares its name. Where it had none, its signature tells.
 fn is_other_overload(old: &Entry, new: &Entry) -> bool {
     let has = |mark| new.kernel().symbol().is_some_and(|name| name.has_mark(mark));
-    match (old.mark, new.mark) {
+    match (old.mark(), new.mark()) {
         (was, now) if was == now => false,
         (Some(was), _) if new.evidence().is_none() => !has(was),
         (Some(_), Some(_)) => true,
