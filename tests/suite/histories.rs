@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Folder, fixture, fixture_path, items};
 
-/// The builds of a source that a real library of the project goes through.
+/// The builds that the one real binary of a history goes through.
 const BINARIES: [&str; 3] = ["nbody.base", "nbody.unroll8", "nbody.precise"];
 const WORDS: [&str; 8] =
     ["float", "unsigned long", "half", "8", "128", "true", "ns::Add", "ns::Max<int>"];

@@ -148,6 +148,15 @@ fn a_filtered_report_does_not_vouch_for_what_it_left_out() {
 }
 
 #[test]
+fn a_report_does_not_vouch_for_an_excluded_file() {
+    let folder = Folder::new();
+    folder.write("lib/a.log", log(&["blur", "scan"], 8)).write("lib/b.log", log(&["sum"], 8));
+    folder.run("report lib --exclude b.log -f json -o part.json").exits(0);
+    folder.run("check lib --baseline part.json").exits(2).stderr_has("saved with a filter");
+    folder.run("check lib --baseline part.json --exclude b.log").exits(0);
+}
+
+#[test]
 fn third_parties_must_leave_something_to_compare() {
     let folder = recorded("@cases/gate.base.fatbin");
     folder.write("cubinspect.toml", "third-party = '*'");

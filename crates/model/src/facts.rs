@@ -13,6 +13,10 @@ pub struct Facts {
     pub labels: BTreeMap<String, String>,
     /// Every saved report with its labels, if they disagree on one.
     pub differing_reports: Vec<(Artifact, BTreeMap<String, String>)>,
+    /// The globs of the files that this scan passed over.
+    pub excluded: Vec<String>,
+    /// Any further ones under which a report among the inputs was saved.
+    pub excluded_by_reports: Vec<String>,
     pub modules: Vec<Module>,
     pub kernels: Kernels,
     pub profiles: Vec<Profile>,

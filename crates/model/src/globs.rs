@@ -36,6 +36,10 @@ impl PathGlobs {
         Ok(PathGlobs { texts: texts.to_vec(), set })
     }
 
+    pub fn texts(&self) -> &[String] {
+        &self.texts
+    }
+
     pub fn is_empty(&self) -> bool {
         self.texts.is_empty()
     }

@@ -28,6 +28,8 @@ struct Document<'a> {
     /// What `--label` gave.
     labels: std::collections::BTreeMap<String, String>,
     summary: Summary,
+    /// The globs of the files that were passed over.
+    excluded: Vec<String>,
     modules: Vec<ModuleRecord>,
     kernels: Vec<KernelRecord<'a>>,
     /// Null without a profile.
@@ -62,6 +64,8 @@ pub fn report(out: &mut dyn Write, report: &Report, listing: Listing) -> io::Res
     write!(out, "{{\n  \"schema_version\": {SCHEMA_VERSION},\n  \"complete\": {complete}")?;
     member(out, "labels", &report.labels)?;
     member(out, "summary", &summary)?;
+    let excluded = survey.facts().excluded.iter().chain(&survey.facts().excluded_by_reports);
+    member(out, "excluded", &std::collections::BTreeSet::from_iter(excluded))?;
     let left_out: foldhash::HashSet<_> = (survey.named().into_iter())
         .filter(|&id| !survey.is_selected(id))
         .map(|id| survey.facts()[id].module)

@@ -56,6 +56,8 @@ pub(crate) struct Found {
     pub(crate) files: usize,
     pub(crate) files_without_device_code: usize,
     pub(crate) images_filtered: usize,
+    /// The globs of the files that saved reports left out.
+    pub(crate) saved_excluded: Vec<String>,
     /// For each report that was saved under `--arch`: how many images its input had, and its files.
     pub(crate) arch_shards: Vec<(usize, Vec<Artifact>)>,
     /// What its texts are, to explain why it has no kernels.
@@ -94,6 +96,7 @@ impl Found {
         self.files += other.files;
         self.files_without_device_code += other.files_without_device_code;
         self.images_filtered += other.images_filtered;
+        self.saved_excluded.extend(other.saved_excluded);
         self.arch_shards.extend(other.arch_shards);
         self.text_kind = self.text_kind.max(other.text_kind);
     }

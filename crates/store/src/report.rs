@@ -18,6 +18,8 @@ pub struct Saved {
     pub archive_bytes: Option<u64>,
     /// The images that `--arch` left out.
     pub images_filtered: usize,
+    /// The globs of the files that `--exclude` left out.
+    pub excluded: Vec<String>,
     pub units: Vec<Unit>,
     pub profiles: Vec<Profile>,
     pub unreadable: Vec<Unreadable>,
@@ -41,6 +43,8 @@ struct Document {
     labels: BTreeMap<String, String>,
     #[serde(default)]
     summary: Summary,
+    #[serde(default)]
+    excluded: Vec<String>,
     modules: Vec<ModuleRecord>,
     #[serde(bound = "")]
     kernels: Vec<KernelRecord<'static>>,
@@ -90,6 +94,7 @@ pub fn read(text: impl Read) -> Result<Saved, Error> {
         labels: document.labels,
         archive_bytes: document.summary.archive_bytes,
         images_filtered: document.summary.images_filtered,
+        excluded: document.excluded,
         units,
         profiles: document.profile.unwrap_or_default().recordings,
         unreadable: document.unreadable,

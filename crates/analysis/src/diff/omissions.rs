@@ -1,6 +1,6 @@
 //! What the filter of a saved report may have left out.
 
-use cubinspect_model::{Arch, Capability, Facts};
+use cubinspect_model::{Arch, Capability, Facts, PathGlobs};
 use foldhash::{HashMap, HashSet};
 
 use crate::Filter;
@@ -11,13 +11,15 @@ pub(super) struct Omissions {
     partial: HashSet<Option<Capability>>,
     /// Those of all images, if whole images are left out.
     present: Option<HashSet<Option<Capability>>>,
+    files: PathGlobs,
 }
 
 impl Omissions {
     /// A kernel that `filter` leaves out in the same way is not missed.
     pub(super) fn of(facts: &Facts, filter: &Filter) -> Omissions {
         let capability = |arch: Option<Arch>| arch.map(|arch| arch.capability);
-        let mut omissions = Omissions::default();
+        let files = PathGlobs::new(&facts.excluded_by_reports).unwrap_or_default();
+        let mut omissions = Omissions { files, ..Omissions::default() };
         if facts.modules.iter().any(|module| module.siblings_left_out) {
             omissions.present = Some(facts.modules.iter().map(|m| capability(m.arch)).collect());
         }
@@ -38,6 +40,11 @@ impl Omissions {
         let partial = images.into_iter().filter(|((.., all), listed)| listed < all);
         omissions.partial = partial.map(|((_, _, arch, _), _)| capability(arch)).collect();
         omissions
+    }
+
+    /// True if a whole file that it lacks may have been built all the same.
+    pub(super) fn may_hide_file(&self, path: &str) -> bool {
+        self.files.matches(path)
     }
 
     /// True if a kernel that it lacks for this architecture may have been built all the same.

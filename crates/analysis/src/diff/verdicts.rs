@@ -70,6 +70,12 @@ pub(super) struct Verdicts {
     pub(super) kept_old: HashMap<KernelId, Option<KernelId>>,
 }
 
+/// True if the `other` side may lack this kernel only because of its report's filter.
+fn may_be_left_out(entry: &Entry, other: &Side) -> bool {
+    other.omissions.may_hide(entry.kernel().arch)
+        || entry.paired_file().is_none() && other.omissions.may_hide_file(&entry.kernel().artifact)
+}
+
 pub(super) struct Judge<'a> {
     old: &'a Side<'a>,
     new: &'a Side<'a>,
@@ -126,7 +132,7 @@ impl<'a> Judge<'a> {
             if now.is_selected && !judged.contains(&new) {
                 self.record(self.draft(None, now, basis));
             }
-            let may_be_old = now.is_selected && self.old.omissions.may_hide(now.kernel().arch);
+            let may_be_old = now.is_selected && may_be_left_out(now, self.old);
             self.verdicts.left_out.of_old += usize::from(may_be_old);
         }
         for &(old, basis) in &pairing.removed {
@@ -315,7 +321,9 @@ impl<'a> Judge<'a> {
         /// Such a file holds one source's kernels, and goes when they do.
         const PIECES: [&str; 6] = [".o", ".obj", ".cubin", ".ptx", ".log", ".txt"];
         let file = was.kernel().artifact.to_ascii_lowercase();
+        let is_left_out = may_be_left_out(was, self.new);
         let is_library_gone = basis == Basis::Unpaired
+            && !is_left_out
             && self.is_built_nowhere(was.kernel().arch)
             && matches!(was.file, FileKey::Gone(_))
             && !PIECES.iter().any(|piece| file.ends_with(piece));
@@ -324,7 +332,7 @@ impl<'a> Judge<'a> {
         };
         self.verdicts.kept_old.insert(was.id, None);
         self.verdicts.left_out.of_new +=
-            usize::from(self.new.omissions.may_hide(was.kernel().arch));
+            usize::from(is_left_out);
         self.record(Draft {
             old: Some(was),
             new: None,

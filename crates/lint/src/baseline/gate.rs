@@ -172,7 +172,7 @@ pub(crate) fn left_out(LeftOut { of_old, of_new }: LeftOut) -> Vec<Unanswered> {
         Unanswered::new(
             Some(RuleId::Regression.rule().name),
             format!("the {side} side is a report that was saved with a filter, which may have left out {count} of the other"),
-            "give the same filter here, or save the report without --kernel, --exclude-kernel, --arch, --gpu and --launched",
+            "give the same filter here, or save the report without --kernel, --exclude-kernel, --exclude, --arch, --gpu and --launched",
         )
     });
     unanswered.collect()

@@ -27,6 +27,9 @@ pub(crate) fn facts(mut found: Found, inputs: &[Artifact], options: &Options) ->
     facts.counts.files = found.files;
     facts.counts.files_without_device_code = found.files_without_device_code;
     facts.counts.images_filtered = found.images_filtered;
+    facts.excluded = options.excludes.texts().to_vec();
+    found.saved_excluded.retain(|glob| !facts.excluded.contains(glob));
+    facts.excluded_by_reports = found.saved_excluded;
 
     let mut groups = shards::join(found.groups, options);
     facts.counts.images_filtered += shards::mark_partial(&mut groups, found.arch_shards);

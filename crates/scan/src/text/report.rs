@@ -18,7 +18,7 @@ fn opening(head: &[u8]) -> String {
 /// sorted, since other programs' JSON has such keys too.
 pub(crate) fn is_ours(head: &[u8], is_named: bool) -> bool {
     const KEYS: &str = "schema_version complete labels summary modules kernels findings \
-        improvements unreadable unanswered notes";
+        excluded newly_accepted improvements unreadable unanswered notes";
     let opening = opening(head);
     let keys = |first: &str, second: &str| {
         opening
@@ -28,6 +28,7 @@ pub(crate) fn is_ours(head: &[u8], is_named: bool) -> bool {
     let opens_with = |key| opening.starts_with(&format!("{{\"{key}\":"));
     keys("schema_version", "complete")
         || keys("complete", "findings")
+        || keys("complete", "excluded")
         || is_named && KEYS.split(' ').any(opens_with)
 }
 
@@ -56,6 +57,7 @@ fn regroup(source: &Source, saved: Saved, scan: &Scan) -> Found {
         labels,
         archive_bytes,
         images_filtered,
+        excluded,
         mut units,
         profiles,
         unreadable,
@@ -63,6 +65,7 @@ fn regroup(source: &Source, saved: Saved, scan: &Scan) -> Found {
     let mut found = Found {
         labels: vec![(source.artifact.clone(), labels)],
         profiles: profiles.into_iter().map(super::profile::saved).collect(),
+        saved_excluded: excluded,
         saved_archive_bytes: archive_bytes,
         unreadable,
         ..Found::default()
