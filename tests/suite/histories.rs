@@ -184,8 +184,7 @@ fn a_build_its_report_and_its_baseline_give_one_verdict() {
             .unwrap(),
     );
     let mut seen = BTreeSet::new();
-    let seeds = std::env::var("HISTORIES").map_or(6, |count| count.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in 0..6 {
         let random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
         let mut history = History {
             random,

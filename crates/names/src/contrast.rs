@@ -50,7 +50,8 @@ fn write(node: Node, counterpart: Option<Node>, text: &mut String) {
     let (mut pieces, mut was_elided) = (node.0.pieces(node.1), false);
     for ((at, &child), before) in own.iter().enumerate().zip(&mut pieces) {
         let other = others.get(at).copied();
-        let shifted = (at + others.len()).checked_sub(own.len() + first).and_then(|at| middle.get(at));
+        let shifted =
+            (at + others.len()).checked_sub(own.len() + first).and_then(|at| middle.get(at));
         let is_kept = |other: Node| text_of(other) == text_of(child);
         let is_elided = counterpart.is_none()
             || !(first..end).contains(&at)

@@ -202,7 +202,12 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn remember(&mut self, [kernel, new]: [KernelId; 2], in_doubt: Option<Arc<Vec<KernelId>>>, deltas: &Deltas) {
+    fn remember(
+        &mut self,
+        [kernel, new]: [KernelId; 2],
+        in_doubt: Option<Arc<Vec<KernelId>>>,
+        deltas: &Deltas,
+    ) {
         let grows = |delta: &Delta| {
             delta.is_worse && matches!(delta.aspect, Aspect::Spills | Aspect::Stack)
         };
@@ -331,8 +336,7 @@ impl<'a> Judge<'a> {
             Delta::grave(Aspect::File, "its file was removed, and no other file has it".to_owned())
         };
         self.verdicts.kept_old.insert(was.id, None);
-        self.verdicts.left_out.of_new +=
-            usize::from(is_left_out);
+        self.verdicts.left_out.of_new += usize::from(is_left_out);
         self.record(Draft {
             old: Some(was),
             new: None,

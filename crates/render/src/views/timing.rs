@@ -1,8 +1,8 @@
 //! The times and launches of two profiles, side by side.
 
 use cubinspect_analysis::diff::{KernelLaunches, Timing};
-use cubinspect_model::units::{duration, grouped, percent};
 use cubinspect_model::Totals;
+use cubinspect_model::units::{duration, grouped, percent};
 
 use super::comparison::{LISTED, moved};
 use super::more;

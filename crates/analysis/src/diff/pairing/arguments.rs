@@ -14,7 +14,7 @@ const NEW: usize = 1;
 
 pub(super) struct Instance {
     /// Those of its template arguments, each as a number.
-    pub(super) words: Vec<u32>,
+    pub(super) words: Vec<u64>,
     pub(super) code_bytes: u64,
     /// It is one of more instances than there were, and is empty where none of those was.
     pub(super) is_hollow: bool,
@@ -25,7 +25,7 @@ pub(super) struct Family {
     pub(super) old: Vec<Instance>,
     pub(super) new: Vec<Instance>,
     /// The words of all instances of each side.
-    pub(super) vocabulary: [Vec<Vec<u32>>; 2],
+    pub(super) vocabulary: [Vec<Vec<u64>>; 2],
     /// True if some instance has the name that it had, so that the template has its old form.
     pub(super) has_kept_names: bool,
 }
@@ -53,7 +53,7 @@ pub(super) fn pair(
         groups.into_iter().for_each(|group| search.settle(group));
     }
     let telling = telling_words(&family.vocabulary);
-    let mut classes = BTreeMap::<Vec<u32>, Group>::new();
+    let mut classes = BTreeMap::<Vec<u64>, Group>::new();
     for (side, instances) in [&family.old, &family.new].into_iter().enumerate() {
         for (at, each) in instances.iter().enumerate() {
             if search.is_open[side][at] && !each.is_hollow {
@@ -84,13 +84,13 @@ pub(super) fn pair(
 /// The groups of a template that gained or lost arguments at one end, if that explains every one of
 /// the shorter names.
 fn extended(family: &Family) -> Option<Vec<Group>> {
-    fn cut(words: &[u32], length: usize, is_at_end: bool) -> Option<&[u32]> {
+    fn cut(words: &[u64], length: usize, is_at_end: bool) -> Option<&[u64]> {
         let rest = words.len().checked_sub(length)?;
         Some(if is_at_end { &words[..length] } else { &words[rest..] })
     }
     let sides = [&family.old, &family.new];
     let attempt = |(short, long, is_at_end): (usize, usize, bool)| {
-        let mut groups = BTreeMap::<&[u32], Group>::new();
+        let mut groups = BTreeMap::<&[u64], Group>::new();
         for (at, each) in sides[short].iter().enumerate() {
             groups.entry(&each.words).or_default()[short].push(at);
         }
@@ -110,7 +110,7 @@ fn extended(family: &Family) -> Option<Vec<Group>> {
 
 /// The instances of one side that have the same telling words.
 struct Class<'a> {
-    words: &'a [u32],
+    words: &'a [u64],
     features: Features,
     members: Vec<usize>,
 }
@@ -168,7 +168,7 @@ impl<F: Fn(usize, usize) -> Option<u64>> Search<'_, F> {
         all.iter().copied().filter(|&at| self.is_open[side][at]).collect()
     }
 
-    fn open_classes<'a>(&self, classes: &'a BTreeMap<Vec<u32>, Group>) -> [Vec<Class<'a>>; 2] {
+    fn open_classes<'a>(&self, classes: &'a BTreeMap<Vec<u64>, Group>) -> [Vec<Class<'a>>; 2] {
         [OLD, NEW].map(|side| {
             let open = classes.iter().map(|(words, group)| (words, self.open(side, &group[side])));
             let open = open.filter(|(_, members)| !members.is_empty());
@@ -265,7 +265,11 @@ impl Nearest {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::diff::evidence::codes;
+    use crate::diff::evidence::hash;
+
+    fn codes(name: &str) -> Vec<u64> {
+        cubinspect_names::argument_words(name).map(hash).collect()
+    }
 
     fn matches(old: &[&str], new: &[&str], kept: &[&str], distance: u64) -> Matches {
         let instance =

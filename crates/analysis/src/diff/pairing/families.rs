@@ -153,18 +153,19 @@ impl Form {
         entries.map(form).max().unwrap_or(Form::Whole)
     }
 
-    fn words(self, entry: &Entry) -> Vec<u32> {
+    fn words(self, entry: &Entry) -> Vec<u64> {
         let recorded =
             entry.evidence().and_then(|e| e.arguments.as_ref().or(e.distinct_words.as_ref()));
         let readable = entry.kernel().symbol().map_or("", Name::readable);
-        match (self, recorded) {
+        let codes = match (self, recorded) {
             (Form::Whole | Form::Shortened, _) => {
-                argument_words(entry.identity()).map(|word| evidence::hash(word) as u32).collect()
+                return argument_words(entry.identity()).map(evidence::hash).collect();
             }
             (_, Some(sketch)) => evidence::read_sketch(sketch),
             (Form::Sketch, None) => evidence::codes(readable),
             (Form::DistinctWords, None) => evidence::distinct_codes(readable),
-        }
+        };
+        codes.into_iter().map(u64::from).collect()
     }
 }
 

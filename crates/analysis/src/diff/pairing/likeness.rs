@@ -22,14 +22,14 @@ pub(super) fn around(at: usize, length: usize) -> Range<usize> {
 
 /// The words that both sides use, and that tell the instances of each apart. Any other came or went
 /// with the template's new form.
-pub(super) fn telling_words([old, new]: &[Vec<Vec<u32>>; 2]) -> HashSet<u32> {
+pub(super) fn telling_words([old, new]: &[Vec<Vec<u64>>; 2]) -> HashSet<u64> {
     varying_words(old).intersection(&varying_words(new)).copied().collect()
 }
 
 /// The words that some names hold more often than others do.
-fn varying_words(names: &[Vec<u32>]) -> HashSet<u32> {
+fn varying_words(names: &[Vec<u64>]) -> HashSet<u64> {
     // How many names hold each word, and the least and the most that any of those does.
-    let mut counts = HashMap::<u32, (usize, usize, usize)>::default();
+    let mut counts = HashMap::<u64, (usize, usize, usize)>::default();
     for name in names {
         let mut words = name.clone();
         words.sort_unstable();
@@ -50,10 +50,10 @@ pub(super) struct Features {
 }
 
 impl Features {
-    pub(super) fn of(telling: &[u32]) -> Features {
-        let mut words: Vec<_> = telling.iter().copied().map(u64::from).collect();
+    pub(super) fn of(telling: &[u64]) -> Features {
+        let mut words = telling.to_vec();
         let before = std::iter::once(&0).chain(&words);
-        let mut steps: Vec<_> = before.zip(&words).map(|(a, b)| a << 32 | b).collect();
+        let mut steps: Vec<_> = before.zip(&words).map(|(a, b)| a.rotate_left(32) ^ b).collect();
         words.sort_unstable();
         words.dedup();
         steps.sort_unstable();
