@@ -68,6 +68,8 @@ pub struct Cubin<'a> {
     pub(crate) functions: Vec<Function<'a>>,
     pub(crate) tables: Tables<'a>,
     module_banks: BankSet,
+    /// False if it is sure to declare no dynamic shared array.
+    may_have_dynamic_shared: bool,
     calls: RefCell<Calls>,
     /// For each function, the spills in its section, and their sum.
     marks: Vec<Option<Vec<Mark>>>,
@@ -110,7 +112,10 @@ impl<'a> Cubin<'a> {
             })),
             ..Module::default()
         };
+        let mut kernels = contents.functions.iter().filter(|function| function.is_kernel);
         Ok(Cubin {
+            may_have_dynamic_shared: !Tool::is_ptxas_alone(contents.tool_notes)
+                || kernels.all(Function::is_padded_for_dynamic_shared),
             arch,
             is_relocatable: elf.header.e_type == ET_REL,
             module,
@@ -215,7 +220,8 @@ impl<'a> Cubin<'a> {
             registers: function.registers,
             stack_bytes: function.stack_bytes,
             sets_max_registers: function.sets_max_registers,
-            dynamic_shared_start: (self.is_linked(function)
+            dynamic_shared_start: (self.may_have_dynamic_shared
+                && self.is_linked(function)
                 && function.is_padded_for_dynamic_shared())
             .then_some(function.shared_bytes),
             subroutines: &function.inner,

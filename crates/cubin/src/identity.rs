@@ -32,6 +32,11 @@ impl<'a> Tool<'a> {
         first
     }
 
+    /// True if ptxas wrote the cubin, and no linker. False too where it records no tool.
+    pub(crate) fn is_ptxas_alone(notes: &[u8]) -> bool {
+        Tool::parse(notes).is_some_and(|(tool, _)| tool.name.starts_with("ptxas"))
+    }
+
     fn parse(notes: &'a [u8]) -> Option<(Tool<'a>, &'a [u8])> {
         let mut sizes = words(notes).map(|size| (size as usize).checked_next_multiple_of(4));
         let (owner_size, body_size) = (sizes.next()??, sizes.next()??);

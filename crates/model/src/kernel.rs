@@ -2,9 +2,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Arch, Artifact, Banks, CodeDigest, CodeFacts, CodeHash, CodeLocation, Dim3, FrameworkLaunch,
-    InstructionMix, KernelName, Location, ModuleId, Name, Pattern, Specialization, SpillSite,
-    TritonMetadata, Variant, WgmmaSerialization,
+    Arch, Artifact, Banks, CodeDigest, CodeHash, CodeLocation, Dim3, FrameworkLaunch,
+    InstructionMix, KernelName, Location, ModuleId, Name, Pattern, SharedCodeFacts, Specialization,
+    SpillSite, TritonMetadata, Variant, WgmmaSerialization,
 };
 
 const WARP: u32 = 32;
@@ -98,7 +98,7 @@ pub struct Kernel {
     /// Spills by source line, the largest first, for a build with line tables.
     pub spill_sites: Vec<SpillSite>,
     /// What the scan or a saved report says of its machine code. `Row::code` adds later analyses.
-    pub code: CodeFacts,
+    pub code: SharedCodeFacts,
 }
 
 impl Kernel {

@@ -74,6 +74,7 @@ pub use code::loop_choice::LoopChoice;
 pub use code::mix::{Class, CodeHash, InstructionMix, Location, SOURCE_EXTENSIONS, SpillSite};
 pub use code::opcodes::{OpcodeCount, OpcodeSummary, Opcodes, UNKNOWN_MODIFIERS};
 pub use code::request::{CodeAnalysis, CodeDepth, CodeRequest};
+pub use code::shared::SharedCodeFacts;
 pub use cubinspect_names::{KernelName, Name, Names, Pattern, PatternSet};
 pub use diagnostic::{Diagnostic, DiagnosticKind};
 pub use evidence::{Compilation, PairingEvidence};

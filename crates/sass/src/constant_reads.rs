@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 
 use cubinspect_model::{BankSet, ConstantRead};
-use foldhash::HashSet;
 
 use crate::decode::{Flag, Instruction, Opcode, Operand, Role, Table, Word};
 use crate::section::Section;
@@ -40,8 +39,8 @@ pub fn constant_reads(section: &Section, banks: BankSet) -> Vec<ConstantRead> {
 struct IndexBounds<'a> {
     section: &'a Section<'a>,
     table: &'static Table,
-    /// The offsets that a branch leads to.
-    joins: OnceCell<HashSet<u32>>,
+    /// For each instruction, whether a branch leads to it.
+    joins: OnceCell<Vec<bool>>,
 }
 
 impl IndexBounds<'_> {
@@ -110,7 +109,7 @@ impl IndexBounds<'_> {
                 Role::Branch | Role::Exit => instruction.is_conditional(),
                 role => !role.affects_control(),
             };
-            if !falls_through || joins.contains(&(instruction.offset + Word::BYTES)) {
+            if !falls_through || joins[index as usize + 1] {
                 return None;
             }
             let is_written = match register {
@@ -128,12 +127,18 @@ impl IndexBounds<'_> {
         None
     }
 
-    fn find_joins(&self) -> HashSet<u32> {
+    fn find_joins(&self) -> Vec<bool> {
         let jumps = self.section.find(self.table, |role| matches!(role, Role::Branch | Role::Call));
         let direct =
             jumps.iter().filter_map(|&at| self.section.decode(self.table, at).branch_target());
         let indirect = self.section.jump_tables.iter().flat_map(|table| &table.targets);
-        direct.chain(indirect.copied()).collect()
+        let mut joins = vec![false; self.section.words().len()];
+        for target in direct.chain(indirect.copied()) {
+            if let Some(is_join) = joins.get_mut((target / Word::BYTES) as usize) {
+                *is_join = true;
+            }
+        }
+        joins
     }
 }
 

@@ -8,7 +8,9 @@ use crate::decode::{Address, Flag, Instruction, Opcode, Operand, SpecialRegister
 /// Before sm_90, a generic pointer to shared memory is an offset from this.
 const SHARED_WINDOW: Operand = Operand::Constant { bank: 0, offset: 0x18 };
 
-/// From sm_90, a shared address has the block's rank in its cluster from this bit up.
+const FIRST_WITH_RANKS: Capability = Capability(90);
+
+/// From then on, a shared address has the block's rank in its cluster from this bit up.
 const RANK_SHIFT: u32 = 24;
 
 /// Where variables start then, after the driver's reserved bytes.
@@ -30,10 +32,22 @@ pub fn addresses_shared(code: &[u8], sm: Capability) -> Option<bool> {
 /// True if the constant part of some shared address is `start` or more. Instructions are taken in
 /// the order in which they stand, so a loop counts with its first iteration.
 pub fn addresses_shared_from(code: &[u8], sm: Capability, start: u64) -> Option<bool> {
-    let mut registers = Registers::default();
     let beyond = i64::try_from(start).ok()?..1 << RANK_SHIFT;
+    // Without ranks, an access most often has the array's offset in it, which is quick to find.
+    let has_offset = |instruction: Instruction| {
+        matches!(instruction.opcode(), Opcode::LDS | Opcode::STS)
+            && instruction.address().is_some_and(|at| beyond.contains(&at.offset.into()))
+    };
+    if sm < FIRST_WITH_RANKS && instructions(code, sm)?.any(has_offset) {
+        return Some(true);
+    }
+    let mut registers = Registers::default();
     let (mut has_ranked_base, mut has_lost_base, mut accesses_beyond) = (false, false, false);
     for instruction in instructions(code, sm)? {
+        if !is_followed(&instruction) {
+            registers.forget_result(&instruction);
+            continue;
+        }
         let is_beyond = |offset: i32| beyond.contains(&offset.into());
         accesses_beyond |= registers.shared_address(&instruction).is_some_and(is_beyond);
         let adds_rank = registers.adds_rank(&instruction);
@@ -54,6 +68,27 @@ pub fn addresses_shared_from(code: &[u8], sm: Capability, start: u64) -> Option<
 fn instructions(code: &[u8], sm: Capability) -> Option<impl Iterator<Item = Instruction>> {
     let table = Table::of(sm).ok()?;
     Some(code.as_chunks().0.iter().map(move |word| table.decode(word.into(), 0)))
+}
+
+/// True if it may access shared memory, or pass on a term of an address.
+fn is_followed(instruction: &Instruction) -> bool {
+    instruction.class() == Class::Shared
+        || matches!(
+            instruction.opcode(),
+            Opcode::LDGSTS
+                | Opcode::LDSM
+                | Opcode::STSM
+                | Opcode::MOV
+                | Opcode::S2R
+                | Opcode::R2UR
+                | Opcode::LDC
+                | Opcode::LDCU
+                | Opcode::IADD
+                | Opcode::VIADD
+                | Opcode::IADD3
+                | Opcode::LEA
+                | Opcode::IMAD
+        )
 }
 
 fn is_shared_atomic(instruction: &Instruction) -> bool {
@@ -108,11 +143,7 @@ impl Registers {
     /// Returns the known terms of the result.
     fn execute(&mut self, instruction: &Instruction) -> Terms {
         let result = self.result(instruction);
-        let written = instruction.registers().unwrap_or_default().writes;
-        written.iter().for_each(|number| self.general[usize::from(number)] = Terms::default());
-        if let Some(number) = instruction.written_uniform_registers().next() {
-            self.uniform[usize::from(number)] = Terms::default();
-        }
+        self.forget_result(instruction);
         match (instruction.destination(), result) {
             (Operand::Register(number), Some(sum)) => self.general[usize::from(number)] = sum,
             (Operand::UniformRegister(number), Some(sum)) => {
@@ -121,6 +152,18 @@ impl Registers {
             _ => {}
         }
         result.unwrap_or_default()
+    }
+
+    #[inline]
+    fn forget_result(&mut self, instruction: &Instruction) {
+        for number in instruction.first_written_registers() {
+            self.general[usize::from(number)] = Terms::default();
+        }
+        if instruction.has_uniform_destination()
+            && let Some(number) = instruction.written_uniform_registers().next()
+        {
+            self.uniform[usize::from(number)] = Terms::default();
+        }
     }
 
     fn adds_rank(&self, instruction: &Instruction) -> bool {

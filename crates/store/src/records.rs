@@ -293,7 +293,7 @@ impl<'a> KernelRecord<'a> {
             arch: self.arch,
             kind: self.kind,
             artifact: Artifact::from_printed(&self.artifact),
-            code,
+            code: code.into(),
             ..self.into_facts()
         }
     }

@@ -64,7 +64,7 @@ impl<'a> Compiler<'a> {
         let mut kernel = facts.kernels.iter().find(|k| is_it(k)).ok_or(Error::NoKernel)?.clone();
         let job = CodeJob { module: &facts[kernel.module], name, request: self.request };
         let (_, analysis) = images.analyse(&[job], None).0.pop().ok_or(Error::NoKernel)?;
-        kernel.code = analysis.facts.clone();
+        kernel.code = analysis.facts.clone().into();
         // Before CUDA 12.6 only the log tells of spills.
         if kernel.spill_store_bytes.is_none() {
             let log = cubinspect_ptxas::read(compiled.log.as_slice(), &Names::default());

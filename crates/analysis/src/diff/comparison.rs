@@ -235,7 +235,8 @@ fn unpaired_files(entries: &[Entry]) -> Vec<Artifact> {
 
 fn successors(sides: &Sides) -> HashMap<Artifact, Artifact> {
     let [old, new] = [&sides.old, &sides.new].map(|entries| {
-        HashMap::from_iter(entries.iter().map(|entry| (entry.file, &entry.kernel().artifact)))
+        let files = entries.chunk_by(|a, b| a.file == b.file).map(|run| &run[0]);
+        HashMap::from_iter(files.map(|entry| (entry.file, &entry.kernel().artifact)))
     });
     old.into_iter()
         .filter_map(|(key, old)| Some((old.clone(), (*new.get(&key)?).clone())))

@@ -37,9 +37,7 @@ impl Reference {
     }
 
     pub fn compare(&self, new: &Survey, policy: &Policy) -> Comparison {
-        let (old, new) =
-            rayon::join(|| self.old.side(new.filter(), policy), || Side::of_build(new));
-        compare(&old, &new, policy)
+        compare(&self.old.side(new.filter(), policy), &Side::of_build(new), policy)
     }
 
     /// For each file of the new build that has a pair, that file.

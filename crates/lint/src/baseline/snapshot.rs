@@ -57,8 +57,7 @@ impl Snapshot {
     }
 
     pub fn compare(&self, new: &Snapshot, filter: &Filter, policy: &Policy) -> Comparison {
-        let (old, new) = rayon::join(|| self.side(filter, policy), || new.side(filter, policy));
-        compare(&old, &new, policy)
+        compare(&self.side(filter, policy), &new.side(filter, policy), policy)
     }
 
     pub(super) fn side<'a>(&'a self, filter: &'a Filter, policy: &Policy) -> Side<'a> {

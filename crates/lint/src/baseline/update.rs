@@ -98,7 +98,7 @@ impl<'a> Recorder<'a> {
             let record = Record {
                 kernel: Kernel {
                     name,
-                    code: CodeFacts { work: None, ..row.code().clone() },
+                    code: CodeFacts { work: None, ..row.code().clone() }.into(),
                     ..row.kernel.clone()
                 },
                 evidence: PairingEvidence {

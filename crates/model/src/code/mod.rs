@@ -9,3 +9,4 @@ pub(crate) mod loop_choice;
 pub(crate) mod mix;
 pub(crate) mod opcodes;
 pub(crate) mod request;
+pub(crate) mod shared;

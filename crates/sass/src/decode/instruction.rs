@@ -88,6 +88,16 @@ impl Instruction {
         self.form.registers(self.word)
     }
 
+    /// The general registers of its first destination, which is quicker to tell than all.
+    #[inline]
+    pub(crate) fn first_written_registers(&self) -> std::ops::Range<u8> {
+        let Some(field) = self.form.register_fields.iter().find(|field| field.is_written) else {
+            return 0..0;
+        };
+        let first = self.word.register(field.at);
+        first..first.saturating_add(field.width.get(self.word).unwrap_or(1))
+    }
+
     /// The uniform registers that it may write. The table does not list them, so this errs
     /// towards more.
     pub(crate) fn written_uniform_registers(&self) -> std::ops::Range<u8> {

@@ -23,6 +23,11 @@ pub(crate) fn unit(cubin: &Cubin, names: &Names, reads_instructions: bool) -> Re
             read.borrow_mut().push((code.function, own));
         }
     })?;
+    for at in 1..unit.kernels.len() {
+        if unit.kernels[at].code == unit.kernels[at - 1].code {
+            unit.kernels[at].code = unit.kernels[at - 1].code.clone();
+        }
+    }
     if reads_instructions {
         let kernels = unit.kernels.iter_mut().filter(|kernel| kernel.code_hash.is_some());
         let digests = cubin.digests(read.into_inner(), exact)?;

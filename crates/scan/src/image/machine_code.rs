@@ -78,7 +78,8 @@ pub(crate) fn summarize(kernel: &mut Kernel, code: &CodeSection, reads_instructi
         && mix.is_some_and(|mix| spills == 0 || spills != mix[Class::Local]);
     let depth = if has_fp64_line || has_other_stack { CodeDepth::Costs } else { CodeDepth::Spills };
     if depth > CodeDepth::Spills || spills > 0 || code.sets_max_registers {
-        kernel.code = with_section(code, |section| sass::summarize(&section, depth.into()).facts);
+        kernel.code =
+            with_section(code, |section| sass::summarize(&section, depth.into()).facts).into();
     }
     if !code.sets_max_registers {
         kernel.code.register_caps.get_or_insert_default();
