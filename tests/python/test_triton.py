@@ -62,7 +62,7 @@ def test_a_function_that_never_ran_is_no_pass() -> None:
 
 
 def test_the_manuals_tests_pass(tmp_path: Path) -> None:
-    page = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guide/test-jit-kernels.md").read_text()
     for name, code in re.findall(r"```python\n# (\w+\.py)\n(.*?)```", page, re.DOTALL):
         (tmp_path / name).write_text(code)
     run = [sys.executable, "-m", "pytest", "-q"]

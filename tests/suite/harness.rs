@@ -48,7 +48,7 @@ pub(crate) fn table<const N: usize>(name: &str) -> Vec<[String; N]> {
 /// Cargo builds no binary for another package's tests, and a stale one must never be tested.
 /// These options select the features that `cargo test` did, so that nothing is built twice.
 /// `CUBINSPECT` names another, such as an optimised one.
-static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+pub(crate) static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
     if let Some(given) = std::env::var_os("CUBINSPECT") {
         return given.into();
     }

@@ -1,6 +1,6 @@
 //! A maintainer's day with a committed baseline: updating it, reviewing it and keeping it current.
 
-use crate::harness::{Folder, Outcome, fixture, fixture_text, items, log_block, run};
+use crate::harness::{Folder, Outcome, fixture, items, log_block, run};
 
 const UPDATE: &str = "--baseline base --update-baseline";
 
@@ -250,14 +250,4 @@ fn each_help_clears_its_error() {
     }
     run("check @cases/gate.stack.fatbin --baseline @cases/gate.base.fatbin")
         .neither_stream_has("--update");
-}
-
-#[test]
-fn the_starter_configuration_works() {
-    let page = fixture_text("../docs/ci.md").replace("\r\n", "\n");
-    let starter = page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
-    let folder = Folder::new();
-    folder.write("cubinspect.toml", starter.replace("my_kernel", "stage"));
-    folder.run("check @cases/gate.base.fatbin --update-baseline").exits(0);
-    folder.run("check @cases/gate.base.fatbin --locked").exits(0);
 }

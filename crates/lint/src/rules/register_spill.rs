@@ -63,7 +63,7 @@ fn describe_place(kernel: &Kernel) -> Option<String> {
 }
 
 pub(super) fn nesting(depth: u32) -> String {
-    if depth > 1 { format!(", in a loop {depth} deep") } else { String::new() }
+    if depth > 1 { format!(", at loop depths up to {depth}") } else { String::new() }
 }
 
 pub(super) fn help(subject: &Subject) -> Option<String> {
