@@ -36,7 +36,8 @@ fn outdated_examples(path: &Path) -> Vec<String> {
             let lines: Vec<_> = example.lines().collect();
             let (command, shown) = lines.split_first().unwrap();
             // The subshell restores `$?`, so that a page can show an exit code.
-            let prelude = format!(r#"cubinspect() {{ "$BINARY" "$@"; }}; exec 2>&1; (exit {status})"#);
+            let prelude =
+                format!(r#"cubinspect() {{ "$BINARY" "$@"; }}; exec 2>&1; (exit {status})"#);
             let output = Command::new("sh")
                 .args(["-c", &format!("{prelude}; {command}")])
                 .env("BINARY", &*BINARY)
