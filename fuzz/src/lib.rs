@@ -20,7 +20,7 @@ pub fn read_and_judge(bytes: &[u8]) {
     };
     let policy = Policy::new(&settings, &facts);
     let survey = policy.survey(facts.clone(), Filter::default());
-    let text = record(survey, &policy, &Baseline::default()).1.unwrap_or_default().to_string();
+    let text = record(survey, &policy, Baseline::default()).1.unwrap_or_default().to_string();
     let report = &gate(facts, &settings, &text.parse().expect("a baseline reads back"));
     cubinspect_lint::kernel_detail::kernel_details(report);
     json::report(&mut sink(), report, Listing::default()).unwrap();

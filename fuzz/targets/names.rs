@@ -4,7 +4,8 @@ use cubinspect_model::{Name, Pattern};
 
 libfuzzer_sys::fuzz_target!(|symbol: &str| {
     let name = Name::new(symbol);
-    assert!(name.display().len() <= 160);
+    // A CUTLASS label may follow.
+    assert!(name.display().len() <= if name.readable().contains("cutlass") { 220 } else { 160 });
     let _ = (name.family(), name.function(), name.discriminators().count());
     let canonical = name.canonical_with_parameters();
     assert!(canonical.abbreviates(canonical));

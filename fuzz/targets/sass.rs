@@ -1,6 +1,6 @@
 #![no_main]
 
-use cubinspect_model::{Capability, CodeDepth};
+use cubinspect_model::{Capability, CodeDepth, CodeRequest};
 use cubinspect_sass::{JumpTable, Section, Spill, Subroutine, Table, Word, slow_fp64, summarize};
 
 const TARGETS: [u16; 4] = [75, 80, 90, 120];
@@ -11,7 +11,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((&[target, symbol, spill, branch], rest)) = bytes.split_first_chunk() else { return };
     let sm = Capability(TARGETS[usize::from(target) % TARGETS.len()]);
     let table = Table::of(sm).unwrap();
-    let words = rest.as_chunks().0.iter().map(Word::from).filter(|&w| table.decode(w, 0).registers().is_some());
+    let words = rest
+        .as_chunks()
+        .0
+        .iter()
+        .map(Word::from)
+        .filter(|&w| table.decode(w, 0).registers().is_some());
     let mut words: Vec<_> = words.collect();
     let count = words.len() as i128;
     for (next, word) in (1..).zip(&mut words) {
@@ -33,5 +38,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         ..Section::bare(&code, sm)
     };
     slow_fp64(&section, true);
-    summarize(&section, CodeDepth::Listing.into());
+    summarize(&section, CodeRequest { work: true, ..CodeDepth::Listing.into() });
 });
