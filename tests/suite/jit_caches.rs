@@ -65,6 +65,14 @@ fn a_cubin_and_its_ptx_are_one_kernel_that_newer_gpus_can_compile() {
 }
 
 #[test]
+fn torchinductors_copy_of_a_cubin_does_not_count_again() {
+    let folder = Folder::new();
+    folder.write("fxgraph/entry", [&b"\x80\x04B"[..], &fixture("triton/matmul.cubin")].concat());
+    folder.run("check fxgraph @triton --max-shared 128KiB").exits(0).stdout_has("in 1 kernel");
+    folder.run("check fxgraph --max-shared 128KiB").exits(2).stdout_has("in 1 kernel");
+}
+
+#[test]
 fn warps_metadata_gives_each_kernel_its_dynamic_shared_memory() {
     let folder = Folder::new();
     folder.write("cache/wp_app.sm80.cubin", fixture("triton/matmul.cubin"));

@@ -1,6 +1,8 @@
 //! Parses options with the command's own flags.
 
 use std::ffi::OsString;
+use std::marker::PhantomData;
+use std::sync::{Mutex, PoisonError};
 
 use clap::{Args, Command, FromArgMatches};
 use cubinspect::flags::Apply;
@@ -21,15 +23,28 @@ pub(crate) struct Options<Flags: Args> {
     pub(crate) jobs: Option<u16>,
 }
 
-impl<Flags: Args> Options<Flags> {
-    pub(crate) fn parse(arguments: &[OsString]) -> PyResult<Options<Flags>> {
-        let command = Command::new("cubinspect").no_binary_name(true).disable_help_flag(true);
-        let matches = Self::augment_args(command).try_get_matches_from(arguments);
-        matches.and_then(|mut matches| Self::from_arg_matches_mut(&mut matches)).map_err(|error| {
-            let text = error.to_string();
-            let cause = text.split("\nUsage:").next().unwrap_or_default();
-            PyValueError::new_err(cause.trim_start_matches("error: ").trim_end().to_owned())
-        })
+/// Keeps its definition from call to call, since that takes as long to build as a kernel to read.
+pub(crate) struct Parser<Flags>(Mutex<Option<Command>>, PhantomData<Flags>);
+
+impl<Flags: Args> Parser<Flags> {
+    pub(crate) const fn new() -> Parser<Flags> {
+        Parser(Mutex::new(None), PhantomData)
+    }
+
+    pub(crate) fn parse(&self, arguments: &[OsString]) -> PyResult<Options<Flags>> {
+        let mut command = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let command = command.get_or_insert_with(|| {
+            let bare = Command::new("cubinspect").no_binary_name(true).disable_help_flag(true);
+            Options::<Flags>::augment_args(bare)
+        });
+        let matches = command.try_get_matches_from_mut(arguments);
+        matches.and_then(|mut matches| Options::from_arg_matches_mut(&mut matches)).map_err(
+            |error| {
+                let text = error.to_string();
+                let cause = text.split("\nUsage:").next().unwrap_or_default();
+                PyValueError::new_err(cause.trim_start_matches("error: ").trim_end().to_owned())
+            },
+        )
     }
 }
 

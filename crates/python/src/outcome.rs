@@ -9,7 +9,7 @@ use cubinspect::{Error, Format, Input, Output, Progress, Scanner, WriteOptions};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::options::{self, Options};
+use crate::options::{self, Parser};
 use crate::source::Source;
 use crate::worker::Worker;
 
@@ -52,7 +52,8 @@ impl Outcome {
 
 #[pyfunction]
 pub(crate) fn report(py: Python, sources: Vec<Source>, flags: Vec<OsString>) -> PyResult<Outcome> {
-    let options = Options::<ReportFlags>::parse(&flags)?;
+    static PARSER: Parser<ReportFlags> = Parser::new();
+    let options = PARSER.parse(&flags)?;
     let (scanner, top) = (options.flags.scanner(&options), options.flags.length.top());
     let worker = worker(&sources, &options.flags, options.jobs);
     let input = Input::from_iter(sources);
@@ -71,7 +72,8 @@ struct Check {
 
 #[pyfunction]
 pub(crate) fn check(py: Python, sources: Vec<Source>, flags: Vec<OsString>) -> PyResult<Outcome> {
-    let options = Options::<Check>::parse(&flags)?;
+    static PARSER: Parser<Check> = Parser::new();
+    let options = PARSER.parse(&flags)?;
     let Check { report, check: CheckFlags { update_baseline, locked } } = &options.flags;
     let (scanner, top) = (report.scanner(&options).locked(*locked), report.length.top());
     let worker = worker(&sources, report, options.jobs);
@@ -89,7 +91,8 @@ pub(crate) fn diff(
     new: Vec<Source>,
     flags: Vec<OsString>,
 ) -> PyResult<Outcome> {
-    let options = Options::<DiffFlags>::parse(&flags)?;
+    static PARSER: Parser<DiffFlags> = Parser::new();
+    let options = PARSER.parse(&flags)?;
     let (scanner, top) = (options.flags.scanner(&options), options.flags.length.top());
     // Estimating the work of even a small kernel can take long.
     let worker = Worker::new(None, options.jobs);

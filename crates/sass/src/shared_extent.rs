@@ -3,7 +3,7 @@
 
 use cubinspect_model::{Capability, Class};
 
-use crate::decode::{Address, Flag, Instruction, Opcode, Operand, SpecialRegister, Table};
+use crate::decode::{Address, Flag, Instruction, Opcode, Operand, Table};
 
 /// Before sm_90, a generic pointer to shared memory is an offset from this.
 const SHARED_WINDOW: Operand = Operand::Constant { bank: 0, offset: 0x18 };
@@ -50,16 +50,19 @@ pub fn addresses_shared_from(code: &[u8], sm: Capability, start: u64) -> Option<
         }
         let is_beyond = |offset: i32| beyond.contains(&offset.into());
         accesses_beyond |= registers.shared_address(&instruction).is_some_and(is_beyond);
-        let adds_rank = registers.adds_rank(&instruction);
+        if let Some(base) = registers.ranked_base(&instruction).filter(|_| sm >= FIRST_WITH_RANKS) {
+            // Bases are sums of the first one, which another path may have overwritten.
+            let lost = if base.is_constant { 0 } else { FIRST_BASE };
+            if is_beyond(base.constant.saturating_add(lost)) {
+                return Some(true);
+            }
+            has_ranked_base = true;
+            has_lost_base |= !base.is_constant;
+        }
         let sum = registers.execute(&instruction);
-        // Bases are sums of the first one, which another path may have overwritten.
-        let is_lost = adds_rank && !sum.is_constant;
-        let least = sum.constant.saturating_add(if is_lost { FIRST_BASE } else { 0 });
-        if (adds_rank || sum.has_window) && is_beyond(least) {
+        if sum.has_window && is_beyond(sum.constant) {
             return Some(true);
         }
-        has_ranked_base |= adds_rank;
-        has_lost_base |= is_lost;
     }
     // Where each variable's base is formed apart, an access past the end is one that never runs.
     Some(accesses_beyond && (has_lost_base || !has_ranked_base))
@@ -79,7 +82,6 @@ fn is_followed(instruction: &Instruction) -> bool {
                 | Opcode::LDSM
                 | Opcode::STSM
                 | Opcode::MOV
-                | Opcode::S2R
                 | Opcode::R2UR
                 | Opcode::LDC
                 | Opcode::LDCU
@@ -104,11 +106,9 @@ fn is_tma(instruction: &Instruction) -> bool {
 #[derive(Clone, Copy, Default)]
 struct Terms {
     constant: i32,
-    /// True if it has no other term, but for the rank.
+    /// True if it has no other term.
     is_constant: bool,
     has_window: bool,
-    /// True for the block's rank in its cluster, with nothing added.
-    is_rank: bool,
 }
 
 impl Terms {
@@ -119,12 +119,7 @@ impl Terms {
     fn plus(self, other: Terms) -> Terms {
         let constant = self.constant.wrapping_add(other.constant);
         let is_constant = self.is_constant && other.is_constant;
-        Terms {
-            constant,
-            is_constant,
-            has_window: self.has_window || other.has_window,
-            is_rank: false,
-        }
+        Terms { constant, is_constant, has_window: self.has_window || other.has_window }
     }
 }
 
@@ -166,10 +161,12 @@ impl Registers {
         }
     }
 
-    fn adds_rank(&self, instruction: &Instruction) -> bool {
-        instruction.opcode() == Opcode::LEA
+    /// For a `LEA` that may add the rank, the variable's base that it adds it to.
+    fn ranked_base(&self, instruction: &Instruction) -> Option<Terms> {
+        let adds_rank = instruction.opcode() == Opcode::LEA
             && instruction.shift_count() == RANK_SHIFT
-            && self.read(instruction.sources()[0]).is_rank
+            && !instruction.has(Flag::HIGH);
+        adds_rank.then(|| self.read(instruction.sources()[1]))
     }
 
     fn shared_address(&self, instruction: &Instruction) -> Option<i32> {
@@ -192,10 +189,6 @@ impl Registers {
         let is_low_word = !instruction.has(Flag::CARRY_IN);
         Some(match instruction.opcode() {
             Opcode::MOV => self.read(instruction.sources()[1]),
-            Opcode::S2R => {
-                let is_rank = instruction.special_register() == SpecialRegister::ClusterRank;
-                Terms { is_rank, is_constant: is_rank, ..Terms::default() }
-            }
             Opcode::R2UR => self.read(instruction.sources()[0]),
             Opcode::LDC | Opcode::LDCU => self.read(instruction.loaded_constant()?),
             Opcode::IADD | Opcode::VIADD if is_low_word => {

@@ -67,9 +67,9 @@ def _conclude(
     result = kind(outcome)
     for note in outcome.notes:
         warnings.warn(note, Note, stacklevel=3)
-    if failures := outcome.failures:
-        findings = [str(result)] if outcome.fails else []
-        raise Incomplete("\n".join([*failures, *findings]), result)
+    if outcome.failures:
+        findings = f"\n{result}" if outcome.fails else ""
+        raise Incomplete("\n".join(outcome.failures) + findings, result)
     if outcome.fails:
         raise CheckFailed(str(result), result)
     return result

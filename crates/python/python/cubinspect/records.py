@@ -1,4 +1,4 @@
-"""The objects of the JSON, for type checkers. `tools/python_records.py` writes this file."""
+"""The objects of the JSON, for type checkers. `tools/python_records.py` writes them."""
 
 from __future__ import annotations
 
@@ -71,6 +71,8 @@ class Change:
     display_name: str
     id: str
     family: str
+    variant: str | None
+    upper_bound: bool
     arch: str | None
     artifact: str
     basis: str
@@ -79,6 +81,7 @@ class Change:
     reasons: list[str]
     cause: int | None
     trade_off: bool
+    worse_at_block_sizes: list[int]
     code_changed: bool
     code_change: str | None
     opcode_changes: list[OpcodeChanges]
@@ -109,6 +112,7 @@ class Comparison:
     causes: list[Cause2]
     changes: list[Change]
     third_party: list[FamilyTotals]
+    timing: Timing | None
 
 
 class Cost:
@@ -170,12 +174,18 @@ class FileChanges:
     removed: list[str]
 
 
+class Filtered:
+    of_kernels: int
+    by: list[str] | None
+
+
 class Finding:
     rule: str
     severity: str
     message: str
     help: str
     kernel: str | None
+    variant: str | None
     arch: str | None
     artifact: str
     module: int
@@ -239,7 +249,9 @@ class Kernel:
     min_blocks: int | None
     register_cap: int | None
     cluster_size: list[int] | None
+    max_cluster_blocks: int | None
     grid_counts_clusters: bool | None
+    tile_kernel: bool
     linked: bool | None
     launch: RecordedLaunch | None
     specialization: Specialization | None
@@ -276,6 +288,22 @@ class Kernel:
     max_block_size: int | None
     occupancy: Occupancy | None
     launches: list[ProfiledLaunch] | None
+
+
+class KernelLaunches:
+    launches: int
+    duration_ns: int | None
+    grid: list[int] | None
+    block: list[int] | None
+    waves: float | None
+    arch: str | None
+
+
+class KernelTiming:
+    name: str | None
+    display_name: str
+    old: KernelLaunches | None
+    new: KernelLaunches | None
 
 
 class Location:
@@ -323,8 +351,10 @@ class Module:
     unsupported_instruction: UnsupportedInstruction | None
     constant_bytes: dict[str, int] | None
     global_bytes: int | None
+    variables: list[Variable]
     linked: bool | None
     entries: list[str] | None
+    filtered: Filtered | None
     functions: list[Function]
     diagnostics: list[Diagnostic]
     kernels_left_out: bool | None
@@ -375,6 +405,7 @@ class OpcodeWork:
 class Padding:
     row_bytes: int
     bytes: int
+    ways: int | None
 
 
 class ProblemSize:
@@ -423,6 +454,7 @@ class RecordedLaunch:
     tensor_memory_columns: int | None
     num_stages: int | None
     maxnreg: int | None
+    lacks_maxnreg: bool
 
 
 class RegisterCap:
@@ -440,10 +472,12 @@ class Report:
     complete: bool
     labels: dict[str, str]
     summary: Summary
+    excluded: list[str]
     modules: list[Module]
     kernels: list[Kernel]
     profile: ProfileRecord | None
     findings: list[Finding]
+    newly_accepted: list[Finding]
     improvements: list[Improvement]
     comparison: Comparison | None
     unreadable: list[Unreadable]
@@ -476,7 +510,7 @@ class Shape:
 
 class Specialization:
     label: str | None
-    digest: str
+    stable_artifact: str | None
 
 
 class SpillSite:
@@ -499,6 +533,13 @@ class Summary:
     architectures: list[ArchSummary]
 
 
+class Timing:
+    has_only_profiles: bool
+    old: Totals2
+    new: Totals2
+    kernels: list[KernelTiming]
+
+
 class Totals:
     worse: int
     improved: int
@@ -511,6 +552,11 @@ class Totals:
     old_archive_bytes: int | None
     new_archive_bytes: int | None
     code_regression: str | None
+
+
+class Totals2:
+    launches: int
+    duration_ns: int | None
 
 
 class Unanswered:
@@ -551,6 +597,11 @@ class Unreadable:
 class UnsupportedInstruction:
     opcode: str
     targets: list[str]
+
+
+class Variable:
+    name: str
+    bytes: int
 
 
 class Waste:

@@ -4,8 +4,8 @@ use cubinspect_model::Artifact;
 
 use crate::found::Found;
 
-const FIX: &str = "it is JAX's compilation cache, whose kernels cannot be read. Run the program with \
-    XLA_FLAGS=--xla_dump_to=FOLDER and without that cache, and pass FOLDER";
+const FIX: &str = "it is JAX's compilation cache, whose kernels cannot be read. Run the program \
+    without it and with XLA_FLAGS='--xla_dump_to=FOLDER --xla_dump_emitter_re=ptx', and pass FOLDER";
 
 /// For an entry in which nothing was found: one fault for its whole folder.
 pub(crate) fn refusal(artifact: &str) -> Option<Found> {

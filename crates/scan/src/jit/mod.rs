@@ -1,6 +1,7 @@
 //! The caches of frameworks that compile kernels at run time. The general search finds their
 //! images. This adds what the files beside an image say of its launch.
 
+mod copies;
 pub(crate) mod entry;
 pub(crate) mod jax;
 pub(crate) mod sidecar;
@@ -56,7 +57,7 @@ fn stem(artifact: &str) -> Option<&str> {
 }
 
 /// Gives each image what its sidecars say, and lists a cubin and its own PTX as one kernel.
-pub(crate) fn apply(sidecars: &[Sidecar], groups: &mut [Group], lists_ptx: bool) {
+pub(crate) fn apply(sidecars: &[Sidecar], groups: &mut Vec<Group>, lists_ptx: bool) {
     if !sidecars.is_empty() {
         let mut by_stem = HashMap::<&str, Vec<&SidecarKind>>::default();
         for Sidecar { stem, kind } in sidecars {
@@ -76,6 +77,9 @@ pub(crate) fn apply(sidecars: &[Sidecar], groups: &mut [Group], lists_ptx: bool)
     }
     if !lists_ptx {
         twins::fold(images(groups).filter(|unit| unit.module.fatbin_offset.is_none()), stem);
+    }
+    if !sidecars.is_empty() {
+        copies::remove(groups);
     }
 }
 

@@ -53,7 +53,7 @@ pub(crate) fn read(source: &Source, input: &mut dyn Read, scan: &Scan) -> Found 
     }
     if let Some(sidecar) = jit::read(&source.artifact, &head, &mut whole) {
         let text_kind = source.is_named.then(|| TextKind::of(&source.extension(), &head));
-        return Found { sidecars: vec![sidecar], text_kind, ..Found::default() }.counted();
+        return Found { sidecars: vec![sidecar], text_kind, ..Found::default() };
     }
     let is_ptx = cubinspect_ptx::is_ptx(&head) || cubinspect_ptx::is_listing(&head);
     if !is_ptx && !source.is_named && sniff::is_source_or_prose(&source.extension(), &head) {
