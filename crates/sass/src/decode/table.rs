@@ -131,6 +131,22 @@ mod tests {
         }
     }
 
+    /// These came with sm_90, in settings that the rows of older targets leave unknown.
+    #[test]
+    fn bf16_converts_to_and_from_64_bits() {
+        for (text, word, widths) in [
+            ("F2F.BF16.F64", 0x0030_2000_0000_0004_0005_7310, (1, 2)),
+            ("I2F.BF16.S64", 0x0030_2400_0000_0004_0005_7312, (1, 2)),
+            ("F2I.S64.BF16", 0x0040_d900_0000_0004_0004_7311, (2, 1)),
+        ] {
+            for sm in [90, 100, 120] {
+                let instruction = Table::of(Capability(sm)).unwrap().decode(Word(word), 0);
+                let registers = instruction.registers().unwrap();
+                assert_eq!((registers.writes.len(), registers.reads.len()), widths, "{text}");
+            }
+        }
+    }
+
     #[test]
     fn other_targets_are_unknown() {
         assert_eq!(Table::of(Capability(61)).err(), Some(CodeUnknown::TooOld));
