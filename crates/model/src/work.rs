@@ -129,11 +129,12 @@ pub struct WorkSummary {
     /// The value assumed for parameters; 0 if none was needed. Only equal ones compare.
     pub nominal: u32,
     pub bottleneck: WorkUnit,
-    /// The busiest unit other than DRAM and latency.
+    /// The busiest unit other than DRAM and latency. Shared memory and L1 count as one.
     pub chip_cycles: f64,
     /// At full occupancy.
     pub latency_cycles: f64,
     pub dram_cycles: f64,
+pub issue_cycles: f64,
     /// Distinct bytes of global memory: the units of output. Atomics count as neither.
     pub loaded_bytes: f64,
     pub stored_bytes: f64,
@@ -145,7 +146,9 @@ pub struct WorkSummary {
     pub prefetched: f64,
     /// Executed fences, of the GPU's scope or wider, that lie in loops.
     pub loop_fences: f64,
-    /// The stack that only a `printf` uses that is assumed not to run.
+    /// How many assumed parameters bound its loops.
+pub loop_parameters: u32,
+/// The stack that only a `printf` uses that is assumed not to run.
     pub printf_stack_bytes: u32,
 }
 
@@ -252,7 +255,7 @@ pub enum Assumption {
     TripCount {
         iterations: u32,
     },
-    /// A compare-and-swap loop takes this many tries.
+    /// A compare-and-swap loop takes this many tries, and one more for each lane that is ahead of it.
     Retries {
         tries: u32,
     },
@@ -287,7 +290,7 @@ impl fmt::Display for Assumption {
             Assumption::TripCount { iterations } => {
                 write!(f, "loops with an unknown trip count run {iterations} times")
             }
-            Assumption::Retries { tries } => write!(f, "a compare-and-swap takes {tries} tries"),
+            Assumption::Retries { tries } => write!(f, "a compare-and-swap takes at least {tries} tries"),
             Assumption::Waits => f.write_str("spin-waits end at once"),
             Assumption::DataBranches => f.write_str("both sides of a branch on data run"),
             Assumption::DataAddresses => f.write_str("addresses that depend on data are random"),

@@ -6,6 +6,10 @@ use crate::work::{WorkSummary, WorkUnit};
 
 pub const DEFAULT_WORK_TOLERANCE: f64 = 0.25;
 
+/// The norm in which DRAM's time and the chip's add up: equal ones take 12% longer than either.
+const OVERLAP: i32 = 6;
+/// Arithmetic that outgrows the output by this much comes of an assumed trip count.
+const ASSUMED_GROWTH: f64 = 16.0;
 /// A kernel that loads this many times what it stores is a reduction.
 const REDUCTION_RATIO: f64 = 16.0;
 /// A kernel with fewer operations than one warp's for this many bytes only moves data.
@@ -25,6 +29,8 @@ pub struct WorkChange {
     pub regression: Option<WorkRegression>,
     /// True if the work fell by enough to make up for the occupancy that was lost.
     pub pays_for_occupancy: bool,
+/// True if half the new occupancy would still keep DRAM as busy as it was.
+pub saturates_dram: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +66,8 @@ impl WorkSummary {
     /// The same at a share of the warps that an SM can hold. Warps queue for the busiest unit, so
     /// that latency is not quite hidden until it is far the smaller part.
     pub fn cycles_at(&self, occupancy: f64) -> f64 {
-        self.chip_cycles.hypot(self.latency_cycles / occupancy).max(self.dram_cycles)
+        let chip = self.chip_cycles.hypot(self.latency_cycles / occupancy);
+(chip.powi(OVERLAP) + self.dram_cycles.powi(OVERLAP)).powf(f64::from(OVERLAP).recip())
     }
 
     fn is_reduction(&self) -> bool {
@@ -90,9 +97,7 @@ impl WorkChange {
         let job = job_ratio(old, new);
         let ratio = launch_ratio / job;
         let exceeds = |ratio: f64| ratio > 1.0 + tolerance;
-        // Without arithmetic, a smaller tile looks the same as narrower data.
-        let is_tile = old.computes() && new.computes();
-        let regression = if exceeds(ratio) && (exceeds(launch_ratio) || is_tile) {
+        let regression = if exceeds(ratio) {
             let is_waiting = new.latency_cycles / after > new.chip_cycles.max(new.dram_cycles);
             Some(match is_waiting {
                 true if new.waits >= FEWER_LOADS * job * old.waits && new.waits > 0.0 => {
@@ -112,9 +117,17 @@ impl WorkChange {
             None
         };
         let kept = occupancy[1] / occupancy[0];
-        let pays_for_occupancy =
-            ratio <= kept || new.latency_cycles <= kept * job * old.latency_cycles && ratio <= 1.0;
-        Some(WorkChange { ratio, launch_ratio, regression, pays_for_occupancy })
+        let stalls_less = new.latency_cycles <= kept * job * old.latency_cycles && ratio <= 1.0;
+        let is_hidden = |occupancy| new.cycles_at(occupancy) / job < 1.05 * old.cycles_at(before);
+        Some(WorkChange {
+            ratio,
+            launch_ratio,
+            regression,
+            pays_for_occupancy: ratio <= kept || stalls_less,
+            saturates_dram: old.bottleneck == WorkUnit::Dram
+                && new.bottleneck == WorkUnit::Dram
+                && is_hidden(occupancy[1] / 2.0),
+        })
     }
 }
 
@@ -130,10 +143,22 @@ fn job_ratio(old: &WorkSummary, new: &WorkSummary) -> f64 {
         }
         _ => stored.or(loaded).unwrap_or(1.0),
     };
+    let computes = old.computes() && new.computes();
+    let arithmetic = match computes {
+        true => new.operations / old.operations,
+        false => new.issue_cycles / old.issue_cycles,
+    };
+    let is_assumed = |ratio: f64| ratio.max(ratio.recip()) > ASSUMED_GROWTH;
+    if old.loop_parameters != new.loop_parameters && is_assumed(arithmetic / bytes) {
+        return arithmetic;
+    }
     let agrees = |other: f64| has_moved(other) && (other > 1.0) == (bytes > 1.0);
-    let is_other_job =
-        agrees(new.operations / old.operations) && (bytes > 1.0 || loaded.is_none_or(agrees));
-    if is_other_job || !(old.computes() && new.computes()) { bytes } else { 1.0 }
+    let is_other_job = match bytes > 1.0 {
+        // A copy does more with the same instructions, if they are wider.
+        true => agrees(arithmetic) || !computes,
+        false => agrees(arithmetic) && loaded.is_none_or(agrees),
+    };
+    if is_other_job { bytes } else { 1.0 }
 }
 
 fn has_moved(ratio: f64) -> bool {

@@ -219,8 +219,8 @@ pub(crate) enum Kind {
     /// Only the work model lowers to these three. The word at source 1 of a load from source 0.
     Loaded {
         bytes: u8,
-        /// False where nothing is assumed of the data.
-        is_nominal: bool,
+        /// True if a trip count comes from it.
+is_bound: bool,
     },
     /// The constant at the sum of the sources.
     Constant {

@@ -10,13 +10,15 @@ pub(super) struct Traffic {
     /// Of shared memory; for a constant, the addresses after a request's first.
     pub(super) wavefronts: f64,
     pub(super) sectors: f64,
-    /// The 128-byte lines that L1 looks up.
-    pub(super) lines: f64,
+    /// The 128-byte lines that L1 looks up, and the cycles that it takes.
+pub(super) lines: f64,
+pub(super) l1_wavefronts: f64,
+pub(super) l2_sectors: f64,
     /// The sectors that the block has not touched before, and those of them that no other does.
     pub(super) new_sectors: f64,
     pub(super) own_sectors: f64,
-    /// The steps that L2 takes for atomics, and those that the whole grid takes on one address.
-    pub(super) atomic_steps: f64,
+    /// The most atomics of a request on one address, and those on an address that the grid shares.
+pub(super) collisions: f64,
     pub(super) contended: f64,
     /// The cycles that a warp waits for them.
     pub(super) stall_cycles: f64,
@@ -30,7 +32,9 @@ impl Traffic {
         self.lines += times * other.lines;
         self.new_sectors += times * other.new_sectors;
         self.own_sectors += times * other.own_sectors;
-        self.atomic_steps += times * other.atomic_steps;
+        self.collisions += times * other.collisions;
+self.l1_wavefronts += times * other.l1_wavefronts;
+self.l2_sectors += times * other.l2_sectors;
         self.contended += times * other.contended;
         self.stall_cycles += times * other.stall_cycles;
     }
@@ -90,7 +94,9 @@ impl Counts {
 pub(super) struct Assumed {
     /// A bit for each parameter whose nominal value was compared or multiplied.
     pub(super) parameters: u64,
-    pub(super) loaded_bounds: bool,
+    /// Those that bound a loop.
+pub(super) loop_parameters: u64,
+pub(super) loaded_bounds: bool,
     pub(super) trip_count: bool,
     pub(super) retries: bool,
     pub(super) waits: bool,

@@ -1,5 +1,6 @@
 //! Computes the operations of one warp, with concrete values.
 
+use super::data::{self, Data};
 use super::launch::Launch;
 use super::state::State;
 use super::trip_count::Comparison;
@@ -9,14 +10,10 @@ use crate::access::ir::{Kind, NOWHERE, Op, Sign, Source, Test, Vote};
 use crate::access::value::{ALL, Mask};
 use crate::decode::SpecialRegister;
 
-/// Loaded words rise by this much, as the row offsets of a sparse matrix do.
-pub(super) const LOADED_STEP: u32 = 128;
-/// And start again after this many words.
-const LOADED_PERIOD: u32 = 61;
-
 pub(super) struct Evaluator<'a> {
     launch: &'a Launch<'a>,
-    pub(super) block_index: [u32; 3],
+data: Data,
+pub(super) block_index: [u32; 3],
     pub(super) first_thread: u32,
     /// Counts the iterations begun, of any loop.
     pub(super) clock: u64,
@@ -29,8 +26,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn new(launch: &'a Launch<'a>) -> Evaluator<'a> {
         let (block_index, comparisons) = ([0; 3], Vec::new());
         Evaluator {
-            launch,
-            block_index,
+            launch, data: Data::new(), block_index,
             first_thread: 0,
             clock: 0,
             comparisons,
@@ -123,7 +119,7 @@ impl<'a> Evaluator<'a> {
                 return voted(vote, self.predicate(state, op.sources[0]), state.lanes);
             }
             Kind::Special(register) => return self.special(register),
-            Kind::Lost(_) => return Value::tainted(0, Taint::UNKNOWN | Taint::SCATTERED),
+            Kind::Lost(_) => return self.data.lost(index),
             _ => {}
         }
         let mut spare = Default::default();
@@ -199,14 +195,15 @@ impl<'a> Evaluator<'a> {
                 from.taint = from.taint.without(Taint::SCATTERED.when(b.bits.uniform().is_some()));
                 Bits::map(operands, |_, lane, _| lanes[active(lane % 32) as usize % 32])
             }
-            Kind::Loaded { bytes, is_nominal } => return loaded(a, &b.bits, bytes, is_nominal),
+            Kind::Loaded { bytes, is_bound: true } if !from.taint.has(Taint::UNKNOWN) => return data::bound(a, &b.bits, bytes),
+Kind::Loaded { bytes, .. } => return data::loaded(a, &b.bits, bytes),
             Kind::Constant { bank, bytes } => match (a.bits.uniform(), b.bits.uniform()) {
                 (Some(index), Some(offset)) if !from.taint.has(Taint::UNKNOWN) => {
                     return self.launch.constant(bank, index.wrapping_add(offset) & 0xffff, bytes);
                 }
-                _ => return opaque(operands, from),
+                _ => return self.data.opaque(index, operands, from),
             },
-            _ => return opaque(operands, from),
+            _ => return self.data.opaque(index, operands, from),
         };
         // What is shifted or masked is an index, and names no array.
         if !matches!(op.kind, Kind::MultiplyAdd | Kind::Broadcast) {
@@ -264,24 +261,20 @@ fn logic(table: u8, inputs: [Truth; 3]) -> Truth {
         [0, 0, 0] => 0,
         _ => (0..3).fold(0, |open, at| open | depends(table, at, yes, doubts) & doubts[at]),
     };
-    Truth {
-        yes: apply(table, yes),
-        nominal: open(inputs.map(|input| input.nominal | input.unknown)),
-        unknown: open(inputs.map(|input| input.unknown)),
-    }
+    Truth { yes: apply(table, yes), unknown: open(inputs.map(|input| input.unknown)) }
 }
 
 /// `a` where the predicate holds, else `b`.
 fn select((truth, by): (Truth, Provenance), lanes: Mask, a: &Value, b: &Value) -> Value {
-    let (nominal, unknown) = (truth.nominal & lanes, truth.unknown & lanes);
-    let mut chosen = match (nominal | unknown, truth.yes & lanes) {
+    let mut chosen = match (truth.unknown & lanes, truth.yes & lanes) {
         (0, 0) => b.clone(),
         (0, yes) if yes == lanes => a.clone(),
         (0, _) => a.blend(truth.yes, b),
-        // Of a load under an unknown guard and its default, the load counts.
-        _ => {
-            let differs = a.bits.differing_lanes(&b.bits);
-            a.blend(truth.yes | unknown, b).doubted(nominal & differs, unknown & differs)
+        // Of data and its bound or default, the data counts.
+        (unknown, _) => {
+            let is_data = |value: &Value| value.from.taint.has(Taint::SCATTERED);
+            let first = if is_data(b) && !is_data(a) { truth.yes & !unknown } else { truth.yes | unknown };
+            a.blend(first, b).doubted(unknown & a.bits.differing_lanes(&b.bits))
         }
     };
     // Only a flag hands the comparisons on: a minimum or a wrapped index says nothing of them.
@@ -306,27 +299,3 @@ fn voted(vote: Vote, (truth, from): (Truth, Provenance), lanes: Mask) -> Value {
     Value::predicate(Truth::new(outcome, taint), from)
 }
 
-fn opaque(operands: [&Bits; 3], from: Provenance) -> Value {
-    let differs = operands.iter().any(|bits| bits.uniform().is_none());
-    Value::tainted(0, from.taint | Taint::UNKNOWN | Taint::SCATTERED.when(differs))
-}
-
-/// The word at `offset` of a load. Its nominal value depends on the address alone, so that any
-/// two builds see the same data.
-fn loaded(address: &Value, offset: &Bits, bytes: u8, is_nominal: bool) -> Value {
-    let value = opaque([&address.bits; 3], address.from);
-    if !is_nominal || address.from.taint.has(Taint::UNKNOWN) {
-        return value;
-    }
-    let word = |address: u32, offset: u32, _| match (bytes, offset) {
-        (..4, _) => 1,
-        // Most often the upper half of a 64-bit index.
-        (8, 4) => 0,
-        _ => (address.wrapping_add(offset) / 4 % LOADED_PERIOD + 1) * LOADED_STEP,
-    };
-    let taint = value.from.taint.without(Taint::UNKNOWN) | Taint::NOMINAL;
-    Value {
-        bits: Bits::map([&address.bits, offset, offset], word),
-        from: Provenance::default().tainted(taint),
-    }
-}

@@ -3,6 +3,7 @@
 use cubinspect_model::WorkUnknown;
 
 use super::cold::{self, Heat};
+use super::loop_bounds;
 use super::lower::{Memory, Operation, Polling, Site, TABLE_INDEX, WorkLowering};
 use super::stalls::Schedule;
 use super::value::Taint;
@@ -40,8 +41,6 @@ pub(super) enum Transfer {
     Branch {
         taken: Target,
         otherwise: Target,
-        /// True if a loop runs on one side only.
-        guards_loop: bool,
     },
     /// The targets, by index.
     Table(Box<[BlockIndex]>),
@@ -104,7 +103,6 @@ impl Kernel {
             },
             heats: cold::heats(program, &slow_paths),
             slow_paths,
-            holds_loop: blocks_above_loops(program),
             places,
             has_rows: false,
             block_axes: Taint::default(),
@@ -150,6 +148,7 @@ impl Kernel {
             has_rows,
         };
         dead_code::eliminate(&mut slice);
+loop_bounds::mark(&mut slice);
         let has_output = sites.iter().any(Site::is_output) && !has_bulk_store;
         let printf_stack_bytes = cold::printf_stack_bytes(program, &heats);
         Ok(Kernel { slice, blocks, sites, polling, has_output, block_axes, printf_stack_bytes })
@@ -181,7 +180,6 @@ struct Builder<'a> {
     lowering: WorkLowering<'a>,
     slow_paths: SlowPaths,
     heats: Vec<Heat>,
-    holds_loop: Vec<bool>,
     /// For each block of the control-flow graph, its index here.
     places: Vec<BlockIndex>,
     has_rows: bool,
@@ -208,7 +206,7 @@ impl Builder<'_> {
         let last = program.instruction(program.cfg.block(id).last());
         let (index, targets) = match transfer {
             Transfer::Jump(to) | Transfer::Avoid { usual: to } => (Source::TRUE, vec![to]),
-            Transfer::Branch { taken, otherwise, .. } => {
+            Transfer::Branch { taken, otherwise } => {
                 (self.lowering.base.condition(&last), vec![taken, otherwise])
             }
             Transfer::Table(ref all) => {
@@ -278,18 +276,10 @@ impl Builder<'_> {
         let [taken, otherwise] =
             sides.map(|side| side.map_or(out, |block| Target::Block(self.places[block as usize])));
         let heats = sides.map(|side| side.map_or(Heat::Usual, |block| self.heats[block as usize]));
-        let guards = |block: BlockId| {
-            let entries = self.program.cfg.predecessors(block).iter();
-            let mut forward = entries.filter(|&&from| !self.program.is_back_edge(from, block));
-            self.holds_loop[block as usize] && forward.nth(1).is_none()
-        };
         match heats[0].cmp(&heats[1]) {
             std::cmp::Ordering::Less => Transfer::Avoid { usual: otherwise },
             std::cmp::Ordering::Greater => Transfer::Avoid { usual: taken },
-            std::cmp::Ordering::Equal => {
-                let guards_loop = sides.into_iter().flatten().any(guards);
-                Transfer::Branch { taken, otherwise, guards_loop }
-            }
+            std::cmp::Ordering::Equal => Transfer::Branch { taken, otherwise },
         }
     }
 }
@@ -298,19 +288,6 @@ impl Target {
     fn block(self) -> Option<BlockIndex> {
         if let Target::Block(block) = self { Some(block) } else { None }
     }
-}
-
-/// For each block, whether it dominates a loop's header.
-fn blocks_above_loops(program: &Program) -> Vec<bool> {
-    let mut holds_loop = vec![false; program.cfg.blocks.len()];
-    for each in &program.loops.all {
-        let mut next = Some(each.header);
-        while let Some(block) = next.filter(|&block| !holds_loop[block as usize]) {
-            holds_loop[block as usize] = true;
-            next = program.dominators().immediate(block);
-        }
-    }
-    holds_loop
 }
 
 /// Hands [`Block::may_output`] back along the edges. The second pass crosses the back edges.

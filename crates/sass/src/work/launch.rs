@@ -8,11 +8,29 @@ use super::kernel::Kernel;
 use super::value::{Taint, Value};
 use crate::section::Section;
 
+/// What stands for the arguments and the grid that are not given.
+#[derive(Clone, Copy)]
+pub(super) struct Nominal {
+    value: u32,
+    /// The last block stands for all.
+    grid: [u32; 3],
+}
+
+/// Few blocks give grid-stride loops many iterations.
+const FEW_BLOCKS: [u32; 3] = [2, 1, 1];
+/// Its last block is clear of the boundaries at index 0.
+const MANY_BLOCKS: [u32; 3] = [1500, 2, 2];
+
 /// Tried in turn, until the kernel writes output. As powers of two they leave unrolled loops no
 /// remainder, and products of two, three, four and six of them fit an `int`.
-pub(super) const NOMINAL_VALUES: [u32; 5] = [1 << 15, 1 << 10, 1 << 7, 1 << 5, 1];
-/// Few blocks give grid-stride loops many iterations. The second block stands for both.
-const NOMINAL_BLOCKS: u32 = 2;
+pub(super) const NOMINALS: [Nominal; 6] = [
+    Nominal { value: 1 << 15, grid: FEW_BLOCKS },
+    Nominal { value: 1 << 10, grid: FEW_BLOCKS },
+    Nominal { value: 1 << 12, grid: MANY_BLOCKS },
+    Nominal { value: 1 << 7, grid: FEW_BLOCKS },
+    Nominal { value: 1 << 5, grid: FEW_BLOCKS },
+    Nominal { value: 1, grid: FEW_BLOCKS },
+];
 const NOMINAL_THREADS: u32 = 256;
 const MAX_THREADS: u32 = 1024;
 /// The bit of [`Provenance::parameters`](super::value::Provenance) for `__constant__` variables.
@@ -34,8 +52,7 @@ impl<'a> Launch<'a> {
         section: &Section<'a>,
         kernel: &Kernel,
         request: &CodeRequest,
-        nominal: u32,
-    ) -> Result<Launch<'a>, WorkUnknown> {
+        nominal: Nominal) -> Result<Launch<'a>, WorkUnknown> {
         let has_rows = kernel.slice.has_rows;
         let threads =
             request.block.map(Dim3::count).or(request.max_threads).unwrap_or(NOMINAL_THREADS);
@@ -50,11 +67,10 @@ impl<'a> Launch<'a> {
         }
         let block = request.block_shape(has_rows);
         Ok(Launch {
-            grid: request.grid.unwrap_or(Dim3::linear(NOMINAL_BLOCKS)),
+            grid: request.grid.unwrap_or(Dim3::padded(nominal.grid)),
             block: block.unwrap_or_else(|| nominal_shape(threads, has_rows)),
             is_grid_given: request.grid.is_some(),
-            is_block_given: block.is_some(),
-            nominal,
+            is_block_given: block.is_some(), nominal: nominal.value,
             arguments: request.arguments,
             parameters: section.parameters,
             shape_offset: kernel.slice.shape_offset.into(),
@@ -81,7 +97,7 @@ impl<'a> Launch<'a> {
             value
         };
         if bank != 0 {
-            return assumed(self.nominal, OTHER_CONSTANTS, Taint::FIELD | Taint::NOMINAL);
+            return assumed(self.nominal, OTHER_CONSTANTS, Taint::FIELD);
         }
         match (offset.wrapping_sub(self.shape_offset) / 4) as usize {
             axis @ ..3 => return Value::literal(self.block.extents()[axis]),

@@ -194,12 +194,12 @@ impl Ledger {
             0.0
         };
         self.charge(executed, WorkUnit::Shared, traffic.wavefronts + detour);
-        self.charge(executed, WorkUnit::L1, traffic.lines.max(traffic.sectors * L1_CYCLES));
+        self.charge(executed, WorkUnit::L1, traffic.l1_wavefronts);
         self.charge(executed, WorkUnit::Latency, traffic.stall_cycles * self.stall_weight);
         let (l2_cycles, dram_sectors) = match site.operation {
-            _ if site.memory == Memory::Local => (0.0, 0.0),
+            
             Operation::Load | Operation::Copy { .. } => {
-                (traffic.new_sectors * L2_LOAD_CYCLES, traffic.own_sectors * from_dram)
+                (traffic.l2_sectors * L2_LOAD_CYCLES, traffic.own_sectors * from_dram)
             }
             // L1 writes through.
             Operation::Store => {
@@ -214,7 +214,7 @@ impl Ledger {
                 self.charge(
                     executed,
                     WorkUnit::Atomics,
-                    queued.max(traffic.atomic_steps * ATOMIC_CYCLES),
+                    queued.max(traffic.collisions * COLLISION_CYCLES).max(traffic.sectors * ATOMIC_CYCLES),
                 );
                 (0.0, traffic.own_sectors)
             }

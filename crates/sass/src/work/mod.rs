@@ -5,9 +5,12 @@
 //! through that with concrete values, skipping loop iterations in closed form, and their counts
 //! are interpolated over the launch and weighed by the target's throughputs.
 
+mod caches;
 mod cold;
+mod loop_bounds;
 mod counts;
 
+mod data;
 mod evaluate;
 mod interpreter;
 mod kernel;
@@ -29,7 +32,7 @@ use cubinspect_model::{CodeRequest, Cost, Work, WorkUnknown};
 
 use self::interpreter::Interpreter;
 use self::kernel::Kernel;
-use self::launch::{Launch, NOMINAL_VALUES};
+use self::launch::{Launch, NOMINALS};
 use crate::program::Program;
 use crate::section::Section;
 
@@ -41,13 +44,13 @@ pub(crate) fn estimate(
 ) -> Result<Work, WorkUnknown> {
     let program = &Program::new(section)?;
     let kernel = &Kernel::new(program)?;
-    for nominal in NOMINAL_VALUES {
+    for nominal in NOMINALS {
         let launch = &Launch::new(section, kernel, request, nominal)?;
         let mut interpreter = Interpreter::new(kernel, launch);
         let counts = sample::whole_launch(&mut interpreter, launch)?;
         let assumed = interpreter.assumed();
-        // A product of sizes may have overflowed, or a guard may want a small value.
-        if counts.has_output(kernel) || !kernel.has_output || assumed.parameters == 0 {
+        // A product of sizes may have overflowed, or the block may lie on a boundary.
+        if counts.has_output(kernel) || !kernel.has_output || assumed.parameters == 0 && launch.is_grid_given {
             return Ok(report::work(program, kernel, launch, &counts, assumed, costs));
         }
     }

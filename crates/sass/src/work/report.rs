@@ -6,7 +6,7 @@ use cubinspect_model::{
 };
 
 use super::counts::{Assumed, Counts};
-use super::evaluate::LOADED_STEP;
+use super::data::BOUND_STEP;
 use super::interpreter::{ASSUMED_RETRIES, ASSUMED_TRIP_COUNT};
 use super::kernel::Kernel;
 use super::launch::{Launch, OTHER_CONSTANTS};
@@ -28,7 +28,7 @@ pub(super) fn work(
     let rates = &Throughput::of(program.section.sm);
     let ledger = &Ledger::new(program, kernel, launch, counts, rates);
     let nominal = if assumed.parameters == 0 { 0 } else { launch.nominal };
-    let summary = summary(kernel, ledger, counts, nominal);
+    let summary = summary(kernel, ledger, counts, assumed, nominal);
     let profile = Profile::new(program, kernel, counts, ledger, summary.bottleneck);
     let pipes = &WorkUnit::ALL[WorkUnit::Alu as usize..=WorkUnit::Tensor as usize];
     let mut atomics = ledger.atomics;
@@ -59,7 +59,7 @@ fn rounded(value: f64) -> f64 {
     format!("{value:.2e}").parse().unwrap_or(value)
 }
 
-fn summary(kernel: &Kernel, ledger: &Ledger, counts: &Counts, nominal: u32) -> WorkSummary {
+fn summary(kernel: &Kernel, ledger: &Ledger, counts: &Counts, assumed: Assumed, nominal: u32) -> WorkSummary {
     use WorkUnit::*;
     let cycles = |unit: &WorkUnit| ledger.cycles[*unit as usize];
     let busiest = |units: &[WorkUnit]| {
@@ -67,14 +67,19 @@ fn summary(kernel: &Kernel, ledger: &Ledger, counts: &Counts, nominal: u32) -> W
     };
     let others = WorkUnit::ALL.iter().map(|&(unit, _)| unit);
     let chip = busiest(&Vec::from_iter(others.filter(|unit| !matches!(unit, Dram | Latency))));
-    let bytes = &ledger.bytes;
+    // L1 and shared memory have the same banks.
+let banks = cycles(&Shared) + cycles(&L1);
+let chip = if banks > cycles(&chip) { busiest(&[Shared, L1]) } else { chip };
+let bytes = &ledger.bytes;
     let bulk_loaded = if ledger.has_bulk_load { bytes.shared_read } else { 0.0 };
     let bulk_stored = if ledger.has_bulk_store { bytes.shared_written } else { 0.0 };
     let overlapped = bytes.copied * (1.0 - counts.exposed_copies / counts.copies.max(1.0)).max(0.0);
     WorkSummary {
         nominal,
-        bottleneck: busiest(&[chip, Dram, Latency]),
-        chip_cycles: rounded(cycles(&chip)),
+        bottleneck: match busiest(&[Dram, Latency]) { other if cycles(&other) > cycles(&chip).max(banks) => other, _ => chip },
+        chip_cycles: rounded(cycles(&chip).max(banks)),
+issue_cycles: rounded(cycles(&Issue)),
+loop_parameters: assumed.loop_parameters.count_ones(),
         latency_cycles: rounded(cycles(&Latency)),
         dram_cycles: rounded(cycles(&Dram)),
         loaded_bytes: rounded(bytes.distinct_loaded + bulk_loaded),
@@ -102,7 +107,7 @@ fn units(program: &Program, ledger: &Ledger, bottleneck_cycles: f64) -> Vec<Unit
                 location: program.location(charge.costliest.1),
             });
         let cycles = ledger.cycles[unit as usize];
-        let share = rounded(cycles / bottleneck_cycles);
+        let share = rounded((cycles / bottleneck_cycles).min(1.0));
         UnitWork { unit, cycles: rounded(cycles), share, opcodes: opcodes.collect() }
     });
     let mut units: Vec<_> = units.collect();
@@ -217,7 +222,7 @@ fn assumptions(launch: &Launch, assumed: Assumed, ledger: &Ledger) -> Vec<Assump
             assumed.parameters >> OTHER_CONSTANTS == 1,
             Assumption::Constants { value: launch.nominal },
         ),
-        (assumed.loaded_bounds, Assumption::LoadedBounds { step: LOADED_STEP }),
+        (assumed.loaded_bounds, Assumption::LoadedBounds { step: BOUND_STEP }),
         (assumed.trip_count, Assumption::TripCount { iterations: ASSUMED_TRIP_COUNT }),
         (assumed.retries, Assumption::Retries { tries: ASSUMED_RETRIES }),
         (assumed.waits || ledger.has_bulk_load, Assumption::Waits),

@@ -27,7 +27,7 @@ impl State {
             if ours != theirs {
                 let unknown =
                     if both == 0 { 0 } else { both & ours.bits.differing_lanes(&theirs.bits) };
-                self.values[slot] = ours.blend(self.lanes, theirs).doubted(0, unknown);
+                self.values[slot] = ours.blend(self.lanes, theirs).doubted(unknown);
             }
         }
         self.lanes |= other.lanes;

@@ -23,6 +23,8 @@ pub(super) const L1_CYCLES: f64 = 0.25;
 pub(super) const L2_LOAD_CYCLES: f64 = 0.5;
 pub(super) const L2_STORE_CYCLES: f64 = 1.0;
 pub(super) const ATOMIC_CYCLES: f64 = 2.0;
+/// From one atomic to the next on the same address.
+pub(super) const COLLISION_CYCLES: f64 = 3.5;
 /// L2 takes this long over a store to one line, however little of it is written.
 pub(super) const L2_STORE_LINE_CYCLES: f64 = 3.0;
 
@@ -76,6 +78,6 @@ impl Throughput {
 
     /// All SMs queue for an atomic on one address.
     pub(super) fn contended_cycles(&self) -> f64 {
-        ATOMIC_CYCLES * self.sm_count
+        COLLISION_CYCLES * self.sm_count
     }
 }

@@ -10,9 +10,9 @@ use crate::access::value::{ALL, Lanes, Mask, mask_where};
 pub(super) struct Taint(u8);
 
 impl Taint {
-    /// Loaded data, for which a nominal value stands.
+    /// A loaded loop bound, for which a nominal value stands.
     pub(super) const NOMINAL: Taint = Taint(1);
-    /// Something that is not followed. How the lanes differ may still be right.
+    /// Other data, or something that is not followed. Random bits stand for it.
     pub(super) const UNKNOWN: Taint = Taint(2);
     /// Data that differs between lanes.
     pub(super) const SCATTERED: Taint = Taint(4);
@@ -102,15 +102,13 @@ impl Provenance {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Truth {
     pub(super) yes: Mask,
-    /// The lanes in which nominal data decides it, and those in which `yes` means nothing.
-    pub(super) nominal: Mask,
+    /// The lanes in which `yes` means nothing.
     pub(super) unknown: Mask,
 }
 
 impl Truth {
     pub(super) fn new(yes: Mask, taint: Taint) -> Truth {
-        let all_if = |any| if taint.has(any) { ALL } else { 0 };
-        Truth { yes, nominal: all_if(Taint::NOMINAL), unknown: all_if(Taint::UNKNOWN) }
+        Truth { yes, unknown: if taint.has(Taint::UNKNOWN) { ALL } else { 0 } }
     }
 
     pub(super) fn opposite(self) -> Truth {
@@ -118,13 +116,12 @@ impl Truth {
     }
 
     pub(super) fn taint(self, lanes: Mask) -> Taint {
-        Taint::NOMINAL.when(self.nominal & lanes != 0)
-            | Taint::UNKNOWN.when(self.unknown & lanes != 0)
+        Taint::UNKNOWN.when(self.unknown & lanes != 0)
     }
 
     /// The lanes in which it holds, or could with other data.
     pub(super) fn possible(self) -> Mask {
-        self.yes | self.nominal | self.unknown
+        self.yes | self.unknown
     }
 }
 
@@ -222,7 +219,7 @@ impl Value {
 
     /// A choice between two addresses scatters nothing, so a predicate drops that taint.
     pub(super) fn predicate(truth: Truth, from: Provenance) -> Value {
-        let doubts = Taint::NOMINAL | Taint::UNKNOWN | Taint::SCATTERED;
+        let doubts = Taint::UNKNOWN | Taint::SCATTERED;
         let taint = from.taint.without(doubts) | truth.taint(ALL);
         Value { bits: Bits::Truth(truth), from: Provenance { taint, array: 0, ..from } }
     }
@@ -243,7 +240,7 @@ impl Value {
             let pick = |ours: Mask, theirs: Mask| ours & mask | theirs & !mask;
             let truth = Truth {
                 yes: pick(ours.yes, theirs.yes),
-                nominal: pick(ours.nominal, theirs.nominal),
+                
                 unknown: pick(ours.unknown, theirs.unknown),
             };
             return Value::predicate(truth, from);
@@ -253,12 +250,12 @@ impl Value {
         Value { bits: Bits::map([&self.bits, &other.bits, &chooser], pick), from }
     }
 
-    /// Marks what only nominal data decided, or what is not known, in some lanes.
-    pub(super) fn doubted(mut self, nominal: Mask, unknown: Mask) -> Value {
+    /// Marks it as not known in some lanes.
+    pub(super) fn doubted(mut self, unknown: Mask) -> Value {
         if let Bits::Truth(truth) = &mut self.bits {
-            (truth.nominal, truth.unknown) = (truth.nominal | nominal, truth.unknown | unknown);
+            truth.unknown |= unknown;
         }
-        self.from = self.from.tainted(Truth { yes: 0, nominal, unknown }.taint(ALL));
+        self.from = self.from.tainted(Taint::UNKNOWN.when(unknown != 0));
         self
     }
 }

@@ -11,26 +11,24 @@ pub(super) fn write_summary(summary: &WorkSummary) -> String {
         chip_cycles,
         latency_cycles,
         dram_cycles,
+        issue_cycles,
         loaded_bytes,
         stored_bytes,
         operations,
         waits,
-        prefetched,
-        loop_fences,
-        printf_stack_bytes,
+loop_parameters,prefetched,loop_fences,printf_stack_bytes,
     } = *summary;
     let numbers = [
         nominal.into(),
         chip_cycles,
         latency_cycles,
         dram_cycles,
+        issue_cycles,
         loaded_bytes,
         stored_bytes,
         operations,
         waits,
-        prefetched,
-        loop_fences,
-        printf_stack_bytes.into(),
+loop_parameters.into(),prefetched,loop_fences,printf_stack_bytes.into(),
     ];
     let zeros = numbers.iter().rev().take_while(|&&number| number == 0.0).count();
     let shortest =
@@ -53,11 +51,13 @@ pub(super) fn read_summary(text: &str) -> Option<WorkSummary> {
         chip_cycles: next()?,
         latency_cycles: next()?,
         dram_cycles: next()?,
+issue_cycles: next()?,
         loaded_bytes: next()?,
         stored_bytes: next()?,
         operations: next()?,
         waits: next()?,
-        prefetched: next()?,
+        loop_parameters: next()? as u32,
+prefetched: next()?,
         loop_fences: next()?,
         printf_stack_bytes: next()? as u32,
     })
@@ -86,7 +86,7 @@ mod tests {
 
     #[test]
     fn what_is_read_is_written_the_same() {
-        for text in ["xu:32768/4.1e9/512/2050/2050/16/0.25", "issue:", "dram:0/8/1e6"] {
+        for text in ["xu:32768/4.1e9/512/2050/2050/16/2.5", "issue:", "dram:0/8/1e6"] {
             assert_eq!(write_summary(&read_summary(text).unwrap()), text);
         }
         for text in ["64x2/3:4096/4:-1", "0:7"] {

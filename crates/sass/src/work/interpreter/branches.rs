@@ -5,7 +5,7 @@ use cubinspect_model::WorkUnknown;
 use super::{ASSUMED_RETRIES, Interpreter};
 use crate::access::ir::Source;
 use crate::access::slice::BlockIndex;
-use crate::access::value::{Mask, mask_where};
+use crate::access::value::{ALL, Mask, mask_where};
 use crate::work::kernel::Target;
 use crate::work::lower::Polling;
 use crate::work::state::State;
@@ -23,16 +23,12 @@ impl Interpreter<'_> {
         truth: Truth,
         from: Provenance,
         targets: [Target; 2],
-        guards_loop: bool,
+        
     ) -> [Mask; 2] {
         let innermost = self.frame.running.last().map(|running| running.id);
         let leaves = |target| innermost.is_some_and(|id| !self.kernel.is_inside(target, id));
         let exit = targets.into_iter().position(leaves);
-        let is_nominal = truth.nominal & !truth.unknown & lanes != 0;
-        // A loop's guards must agree with its exits, or it runs with bounds that it never has.
-        let follows_data = guards_loop || exit.is_some();
-        self.assumed.loaded_bounds |= follows_data && is_nominal;
-        let open = lanes & (truth.unknown | if follows_data { 0 } else { truth.nominal });
+        let open = lanes & truth.unknown;
         let mut sides = [truth.yes, !truth.yes].map(|side| side & lanes & !open);
         let Some(exit) = exit else {
             self.assumed.data_branches |= open != 0;
@@ -44,8 +40,11 @@ impl Interpreter<'_> {
             return sides;
         };
         self.note_exit_tests(targets[exit], from);
-        let gives_up = open != 0 && self.has_tried_enough();
-        sides[if gives_up { exit } else { 1 - exit }] |= open;
+        self.assumed.loaded_bounds |= from.taint.has(Taint::NOMINAL);
+        self.assumed.loop_parameters |= from.parameters;
+        let done = if open == 0 { 0 } else { open & self.done_trying() };
+        sides[exit] |= done;
+        sides[1 - exit] |= open & !done;
         if self.frame.running.last().is_some_and(|running| running.is_over) {
             (sides[exit], sides[1 - exit]) = (lanes, 0);
         }
@@ -71,7 +70,7 @@ impl Interpreter<'_> {
         targets: &[BlockIndex],
     ) -> Result<(), WorkUnknown> {
         let index = self.evaluator.sum(&state, [index, Source::ZERO, Source::ZERO]);
-        let is_data = index.from.taint.has(Taint::UNKNOWN | Taint::NOMINAL);
+        let is_data = index.from.taint.has(Taint::UNKNOWN);
         self.assumed.data_branches |= is_data;
         let entries = index.bits.lanes().map(|bytes| bytes as usize / 4 % targets.len().max(1));
         self.spend(targets.len())?;
@@ -105,17 +104,17 @@ impl Interpreter<'_> {
         }
     }
 
-    /// At an exit that is not decided: true if the loop polls, and has done so often enough.
-    fn has_tried_enough(&mut self) -> bool {
-        let Some(running) = self.frame.running.last_mut() else { return false };
+    /// At an exit that is not decided: the lanes that have polled often enough, if the loop polls.
+    fn done_trying(&mut self) -> Mask {
+        let Some(running) = self.frame.running.last_mut() else { return 0 };
         running.unknown_exits += 1;
-        let (tries, assumed) = match self.kernel.polling[running.id as usize] {
-            [Polling::CompareAndSwap, _] => (ASSUMED_RETRIES, &mut self.assumed.retries),
-            [Polling::Flag, _] => (1, &mut self.assumed.waits),
-            [_, Polling::Flag] => (2, &mut self.assumed.waits),
-            _ => return false,
+        let (tries, assumed, lanes) = match self.kernel.polling[running.id as usize] {
+            [Polling::CompareAndSwap, _] => (ASSUMED_RETRIES, &mut self.assumed.retries, self.winners),
+            [Polling::Flag, _] => (1, &mut self.assumed.waits, ALL),
+            [_, Polling::Flag] => (2, &mut self.assumed.waits, ALL),
+            _ => return 0,
         };
         *assumed = true;
-        running.unknown_exits >= tries
+        if running.unknown_exits >= tries { lanes } else { 0 }
     }
 }

@@ -3,6 +3,7 @@
 use cubinspect_model::WorkUnknown;
 
 use super::Interpreter;
+use crate::access::value::Mask;
 use crate::cfg::LoopId;
 use crate::work::lower::Polling;
 use crate::work::state::State;
@@ -50,7 +51,12 @@ impl Interpreter<'_> {
         let slice = &self.kernel.slice;
         let live = slice.live_at(slice.loops[id as usize].header);
         let level = self.frame.running.len() - 1;
-        let is_polling = self.kernel.polling[id as usize] != [Polling::None; 2];
+        let polls = match self.kernel.polling[id as usize] {
+            // The lanes that share an address leave one by one.
+            [Polling::CompareAndSwap, _] => ASSUMED_RETRIES + Mask::BITS,
+            [Polling::None, Polling::None] => 0,
+            _ => ASSUMED_RETRIES,
+        };
         let mut history = Vec::new();
         for pass in 1.. {
             self.spend(live.len())?;
@@ -63,7 +69,7 @@ impl Interpreter<'_> {
             let steps = Steps::new(&history, &state, live);
             let (count, is_assumed) = match forecast(&history, &steps, state.lanes) {
                 Forecast::Undecided if history.len() < MAX_UNDECIDED_PASSES => continue,
-                Forecast::Endless if is_polling && pass < ASSUMED_RETRIES => continue,
+                Forecast::Endless if pass < polls => continue,
                 Forecast::Steady(..2) if pass < MAX_PASSES => continue,
                 Forecast::Steady(count) if pass < MAX_PASSES => (count, false),
                 // An unrolled loop tests more often in each iteration.

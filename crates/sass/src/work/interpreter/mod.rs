@@ -8,11 +8,13 @@ use cubinspect_model::WorkUnknown;
 
 use self::loops::Running;
 pub(super) use self::loops::{ASSUMED_RETRIES, ASSUMED_TRIP_COUNT};
-use super::counts::{Assumed, Counts};
+use super::counts::{Assumed, Counts, Traffic};
 use super::evaluate::Evaluator;
 use super::kernel::{Kernel, Target, Transfer};
 use super::launch::Launch;
-use super::memory::{Caches, Request};
+use super::caches::Caches;
+use super::lower::Operation;
+use super::memory::Request;
 use super::stalls::{Event, Schedule};
 use super::state::State;
 use crate::access::ir::{Kind, Op};
@@ -42,6 +44,8 @@ pub(super) struct Interpreter<'a> {
     frame: Frame,
     /// How many executions the one at hand stands for.
     weight: f64,
+/// The lanes that came first to their address, in the last atomic.
+winners: Mask,
     depth: usize,
     fuel: usize,
 }
@@ -55,7 +59,7 @@ impl<'a> Interpreter<'a> {
             counts: Counts::new(kernel),
             assumed: Assumed::default(),
             frame: Frame::default(),
-            weight: 1.0,
+            weight: 1.0, winners: 0,
             depth: 0,
             fuel: 0,
         }
@@ -153,8 +157,8 @@ impl<'a> Interpreter<'a> {
                 self.assumed.cold_paths = true;
                 self.send(usual, state);
             }
-            Transfer::Branch { taken, otherwise, guards_loop } => {
-                let sides = self.split(state.lanes, truth, from, [taken, otherwise], guards_loop);
+            Transfer::Branch { taken, otherwise } => {
+                let sides = self.split(state.lanes, truth, from, [taken, otherwise]);
                 let take = |this: &mut Self, state| {
                     this.send(taken, state);
                     Ok(())
@@ -217,13 +221,19 @@ impl<'a> Interpreter<'a> {
 
     fn request(&mut self, state: &State, op: &Op) {
         let guard = self.evaluator.guard(state, op);
-        let request = Request {
-            site: op.to,
-            address: &self.evaluator.sum(state, op.sources),
-            lanes: guard.map_or(state.lanes, |(truth, _)| truth.possible() & state.lanes),
-        };
-        self.assumed.data_addresses |= request.lanes != 0 && request.is_scattered();
-        let traffic = self.caches.serve(&request);
+        let lanes = guard.map_or(state.lanes, |(truth, _)| truth.possible() & state.lanes);
+        self.caches.forget_latency(op.to);
+        if lanes == 0 {
+            return;
+        }
+        let site = &self.kernel.sites[usize::from(op.to)];
+        let request = Request { site: op.to, address: &self.evaluator.sum(state, op.sources), lanes };
+        self.assumed.data_addresses |= request.is_scattered();
+        if let Operation::Atomic { .. } = site.operation {
+            self.winners = request.winners();
+        }
+        let traffic = request.on_chip(site).unwrap_or_else(|| self.caches.serve(site, &request));
+        let traffic = Traffic { threads: lanes.count_ones().into(), ..traffic };
         self.counts.sites[usize::from(op.to)].add(&traffic, self.weight);
     }
 
