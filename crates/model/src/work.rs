@@ -134,7 +134,7 @@ pub struct WorkSummary {
     /// At full occupancy.
     pub latency_cycles: f64,
     pub dram_cycles: f64,
-pub issue_cycles: f64,
+    pub issue_cycles: f64,
     /// Distinct bytes of global memory: the units of output. Atomics count as neither.
     pub loaded_bytes: f64,
     pub stored_bytes: f64,
@@ -147,8 +147,8 @@ pub issue_cycles: f64,
     /// Executed fences, of the GPU's scope or wider, that lie in loops.
     pub loop_fences: f64,
     /// How many assumed parameters bound its loops.
-pub loop_parameters: u32,
-/// The stack that only a `printf` uses that is assumed not to run.
+    pub loop_parameters: u32,
+    /// The stack that only a `printf` uses that is assumed not to run.
     pub printf_stack_bytes: u32,
 }
 
@@ -290,7 +290,9 @@ impl fmt::Display for Assumption {
             Assumption::TripCount { iterations } => {
                 write!(f, "loops with an unknown trip count run {iterations} times")
             }
-            Assumption::Retries { tries } => write!(f, "a compare-and-swap takes at least {tries} tries"),
+            Assumption::Retries { tries } => {
+                write!(f, "a compare-and-swap takes at least {tries} tries")
+            }
             Assumption::Waits => f.write_str("spin-waits end at once"),
             Assumption::DataBranches => f.write_str("both sides of a branch on data run"),
             Assumption::DataAddresses => f.write_str("addresses that depend on data are random"),

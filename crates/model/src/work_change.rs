@@ -29,8 +29,8 @@ pub struct WorkChange {
     pub regression: Option<WorkRegression>,
     /// True if the work fell by enough to make up for the occupancy that was lost.
     pub pays_for_occupancy: bool,
-/// True if half the new occupancy would still keep DRAM as busy as it was.
-pub saturates_dram: bool,
+    /// True if half the new occupancy would still keep DRAM as busy as it was.
+    pub saturates_dram: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +67,7 @@ impl WorkSummary {
     /// that latency is not quite hidden until it is far the smaller part.
     pub fn cycles_at(&self, occupancy: f64) -> f64 {
         let chip = self.chip_cycles.hypot(self.latency_cycles / occupancy);
-(chip.powi(OVERLAP) + self.dram_cycles.powi(OVERLAP)).powf(f64::from(OVERLAP).recip())
+        (chip.powi(OVERLAP) + self.dram_cycles.powi(OVERLAP)).powf(f64::from(OVERLAP).recip())
     }
 
     fn is_reduction(&self) -> bool {
@@ -153,10 +153,15 @@ fn job_ratio(old: &WorkSummary, new: &WorkSummary) -> f64 {
         return arithmetic;
     }
     let agrees = |other: f64| has_moved(other) && (other > 1.0) == (bytes > 1.0);
-    let is_other_job = match bytes > 1.0 {
+    let is_other_job = match (bytes > 1.0, computes) {
+        (true, true) => agrees(arithmetic),
         // A copy does more with the same instructions, if they are wider.
-        true => agrees(arithmetic) || !computes,
-        false => agrees(arithmetic) && loaded.is_none_or(agrees),
+        (true, false) => {
+            !has_moved(bytes / arithmetic.min(bytes))
+                || loaded.is_none_or(agrees)
+                || 4.0 * new.loaded_bytes < new.stored_bytes
+        }
+        (false, _) => agrees(arithmetic) && loaded.is_none_or(agrees),
     };
     if is_other_job { bytes } else { 1.0 }
 }

@@ -1,8 +1,8 @@
 //! Judges a pair of kernels by their estimated work. `docs/work.md` has the method.
 
 use cubinspect_model::{
-    CodeLocation, DEFAULT_WORK_TOLERANCE, KernelKind, Missing, OpcodeWork, WorkChange,
-    WorkRegression, WorkSummary, WorkUnit,
+    CodeLocation, DEFAULT_WORK_TOLERANCE, KernelKind, Limiter, Missing, Occupancy, OpcodeWork,
+    WorkChange, WorkRegression, WorkSummary, WorkUnit,
 };
 
 use super::aspect::Aspect;
@@ -90,7 +90,7 @@ pub(super) fn judge(
 }
 
 fn weigh(sides: [&SideKernel; 2], change: WorkChange, tolerance: f64, deltas: &mut Deltas) {
-    let WorkChange { ratio, launch_ratio, regression, pays_for_occupancy } = change;
+    let WorkChange { ratio, launch_ratio, regression, pays_for_occupancy, saturates_dram } = change;
     deltas.work_ratio = Some(ratio);
     let delta = |message, is_worse, factor: f64| {
         let weight = (1000.0 * factor.log2()).clamp(100.0, 2900.0) as u64;
@@ -105,6 +105,8 @@ fn weigh(sides: [&SideKernel; 2], change: WorkChange, tolerance: f64, deltas: &m
         None => {
             if pays_for_occupancy && deltas.occupancy.is_some() {
                 deltas.trade_occupancy("less work");
+            } else if saturates_dram && deltas.occupancy.is_some() && takes_only_registers(sides) {
+                deltas.trade_occupancy("more registers, while DRAM stays as busy");
             }
             if deltas.is_trade_off && ratio < 1.0
                 || ratio.max(launch_ratio) * (1.0 + tolerance) < 1.0
@@ -116,6 +118,13 @@ fn weigh(sides: [&SideKernel; 2], change: WorkChange, tolerance: f64, deltas: &m
         }
     };
     deltas.moved.push(delta(message, true, ratio));
+}
+
+/// Shared memory that grows takes the place of L1, which the estimate leaves out.
+fn takes_only_registers([old, new]: [&SideKernel; 2]) -> bool {
+    let is_limited = |fit: &Occupancy| fit.limited_by == [Limiter::Registers];
+    new.kernel().registers > old.kernel().registers
+        && new.launch_occupancy().occupancy().is_ok_and(is_limited)
 }
 
 fn times(ratio: f64) -> String {

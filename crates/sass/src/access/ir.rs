@@ -220,7 +220,7 @@ pub(crate) enum Kind {
     Loaded {
         bytes: u8,
         /// True if a trip count comes from it.
-is_bound: bool,
+        is_bound: bool,
     },
     /// The constant at the sum of the sources.
     Constant {

@@ -94,6 +94,29 @@ impl<'a> Caches<'a> {
         self.trails[usize::from(site)].latency = 0.0;
     }
 
+    /// The loads that last read a stencil's neighbouring rows, which other blocks fetch as their own.
+    /// Such rows lie on both sides of a store, at equal distances.
+    pub(super) fn halo_sites(&self) -> Vec<usize> {
+        let (stores, loads): (Vec<_>, Vec<_>) =
+            self.used_since(0).partition(|&site| self.kernel.sites[site].is_output());
+        let address = |site: usize| self.trails[site].address;
+        let is_halo = |&load: &usize| {
+            let Trail { array, address: own, .. } = self.trails[load];
+            let is_mirrored = |&store: &usize| {
+                let mirror = address(store).wrapping_mul(2).wrapping_sub(own);
+                let mut others = loads.iter().map(|&other| self.trails[other]);
+                others.any(|other| {
+                    (other.array, other.address) == (array, mirror) && other.latency > 0.0
+                })
+            };
+            stores
+                .iter()
+                .all(|&store| address(store).abs_diff(own) >= SECTOR_BYTES * SECTORS_PER_LINE)
+                && stores.iter().any(is_mirrored)
+        };
+        loads.iter().copied().filter(is_halo).collect()
+    }
+
     /// The last few sites that were used from `clock` on.
     fn used_since(&self, clock: u64) -> impl Iterator<Item = usize> {
         let sites = self.recent.iter().rev().take(MAX_SWEEPS).map(|&site| usize::from(site));
@@ -121,11 +144,14 @@ impl<'a> Caches<'a> {
     /// A store only finds the sweeps of stores.
     fn was_swept(&self, array: u32, address: u32, is_store: bool) -> bool {
         let earlier = self.sweeps.iter().filter(|sweep| sweep.clock < self.clock);
-        earlier.filter(|sweep| sweep.last.array == array && sweep.is_store >= is_store).any(|sweep| {
-            let distance = i64::from(address.wrapping_sub(sweep.last.address).cast_signed());
-            let stride = i64::from(sweep.last.stride);
-            distance % stride == 0 && (1..=sweep.iterations.into()).contains(&(distance / stride))
-        })
+        earlier.filter(|sweep| sweep.last.array == array && sweep.is_store >= is_store).any(
+            |sweep| {
+                let distance = i64::from(address.wrapping_sub(sweep.last.address).cast_signed());
+                let stride = i64::from(sweep.last.stride);
+                distance % stride == 0
+                    && (1..=sweep.iterations.into()).contains(&(distance / stride))
+            },
+        )
     }
 
     pub(super) fn serve(&mut self, site: &Site, request: &Request) -> Traffic {
@@ -200,7 +226,8 @@ impl<'a> Caches<'a> {
             traffic.new_sectors = traffic.new_sectors.min(filled);
         }
         // Blocks that differ only along an axis that the address ignores share the data.
-        let is_own = from.taint.has(Taint::BLOCK_INDEX) && from.taint.has_all(self.kernel.block_axes);
+        let is_own =
+            from.taint.has(Taint::BLOCK_INDEX) && from.taint.has_all(self.kernel.block_axes);
         traffic.own_sectors = if is_own { traffic.new_sectors } else { 0.0 };
         match is_awaited {
             true if is_own && !is_in_l2 => DRAM_LATENCY,

@@ -11,14 +11,14 @@ pub(super) struct Traffic {
     pub(super) wavefronts: f64,
     pub(super) sectors: f64,
     /// The 128-byte lines that L1 looks up, and the cycles that it takes.
-pub(super) lines: f64,
-pub(super) l1_wavefronts: f64,
-pub(super) l2_sectors: f64,
+    pub(super) lines: f64,
+    pub(super) l1_wavefronts: f64,
+    pub(super) l2_sectors: f64,
     /// The sectors that the block has not touched before, and those of them that no other does.
     pub(super) new_sectors: f64,
     pub(super) own_sectors: f64,
     /// The most atomics of a request on one address, and those on an address that the grid shares.
-pub(super) collisions: f64,
+    pub(super) collisions: f64,
     pub(super) contended: f64,
     /// The cycles that a warp waits for them.
     pub(super) stall_cycles: f64,
@@ -33,8 +33,8 @@ impl Traffic {
         self.new_sectors += times * other.new_sectors;
         self.own_sectors += times * other.own_sectors;
         self.collisions += times * other.collisions;
-self.l1_wavefronts += times * other.l1_wavefronts;
-self.l2_sectors += times * other.l2_sectors;
+        self.l1_wavefronts += times * other.l1_wavefronts;
+        self.l2_sectors += times * other.l2_sectors;
         self.contended += times * other.contended;
         self.stall_cycles += times * other.stall_cycles;
     }
@@ -84,6 +84,18 @@ impl Counts {
         self.resident_cycles += times * other.resident_cycles;
     }
 
+    /// A warp whose neighbour was not run finds as much in the caches as one whose neighbour was.
+    pub(super) fn reuse_like(&mut self, other: &[Traffic]) {
+        for (ours, theirs) in
+            self.sites.iter_mut().zip(other).filter(|(_, each)| each.sectors > 0.0)
+        {
+            let scale = ours.sectors / theirs.sectors;
+            ours.l2_sectors = ours.l2_sectors.min(scale * theirs.l2_sectors);
+            ours.new_sectors = ours.new_sectors.min(scale * theirs.new_sectors);
+            ours.own_sectors = ours.own_sectors.min(scale * theirs.own_sectors);
+        }
+    }
+
     pub(super) fn has_output(&self, kernel: &Kernel) -> bool {
         let mut sites = kernel.sites.iter().zip(&self.sites);
         sites.any(|(site, traffic)| site.is_output() && traffic.threads > 0.0)
@@ -95,8 +107,8 @@ pub(super) struct Assumed {
     /// A bit for each parameter whose nominal value was compared or multiplied.
     pub(super) parameters: u64,
     /// Those that bound a loop.
-pub(super) loop_parameters: u64,
-pub(super) loaded_bounds: bool,
+    pub(super) loop_parameters: u64,
+    pub(super) loaded_bounds: bool,
     pub(super) trip_count: bool,
     pub(super) retries: bool,
     pub(super) waits: bool,

@@ -12,8 +12,8 @@ use crate::decode::SpecialRegister;
 
 pub(super) struct Evaluator<'a> {
     launch: &'a Launch<'a>,
-data: Data,
-pub(super) block_index: [u32; 3],
+    data: Data,
+    pub(super) block_index: [u32; 3],
     pub(super) first_thread: u32,
     /// Counts the iterations begun, of any loop.
     pub(super) clock: u64,
@@ -26,7 +26,9 @@ impl<'a> Evaluator<'a> {
     pub(super) fn new(launch: &'a Launch<'a>) -> Evaluator<'a> {
         let (block_index, comparisons) = ([0; 3], Vec::new());
         Evaluator {
-            launch, data: Data::new(), block_index,
+            launch,
+            data: Data::new(),
+            block_index,
             first_thread: 0,
             clock: 0,
             comparisons,
@@ -195,8 +197,10 @@ impl<'a> Evaluator<'a> {
                 from.taint = from.taint.without(Taint::SCATTERED.when(b.bits.uniform().is_some()));
                 Bits::map(operands, |_, lane, _| lanes[active(lane % 32) as usize % 32])
             }
-            Kind::Loaded { bytes, is_bound: true } if !from.taint.has(Taint::UNKNOWN) => return data::bound(a, &b.bits, bytes),
-Kind::Loaded { bytes, .. } => return data::loaded(a, &b.bits, bytes),
+            Kind::Loaded { bytes, is_bound: true } if !from.taint.has(Taint::UNKNOWN) => {
+                return data::bound(a, &b.bits, bytes);
+            }
+            Kind::Loaded { bytes, .. } => return data::loaded(a, &b.bits, bytes),
             Kind::Constant { bank, bytes } => match (a.bits.uniform(), b.bits.uniform()) {
                 (Some(index), Some(offset)) if !from.taint.has(Taint::UNKNOWN) => {
                     return self.launch.constant(bank, index.wrapping_add(offset) & 0xffff, bytes);
@@ -273,7 +277,8 @@ fn select((truth, by): (Truth, Provenance), lanes: Mask, a: &Value, b: &Value) -
         // Of data and its bound or default, the data counts.
         (unknown, _) => {
             let is_data = |value: &Value| value.from.taint.has(Taint::SCATTERED);
-            let first = if is_data(b) && !is_data(a) { truth.yes & !unknown } else { truth.yes | unknown };
+            let first =
+                if is_data(b) && !is_data(a) { truth.yes & !unknown } else { truth.yes | unknown };
             a.blend(first, b).doubted(unknown & a.bits.differing_lanes(&b.bits))
         }
     };
@@ -298,4 +303,3 @@ fn voted(vote: Vote, (truth, from): (Truth, Provenance), lanes: Mask) -> Value {
     };
     Value::predicate(Truth::new(outcome, taint), from)
 }
-

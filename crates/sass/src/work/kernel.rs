@@ -148,7 +148,7 @@ impl Kernel {
             has_rows,
         };
         dead_code::eliminate(&mut slice);
-loop_bounds::mark(&mut slice);
+        loop_bounds::mark(&mut slice);
         let has_output = sites.iter().any(Site::is_output) && !has_bulk_store;
         let printf_stack_bytes = cold::printf_stack_bytes(program, &heats);
         Ok(Kernel { slice, blocks, sites, polling, has_output, block_axes, printf_stack_bytes })

@@ -52,7 +52,8 @@ impl<'a> Launch<'a> {
         section: &Section<'a>,
         kernel: &Kernel,
         request: &CodeRequest,
-        nominal: Nominal) -> Result<Launch<'a>, WorkUnknown> {
+        nominal: Nominal,
+    ) -> Result<Launch<'a>, WorkUnknown> {
         let has_rows = kernel.slice.has_rows;
         let threads =
             request.block.map(Dim3::count).or(request.max_threads).unwrap_or(NOMINAL_THREADS);
@@ -70,7 +71,8 @@ impl<'a> Launch<'a> {
             grid: request.grid.unwrap_or(Dim3::padded(nominal.grid)),
             block: block.unwrap_or_else(|| nominal_shape(threads, has_rows)),
             is_grid_given: request.grid.is_some(),
-            is_block_given: block.is_some(), nominal: nominal.value,
+            is_block_given: block.is_some(),
+            nominal: nominal.value,
             arguments: request.arguments,
             parameters: section.parameters,
             shape_offset: kernel.slice.shape_offset.into(),

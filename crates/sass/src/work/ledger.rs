@@ -197,7 +197,6 @@ impl Ledger {
         self.charge(executed, WorkUnit::L1, traffic.l1_wavefronts);
         self.charge(executed, WorkUnit::Latency, traffic.stall_cycles * self.stall_weight);
         let (l2_cycles, dram_sectors) = match site.operation {
-            
             Operation::Load | Operation::Copy { .. } => {
                 (traffic.l2_sectors * L2_LOAD_CYCLES, traffic.own_sectors * from_dram)
             }
@@ -214,7 +213,9 @@ impl Ledger {
                 self.charge(
                     executed,
                     WorkUnit::Atomics,
-                    queued.max(traffic.collisions * COLLISION_CYCLES).max(traffic.sectors * ATOMIC_CYCLES),
+                    queued
+                        .max(traffic.collisions * COLLISION_CYCLES)
+                        .max(traffic.sectors * ATOMIC_CYCLES),
                 );
                 (0.0, traffic.own_sectors)
             }

@@ -47,8 +47,8 @@ pub(super) struct Site {
     pub(super) memory: Memory,
     pub(super) operation: Operation,
     pub(super) bytes: u8,
-/// True for a volatile load, and for one that is only cached in L2.
-pub(super) bypasses_l1: bool,
+    /// True for a volatile load, and for one that is only cached in L2.
+    pub(super) bypasses_l1: bool,
 }
 
 /// What in a loop tells how often its threads try before they leave it.
@@ -194,9 +194,18 @@ impl WorkLowering<'_> {
             Operation::Atomic { .. } => 4,
             _ => instruction.access_bytes(),
         };
-        let is_load = operation == Operation::Load && matches!(memory, Memory::Global | Memory::Generic);
-let bypasses_l1 = is_load && has_modifier(instruction, &["STRONG", "MMIO"]) && has_modifier(instruction, &["GPU", "SYS"]);
-(self.site(Site { offset: instruction.offset, memory, operation, bytes, bypasses_l1 }, terms), terms)
+        let is_load =
+            operation == Operation::Load && matches!(memory, Memory::Global | Memory::Generic);
+        let bypasses_l1 = is_load
+            && has_modifier(instruction, &["STRONG", "MMIO"])
+            && has_modifier(instruction, &["GPU", "SYS"]);
+        (
+            self.site(
+                Site { offset: instruction.offset, memory, operation, bytes, bypasses_l1 },
+                terms,
+            ),
+            terms,
+        )
     }
 
     fn await_result(&mut self, instruction: &Instruction, site: u16) {
@@ -220,7 +229,10 @@ let bypasses_l1 = is_load && has_modifier(instruction, &["STRONG", "MMIO"]) && h
         let address = self.base.value(Kind::Add, terms);
         let bytes = instruction.access_bytes();
         // What other threads write while the kernel runs bounds nothing that is known.
-let kind = match is_shared || is_volatile { true => Kind::Opaque(Origin::NONE), false => Kind::Loaded { bytes, is_bound: false } };
+        let kind = match is_shared || is_volatile {
+            true => Kind::Opaque(Origin::NONE),
+            false => Kind::Loaded { bytes, is_bound: false },
+        };
         for (at, to) in (0..).zip(loaded_slots(instruction)) {
             self.base.emit(kind, to, [address, Source::Literal(4 * at), ZERO]);
         }
@@ -241,7 +253,10 @@ let kind = match is_shared || is_volatile { true => Kind::Opaque(Origin::NONE), 
         let to = self.address(instruction.copy_destination());
         let (offset, bytes) = (instruction.offset, instruction.access_bytes());
         let memory = Memory::Shared(Path::SharedStore);
-        self.site(Site { offset, memory, operation: Operation::Store, bytes, bypasses_l1: false }, to);
+        self.site(
+            Site { offset, memory, operation: Operation::Store, bytes, bypasses_l1: false },
+            to,
+        );
         // Lanes that fail the second predicate read nothing.
         let guards = [self.base.guard, instruction.predicate_source().into(), ZERO];
         self.base.guard = Source::TRUE;
@@ -262,7 +277,8 @@ let kind = match is_shared || is_volatile { true => Kind::Opaque(Origin::NONE), 
         }
         if let Operand::Register(_) = index {
             let (memory, operation) = (Memory::Constant, Operation::Load);
-            let site = Site { offset: instruction.offset, memory, operation, bytes, bypasses_l1: false };
+            let site =
+                Site { offset: instruction.offset, memory, operation, bytes, bypasses_l1: false };
             self.site(site, [index.into(), ZERO, ZERO]);
         }
         self.base.copy(TABLE_INDEX, index.into());

@@ -7,8 +7,8 @@
 
 mod caches;
 mod cold;
-mod loop_bounds;
 mod counts;
+mod loop_bounds;
 
 mod data;
 mod evaluate;
@@ -50,7 +50,10 @@ pub(crate) fn estimate(
         let counts = sample::whole_launch(&mut interpreter, launch)?;
         let assumed = interpreter.assumed();
         // A product of sizes may have overflowed, or the block may lie on a boundary.
-        if counts.has_output(kernel) || !kernel.has_output || assumed.parameters == 0 && launch.is_grid_given {
+        if counts.has_output(kernel)
+            || !kernel.has_output
+            || assumed.parameters == 0 && launch.is_grid_given
+        {
             return Ok(report::work(program, kernel, launch, &counts, assumed, costs));
         }
     }

@@ -59,7 +59,13 @@ fn rounded(value: f64) -> f64 {
     format!("{value:.2e}").parse().unwrap_or(value)
 }
 
-fn summary(kernel: &Kernel, ledger: &Ledger, counts: &Counts, assumed: Assumed, nominal: u32) -> WorkSummary {
+fn summary(
+    kernel: &Kernel,
+    ledger: &Ledger,
+    counts: &Counts,
+    assumed: Assumed,
+    nominal: u32,
+) -> WorkSummary {
     use WorkUnit::*;
     let cycles = |unit: &WorkUnit| ledger.cycles[*unit as usize];
     let busiest = |units: &[WorkUnit]| {
@@ -68,18 +74,21 @@ fn summary(kernel: &Kernel, ledger: &Ledger, counts: &Counts, assumed: Assumed, 
     let others = WorkUnit::ALL.iter().map(|&(unit, _)| unit);
     let chip = busiest(&Vec::from_iter(others.filter(|unit| !matches!(unit, Dram | Latency))));
     // L1 and shared memory have the same banks.
-let banks = cycles(&Shared) + cycles(&L1);
-let chip = if banks > cycles(&chip) { busiest(&[Shared, L1]) } else { chip };
-let bytes = &ledger.bytes;
+    let banks = cycles(&Shared) + cycles(&L1);
+    let chip = if banks > cycles(&chip) { busiest(&[Shared, L1]) } else { chip };
+    let bytes = &ledger.bytes;
     let bulk_loaded = if ledger.has_bulk_load { bytes.shared_read } else { 0.0 };
     let bulk_stored = if ledger.has_bulk_store { bytes.shared_written } else { 0.0 };
     let overlapped = bytes.copied * (1.0 - counts.exposed_copies / counts.copies.max(1.0)).max(0.0);
     WorkSummary {
         nominal,
-        bottleneck: match busiest(&[Dram, Latency]) { other if cycles(&other) > cycles(&chip).max(banks) => other, _ => chip },
+        bottleneck: match busiest(&[Dram, Latency]) {
+            other if cycles(&other) > cycles(&chip).max(banks) => other,
+            _ => chip,
+        },
         chip_cycles: rounded(cycles(&chip).max(banks)),
-issue_cycles: rounded(cycles(&Issue)),
-loop_parameters: assumed.loop_parameters.count_ones(),
+        issue_cycles: rounded(cycles(&Issue)),
+        loop_parameters: assumed.loop_parameters.count_ones(),
         latency_cycles: rounded(cycles(&Latency)),
         dram_cycles: rounded(cycles(&Dram)),
         loaded_bytes: rounded(bytes.distinct_loaded + bulk_loaded),

@@ -21,13 +21,17 @@ pub(super) fn whole_launch(
         interpreter.enter_block([at % x, at / x % y, at / x / y].map(|index| index as u32));
         let threads = launch.block.count();
         let warps = u64::from(threads.div_ceil(32));
-        let mut slowest = 0.0_f64;
+        let (mut slowest, mut second) = (0.0_f64, None::<Vec<_>>);
         // The first warp often has a job of its own, and fetches what the others reuse.
         let counts = sum(&[0, 1, warps - 1], warps, MAX_WARPS, |warp| {
             let first = 32 * warp as u32;
-            let counts =
+            let mut counts =
                 interpreter.run_warp(first, ALL >> 32u32.saturating_sub(threads - first))?;
             slowest = slowest.max(counts.warp_cycles);
+            match &second {
+                Some(second) => counts.reuse_like(second),
+                None => second = (warp == 1).then(|| counts.sites.clone()),
+            }
             Ok(counts)
         })?;
         Ok(Counts { resident_cycles: slowest * warps as f64, ..counts })

@@ -240,7 +240,7 @@ impl Value {
             let pick = |ours: Mask, theirs: Mask| ours & mask | theirs & !mask;
             let truth = Truth {
                 yes: pick(ours.yes, theirs.yes),
-                
+
                 unknown: pick(ours.unknown, theirs.unknown),
             };
             return Value::predicate(truth, from);

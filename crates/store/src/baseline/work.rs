@@ -16,7 +16,10 @@ pub(super) fn write_summary(summary: &WorkSummary) -> String {
         stored_bytes,
         operations,
         waits,
-loop_parameters,prefetched,loop_fences,printf_stack_bytes,
+        loop_parameters,
+        prefetched,
+        loop_fences,
+        printf_stack_bytes,
     } = *summary;
     let numbers = [
         nominal.into(),
@@ -28,7 +31,10 @@ loop_parameters,prefetched,loop_fences,printf_stack_bytes,
         stored_bytes,
         operations,
         waits,
-loop_parameters.into(),prefetched,loop_fences,printf_stack_bytes.into(),
+        loop_parameters.into(),
+        prefetched,
+        loop_fences,
+        printf_stack_bytes.into(),
     ];
     let zeros = numbers.iter().rev().take_while(|&&number| number == 0.0).count();
     let shortest =
@@ -51,13 +57,13 @@ pub(super) fn read_summary(text: &str) -> Option<WorkSummary> {
         chip_cycles: next()?,
         latency_cycles: next()?,
         dram_cycles: next()?,
-issue_cycles: next()?,
+        issue_cycles: next()?,
         loaded_bytes: next()?,
         stored_bytes: next()?,
         operations: next()?,
         waits: next()?,
         loop_parameters: next()? as u32,
-prefetched: next()?,
+        prefetched: next()?,
         loop_fences: next()?,
         printf_stack_bytes: next()? as u32,
     })

@@ -23,7 +23,6 @@ impl Interpreter<'_> {
         truth: Truth,
         from: Provenance,
         targets: [Target; 2],
-        
     ) -> [Mask; 2] {
         let innermost = self.frame.running.last().map(|running| running.id);
         let leaves = |target| innermost.is_some_and(|id| !self.kernel.is_inside(target, id));
@@ -109,7 +108,9 @@ impl Interpreter<'_> {
         let Some(running) = self.frame.running.last_mut() else { return 0 };
         running.unknown_exits += 1;
         let (tries, assumed, lanes) = match self.kernel.polling[running.id as usize] {
-            [Polling::CompareAndSwap, _] => (ASSUMED_RETRIES, &mut self.assumed.retries, self.winners),
+            [Polling::CompareAndSwap, _] => {
+                (ASSUMED_RETRIES, &mut self.assumed.retries, self.winners)
+            }
             [Polling::Flag, _] => (1, &mut self.assumed.waits, ALL),
             [_, Polling::Flag] => (2, &mut self.assumed.waits, ALL),
             _ => return 0,

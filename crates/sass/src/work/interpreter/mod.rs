@@ -8,11 +8,11 @@ use cubinspect_model::WorkUnknown;
 
 use self::loops::Running;
 pub(super) use self::loops::{ASSUMED_RETRIES, ASSUMED_TRIP_COUNT};
+use super::caches::Caches;
 use super::counts::{Assumed, Counts, Traffic};
 use super::evaluate::Evaluator;
 use super::kernel::{Kernel, Target, Transfer};
 use super::launch::Launch;
-use super::caches::Caches;
 use super::lower::Operation;
 use super::memory::Request;
 use super::stalls::{Event, Schedule};
@@ -44,8 +44,8 @@ pub(super) struct Interpreter<'a> {
     frame: Frame,
     /// How many executions the one at hand stands for.
     weight: f64,
-/// The lanes that came first to their address, in the last atomic.
-winners: Mask,
+    /// The lanes that came first to their address, in the last atomic.
+    winners: Mask,
     depth: usize,
     fuel: usize,
 }
@@ -59,7 +59,8 @@ impl<'a> Interpreter<'a> {
             counts: Counts::new(kernel),
             assumed: Assumed::default(),
             frame: Frame::default(),
-            weight: 1.0, winners: 0,
+            weight: 1.0,
+            winners: 0,
             depth: 0,
             fuel: 0,
         }
@@ -84,6 +85,9 @@ impl<'a> Interpreter<'a> {
         self.evaluator.first_thread = first_thread;
         self.caches.enter_warp(first_thread);
         self.call(0, State::new(self.kernel.slice.is_uniform.len(), lanes))?;
+        for site in self.caches.halo_sites() {
+            self.counts.sites[site].own_sectors = 0.0;
+        }
         Ok(std::mem::replace(&mut self.counts, Counts::new(self.kernel)))
     }
 
@@ -227,7 +231,8 @@ impl<'a> Interpreter<'a> {
             return;
         }
         let site = &self.kernel.sites[usize::from(op.to)];
-        let request = Request { site: op.to, address: &self.evaluator.sum(state, op.sources), lanes };
+        let request =
+            Request { site: op.to, address: &self.evaluator.sum(state, op.sources), lanes };
         self.assumed.data_addresses |= request.is_scattered();
         if let Operation::Atomic { .. } = site.operation {
             self.winners = request.winners();
