@@ -101,4 +101,4 @@ pub use work::{
     Arguments, Assumption, Atomics, CostWork, LoopWork, OpcodeWork, TooManyArguments, UnitWork,
     Work, WorkSummary, WorkUnit, WorkUnknown,
 };
-pub use work_change::{DEFAULT_WORK_TOLERANCE, WorkChange, WorkRegression};
+pub use work_change::{DEFAULT_WORK_TOLERANCE, WorkChange, WorkRegression, overlapped};

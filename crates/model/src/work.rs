@@ -269,7 +269,7 @@ pub enum Assumption {
     ChecksPass,
     /// Library slow paths, failed asserts and branches that only print do not run.
     ColdPaths,
-    /// Bulk copies move what the kernel reads from, or writes to, shared memory.
+    /// Bulk copies load what their mbarriers expect, and store what is written to shared memory.
     BulkCopies,
 }
 
@@ -299,7 +299,7 @@ impl fmt::Display for Assumption {
             Assumption::ChecksPass => f.write_str("checks of the arguments pass"),
             Assumption::ColdPaths => f.write_str("slow paths, asserts and printf do not run"),
             Assumption::BulkCopies => {
-                f.write_str("bulk copies move what is read from or written to shared memory")
+                f.write_str("bulk copies load from L2, and store what is written to shared memory")
             }
         }
     }

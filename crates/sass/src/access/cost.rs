@@ -37,7 +37,7 @@ fn with_ideal(transactions: u32, ways: u32, lanes: Mask, bytes: u32, unit: u32) 
 fn distinct(addresses: &Lanes, lanes: Mask, unit: u32, mut visit: impl FnMut(u32)) {
     let (mut seen, mut count) = ([0; 32], 0);
     for place in lanes_of(lanes).map(|lane| addresses[lane] / unit) {
-        if !seen[..count].contains(&place) {
+        if !seen[..count].iter().rev().any(|&each| each == place) {
             (seen[count], count) = (place, count + 1);
             visit(place);
         }
@@ -52,6 +52,11 @@ pub(crate) fn count_distinct(addresses: &Lanes, lanes: Mask, unit: u32) -> u32 {
 
 /// Wide accesses are aligned, so their first words tell.
 fn ways(addresses: &Lanes, lanes: Mask) -> u32 {
+    let used =
+        lanes_of(lanes).fold(0u32, |used, lane| used | 1 << (addresses[lane] / BANK_BYTES % 32));
+    if used.count_ones() == lanes.count_ones() {
+        return u32::from(lanes != 0);
+    }
     let mut banks = [0; 32];
     distinct(addresses, lanes, BANK_BYTES, |word| banks[word as usize % 32] += 1);
     banks.into_iter().max().unwrap_or(0)

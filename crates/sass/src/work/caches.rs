@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::counts::Traffic;
+use super::halo::Footprint;
 use super::kernel::Kernel;
 use super::lower::{Operation, Site};
 use super::memory::{Request, l1_wavefronts};
@@ -55,6 +56,8 @@ pub(super) struct Caches<'a> {
     /// By array and sector.
     touched: HashMap<(u32, u32), Touch>,
     trails: Vec<Trail>,
+    /// For each site, the last address of the block's first warp.
+    first_addresses: Vec<u32>,
     /// The sites of the warp's requests, the latest last.
     recent: Vec<u16>,
     sweeps: Vec<Sweep>,
@@ -69,6 +72,7 @@ impl<'a> Caches<'a> {
             warp: 0,
             touched: HashMap::default(),
             trails: vec![Trail::default(); kernel.sites.len()],
+            first_addresses: Vec::new(),
             recent: Vec::new(),
             sweeps: Vec::new(),
         }
@@ -80,6 +84,9 @@ impl<'a> Caches<'a> {
     }
 
     pub(super) fn enter_warp(&mut self, first_thread: u32) {
+        if self.warp == 0 {
+            self.first_addresses = self.trails.iter().map(|trail| trail.address).collect();
+        }
         self.warp = first_thread as u16;
         self.recent.clear();
         self.sweeps.clear();
@@ -94,27 +101,25 @@ impl<'a> Caches<'a> {
         self.trails[usize::from(site)].latency = 0.0;
     }
 
-    /// The loads that last read a stencil's neighbouring rows, which other blocks fetch as their own.
-    /// Such rows lie on both sides of a store, at equal distances.
-    pub(super) fn halo_sites(&self) -> Vec<usize> {
-        let (stores, loads): (Vec<_>, Vec<_>) =
-            self.used_since(0).partition(|&site| self.kernel.sites[site].is_output());
-        let address = |site: usize| self.trails[site].address;
-        let is_halo = |&load: &usize| {
-            let Trail { array, address: own, .. } = self.trails[load];
-            let is_mirrored = |&store: &usize| {
-                let mirror = address(store).wrapping_mul(2).wrapping_sub(own);
-                let mut others = loads.iter().map(|&other| self.trails[other]);
-                others.any(|other| {
-                    (other.array, other.address) == (array, mirror) && other.latency > 0.0
-                })
-            };
-            stores
-                .iter()
-                .all(|&store| address(store).abs_diff(own) >= SECTOR_BYTES * SECTORS_PER_LINE)
-                && stores.iter().any(is_mirrored)
+    /// Of the last few sites.
+    pub(super) fn footprints(&self) -> Vec<Footprint> {
+        let footprint = |site: usize| {
+            let (Trail { array, address, latency, .. }, each) =
+                (self.trails[site], &self.kernel.sites[site]);
+            let distance = self.first_addresses.get(site).map(|&first| address.wrapping_sub(first));
+            let is_dense =
+                self.warp > 0 && distance == Some(u32::from(self.warp) * u32::from(each.bytes));
+            let (bytes, is_store) = (each.bytes, each.is_output());
+            Footprint { site, array, address, bytes, is_store, missed: latency > 0.0, is_dense }
         };
-        loads.iter().copied().filter(is_halo).collect()
+        self.distinct_since(0).into_iter().map(footprint).collect()
+    }
+
+    fn distinct_since(&self, clock: u64) -> Vec<usize> {
+        let mut sites = Vec::from_iter(self.used_since(clock));
+        sites.sort_unstable();
+        sites.dedup();
+        sites
     }
 
     /// The last few sites that were used from `clock` on.
@@ -131,10 +136,9 @@ impl<'a> Caches<'a> {
 
     /// Notes that the requests made from `clock` on continue for so many more iterations.
     pub(super) fn sweep(&mut self, clock: u64, iterations: u32) {
-        let mut sites = Vec::from_iter(self.used_since(clock));
-        sites.sort_unstable();
-        sites.dedup();
-        for site in sites.into_iter().filter(|&site| self.trails[site].stride != 0) {
+        for site in
+            self.distinct_since(clock).into_iter().filter(|&site| self.trails[site].stride != 0)
+        {
             let (last, is_store) = (self.trails[site], self.kernel.sites[site].is_output());
             self.sweeps.push(Sweep { last, iterations, is_store, clock: self.clock });
         }

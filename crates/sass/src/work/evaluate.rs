@@ -100,6 +100,13 @@ impl<'a> Evaluator<'a> {
     /// `index` is the operation's place in the kernel.
     pub(super) fn execute(&mut self, state: &mut State, op: &Op, index: u32) {
         let guard = self.guard(state, op);
+        let is_off = |(truth, _): (Truth, _)| truth.possible() & state.lanes == 0;
+        // A comparison under a false guard may still tell when a loop ends.
+        if guard.is_some_and(is_off)
+            && !matches!(op.kind, Kind::Compare { .. } | Kind::Logic(_) | Kind::Move)
+        {
+            return;
+        }
         let mut value = self.compute(state, op, index);
         let to = usize::from(op.to);
         if let Some(guard) = guard {
@@ -158,13 +165,14 @@ impl<'a> Evaluator<'a> {
             }
             Kind::Carry(times) => {
                 // The hardware negates by inverting and adding one, so that -0 carries.
-                let [x, y, z] = op.sources.map(|source| {
+                let is_negated = |at: usize| {
                     matches!(
-                        source,
+                        op.sources[at],
                         Source::Slot(_, Sign::Negated)
                             | Source::Constant { sign: Sign::Negated, .. }
                     )
-                });
+                };
+                let (x, y, z) = (is_negated(0), is_negated(1), is_negated(2));
                 let term = |value, is_negated| {
                     u64::from(value) + (u64::from(is_negated && value == 0) << 32)
                 };
@@ -260,12 +268,11 @@ fn compare(test: Test, signed: bool, a: &Value, b: &Value) -> Mask {
 }
 
 fn logic(table: u8, inputs: [Truth; 3]) -> Truth {
-    let yes = inputs.map(|input| input.yes);
-    let open = |doubts: [Mask; 3]| match doubts {
-        [0, 0, 0] => 0,
-        _ => (0..3).fold(0, |open, at| open | depends(table, at, yes, doubts) & doubts[at]),
-    };
-    Truth { yes: apply(table, yes), unknown: open(inputs.map(|input| input.unknown)) }
+    let [a, b, c] = inputs;
+    let (yes, doubts) = ([a.yes, b.yes, c.yes], [a.unknown, b.unknown, c.unknown]);
+    let doubted = (0..3).filter(|&at| doubts[at] != 0);
+    let unknown = doubted.fold(0, |open, at| open | depends(table, at, yes, doubts) & doubts[at]);
+    Truth { yes: apply(table, yes), unknown }
 }
 
 /// `a` where the predicate holds, else `b`.

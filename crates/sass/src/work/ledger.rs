@@ -37,9 +37,12 @@ pub(super) struct Bytes {
     pub(super) loaded: f64,
     /// Those of `loaded` that `cp.async` fetches.
     pub(super) copied: f64,
-    /// Without those that the block has touched before.
-    pub(super) distinct_loaded: f64,
-    pub(super) distinct_stored: f64,
+    stored: f64,
+    /// The sectors that the block touches first with a load, and with a store.
+    new_loaded: f64,
+    new_stored: f64,
+    /// What mbarriers expect of bulk copies.
+    pub(super) bulk_loaded: f64,
     pub(super) shared_read: f64,
     pub(super) shared_written: f64,
 }
@@ -170,7 +173,7 @@ impl Ledger {
             _ => 0.0,
         };
         // However they are tiled, the inputs are taken to be no smaller than the output.
-        untiled.max(bytes.distinct_stored / bytes.distinct_loaded.max(1.0)).min(1.0)
+        untiled.max(bytes.distinct_stored() / bytes.distinct_loaded().max(1.0)).min(1.0)
     }
 
     fn requests(
@@ -226,21 +229,31 @@ impl Ledger {
 }
 
 impl Bytes {
+    pub(super) fn distinct_loaded(&self) -> f64 {
+        self.loaded.min(self.new_loaded)
+    }
+
+    pub(super) fn distinct_stored(&self) -> f64 {
+        self.stored.min(self.new_stored)
+    }
     fn add(&mut self, site: &Site, traffic: &Traffic) {
         let bytes = match site.memory {
             Memory::Local | Memory::Constant => return,
+            Memory::Bulk => return self.bulk_loaded += traffic.new_sectors * SECTOR,
             Memory::Shared(Path::Matrices(count)) => traffic.threads * 4.0 * f64::from(count),
             _ => traffic.threads * f64::from(site.bytes),
         };
-        let distinct = bytes.min(traffic.new_sectors * SECTOR);
+        let new = traffic.new_sectors * SECTOR;
         match (site.operation, traffic.sectors > 0.0) {
             (Operation::Atomic { .. }, _) => {}
-            (Operation::Store, true) => self.distinct_stored += distinct,
+            (Operation::Store, true) => {
+                (self.stored, self.new_stored) = (self.stored + bytes, self.new_stored + new)
+            }
             (Operation::Store, false) => self.shared_written += bytes,
             (_, false) => self.shared_read += bytes,
             (operation, true) => {
                 self.loaded += bytes;
-                self.distinct_loaded += distinct;
+                self.new_loaded += new;
                 self.copied +=
                     if matches!(operation, Operation::Copy { .. }) { bytes } else { 0.0 };
             }

@@ -10,7 +10,7 @@ use crate::access::lower::{Lowering, signed_sources};
 use crate::access::lower_memory::loaded_slots;
 use crate::access::site::Path;
 use crate::access::value::Origin;
-use crate::decode::{Address, Flag, Instruction, Opcode, Operand};
+use crate::decode::{Address, Flag, Instruction, Opcode, Operand, SpecialRegister};
 
 const ZERO: Source = Source::ZERO;
 /// The index of the last constant that was loaded, which an indirect branch takes its target from.
@@ -24,6 +24,8 @@ pub(super) enum Memory {
     Shared(Path),
     Local,
     Constant,
+    /// What an mbarrier expects of bulk copies. The count of bytes stands in place of an address.
+    Bulk,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,14 +129,15 @@ impl WorkLowering<'_> {
 
     fn by_mnemonic(&mut self, instruction: &Instruction) -> bool {
         match instruction.mnemonic() {
-            "ATOMS" => self.atomic(instruction, Memory::Shared(Path::SharedStore)),
-            "ATOMG" | "REDG" | "RED" => self.atomic(instruction, Memory::Global),
-            "ATOM" => self.atomic(instruction, Memory::Generic),
+            "ATOMS" => return self.atomic(instruction, Memory::Shared(Path::SharedStore)),
+            "ATOMG" | "REDG" | "RED" => return self.atomic(instruction, Memory::Global),
+            "ATOM" => return self.atomic(instruction, Memory::Generic),
             "VOTE" | "VOTEU" => return self.vote(instruction),
             // The barrier's phase is complete, and the registers are there.
             "SYNCS" if has_modifier(instruction, &["PHASECHK"]) => {
                 return self.decide(instruction, Source::TRUE);
             }
+            "SYNCS" if has_modifier(instruction, &["ARRIVE"]) => self.expect_bytes(instruction),
             "USETMAXREG" if instruction.has(Flag::TRY_ALLOC) => {
                 return self.decide(instruction, Source::TRUE);
             }
@@ -238,7 +241,8 @@ impl WorkLowering<'_> {
         }
     }
 
-    fn atomic(&mut self, instruction: &Instruction, memory: Memory) {
+    /// As [`WorkLowering::lower`].
+    fn atomic(&mut self, instruction: &Instruction, memory: Memory) -> bool {
         let merges = has_modifier(instruction, &["POPC"]);
         let (site, _) = self.access(instruction, memory, Operation::Atomic { merges });
         if has_modifier(instruction, &["CAS", "CAST"]) {
@@ -247,6 +251,16 @@ impl WorkLowering<'_> {
         if !matches!(memory, Memory::Shared(_)) {
             self.await_result(instruction, site);
         }
+        if !has_modifier(instruction, &["ADD", "INC"]) || instruction.mnemonic().starts_with("RED")
+        {
+            return false;
+        }
+        // A counter hands out consecutive places.
+        self.lose(instruction);
+        let lane = self.base.value(Kind::Special(SpecialRegister::LaneId), [ZERO; 3]);
+        let first = self.base.value(Kind::Opaque(Origin::NONE), [ZERO; 3]);
+        self.base.emit(Kind::Add, slot_of(instruction.destination()), [first, lane, ZERO]);
+        true
     }
 
     fn copy(&mut self, instruction: &Instruction) {
@@ -267,6 +281,15 @@ impl WorkLowering<'_> {
             Operation::Copy { fills_l1: instruction.has(Flag::LDGSTS_FILLS_L1) },
         );
         self.schedule.push(Event::Copy { site });
+    }
+
+    fn expect_bytes(&mut self, instruction: &Instruction) {
+        if let count @ Operand::Register(_) = instruction.stored_register() {
+            let (memory, operation) = (Memory::Bulk, Operation::Load);
+            let site =
+                Site { offset: instruction.offset, memory, operation, bytes: 0, bypasses_l1: true };
+            self.site(site, [count.into(), ZERO, ZERO]);
+        }
     }
 
     fn constant(&mut self, instruction: &Instruction) -> bool {

@@ -8,6 +8,8 @@ use crate::access::site::Path;
 use crate::access::value::{Mask, lanes_of};
 
 const LINE_BYTES: u32 = 128;
+/// The PTX ISA's range of a tx-count.
+const MAX_EXPECTED_BYTES: u32 = (1 << 20) - 1;
 /// L1 looks up this many lines in a cycle.
 const TAGS_PER_CYCLE: f64 = 2.0;
 /// The most entries of a local array that the lanes of a warp are taken to pick.
@@ -41,10 +43,20 @@ impl Request<'_> {
             Memory::Generic if self.address.from.array == 0 => self.wavefronts(site, path_of(site)),
             Memory::Global | Memory::Generic => return None,
             Memory::Local => return Some(self.local(site)),
+            Memory::Bulk => return Some(self.bulk()),
             // The constant cache serves one address at a time.
             Memory::Constant => f64::from(self.distinct_words(self.lanes) - 1),
         };
         Some(Traffic { wavefronts, ..Traffic::default() })
+    }
+
+    fn bulk(&self) -> Traffic {
+        let from = self.address.from;
+        let is_known = from.parameters == 0 && !from.taint.has(Taint::UNKNOWN);
+        let bytes = self.address.bits.lanes()[self.lanes.trailing_zeros() as usize];
+        let bytes = if is_known && bytes <= MAX_EXPECTED_BYTES { bytes } else { 0 };
+        let sectors = (bytes / cost::SECTOR_BYTES).into();
+        Traffic { l2_sectors: sectors, new_sectors: sectors, ..Traffic::default() }
     }
 
     fn distinct_words(&self, lanes: Mask) -> u32 {
@@ -80,6 +92,7 @@ fn path_of(site: &Site) -> Path {
 pub(super) fn l1_wavefronts(site: &Site, request: &Request, span: u32, lines: u32) -> f64 {
     let bytes = u32::from(site.bytes);
     let banks = match span < (request.lanes.count_ones() * bytes).max(LINE_BYTES) {
+        _ if site.operation == (Operation::Copy { fills_l1: false }) => 0.0,
         true if bytes <= 4 || span >= LINE_BYTES => (span + bytes).div_ceil(LINE_BYTES).into(),
         _ => request.wavefronts(site, path_of(site)),
     };

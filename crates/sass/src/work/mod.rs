@@ -12,6 +12,7 @@ mod loop_bounds;
 
 mod data;
 mod evaluate;
+mod halo;
 mod interpreter;
 mod kernel;
 mod launch;

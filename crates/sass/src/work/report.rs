@@ -2,7 +2,7 @@
 
 use cubinspect_model::{
     Assumption, Cost, CostKind, CostWork, LoopWork, OpcodeWork, UnitWork, Work, WorkSummary,
-    WorkUnit,
+    WorkUnit, overlapped,
 };
 
 use super::counts::{Assumed, Counts};
@@ -15,6 +15,7 @@ use super::throughput::{L1_CYCLES, Throughput, XU_CYCLES};
 use crate::decode::Word;
 use crate::program::Program;
 
+const BANK_OVERLAP: f64 = 1.5;
 const OPCODES_PER_UNIT: usize = 4;
 
 pub(super) fn work(
@@ -74,12 +75,17 @@ fn summary(
     let others = WorkUnit::ALL.iter().map(|&(unit, _)| unit);
     let chip = busiest(&Vec::from_iter(others.filter(|unit| !matches!(unit, Dram | Latency))));
     // L1 and shared memory have the same banks.
-    let banks = cycles(&Shared) + cycles(&L1);
+    let banks = overlapped(cycles(&Shared), cycles(&L1), BANK_OVERLAP);
     let chip = if banks > cycles(&chip) { busiest(&[Shared, L1]) } else { chip };
     let bytes = &ledger.bytes;
-    let bulk_loaded = if ledger.has_bulk_load { bytes.shared_read } else { 0.0 };
+    let bulk_loaded = match (ledger.has_bulk_load, bytes.bulk_loaded) {
+        (false, _) => 0.0,
+        // Their size is in a parameter.
+        (true, 0.0) => bytes.shared_read,
+        (true, expected) => expected,
+    };
     let bulk_stored = if ledger.has_bulk_store { bytes.shared_written } else { 0.0 };
-    let overlapped = bytes.copied * (1.0 - counts.exposed_copies / counts.copies.max(1.0)).max(0.0);
+    let prefetched = bytes.copied * (1.0 - counts.exposed_copies / counts.copies.max(1.0)).max(0.0);
     WorkSummary {
         nominal,
         bottleneck: match busiest(&[Dram, Latency]) {
@@ -91,11 +97,11 @@ fn summary(
         loop_parameters: assumed.loop_parameters.count_ones(),
         latency_cycles: rounded(cycles(&Latency)),
         dram_cycles: rounded(cycles(&Dram)),
-        loaded_bytes: rounded(bytes.distinct_loaded + bulk_loaded),
-        stored_bytes: rounded(bytes.distinct_stored + bulk_stored),
+        loaded_bytes: rounded(bytes.distinct_loaded() + bulk_loaded),
+        stored_bytes: rounded(bytes.distinct_stored() + bulk_stored),
         operations: rounded(ledger.operations),
         waits: rounded(ledger.waits),
-        prefetched: rounded((overlapped + bulk_loaded) / (bytes.loaded + bulk_loaded).max(1.0)),
+        prefetched: rounded((prefetched + bulk_loaded) / (bytes.loaded + bulk_loaded).max(1.0)),
         loop_fences: rounded(ledger.loop_fences),
         printf_stack_bytes: kernel.printf_stack_bytes,
     }

@@ -3,12 +3,15 @@
 use cubinspect_model::WorkUnknown;
 
 use super::counts::Counts;
+use super::halo;
 use super::interpreter::Interpreter;
 use super::launch::Launch;
 use crate::access::value::ALL;
 
 const MAX_BLOCKS: usize = 16;
 const MAX_WARPS: usize = 10;
+/// Past this fuel, a second warp is not run where the first and the last took the same path.
+const COSTLY_FUEL: usize = 4000;
 /// Sampling ends when no gap between two samples can hide this share of the instructions.
 const ACCURACY: f64 = 0.01;
 
@@ -19,45 +22,57 @@ pub(super) fn whole_launch(
     let (blocks, [x, y, _]) = (launch.grid.product(), launch.grid.extents().map(u64::from));
     let mut block = |at: u64| {
         interpreter.enter_block([at % x, at / x % y, at / x / y].map(|index| index as u32));
-        let threads = launch.block.count();
-        let warps = u64::from(threads.div_ceil(32));
-        let (mut slowest, mut second) = (0.0_f64, None::<Vec<_>>);
-        // The first warp often has a job of its own, and fetches what the others reuse.
-        let counts = sum(&[0, 1, warps - 1], warps, MAX_WARPS, |warp| {
-            let first = 32 * warp as u32;
-            let mut counts =
-                interpreter.run_warp(first, ALL >> 32u32.saturating_sub(threads - first))?;
-            slowest = slowest.max(counts.warp_cycles);
-            match &second {
-                Some(second) => counts.reuse_like(second),
-                None => second = (warp == 1).then(|| counts.sites.clone()),
-            }
-            Ok(counts)
-        })?;
-        Ok(Counts { resident_cycles: slowest * warps as f64, ..counts })
+        whole_block(interpreter, launch.block.count())
     };
     if launch.is_grid_given {
-        return sum(&[0, blocks / 2, blocks - 1], blocks, MAX_BLOCKS, block);
+        let mut starts = vec![0, blocks / 2, blocks - 1];
+        starts.dedup();
+        let samples = starts.into_iter().map(|at| Ok((at, block(at)?)));
+        return sum(samples.collect::<Result<_, WorkUnknown>>()?, MAX_BLOCKS, block);
     }
     let mut counts = block(blocks - 1)?;
     counts.add(&counts.clone(), (blocks - 1) as f64);
     Ok(counts)
 }
 
-/// The sum of `run` over `0..count`, by the trapezoidal rule. `starts` are in rising order and
-/// include both ends; gaps whose ends differ are bisected.
+fn whole_block(interpreter: &mut Interpreter, threads: u32) -> Result<Counts, WorkUnknown> {
+    let last = u64::from(threads.div_ceil(32) - 1);
+    let mut slowest = 0.0_f64;
+    let mut run = |interpreter: &mut Interpreter, warp: u64| {
+        let first = 32 * warp as u32;
+        let counts = interpreter.run_warp(first, ALL >> 32u32.saturating_sub(threads - first));
+        counts.inspect(|counts| slowest = slowest.max(counts.warp_cycles))
+    };
+    // The first warp often has a job of its own, and fetches what the others reuse.
+    let mut samples = vec![(0, run(interpreter, 0)?)];
+    if last > 0 {
+        samples.push((last, run(interpreter, last)?));
+    }
+    let footprints = interpreter.footprints();
+    if let [(_, first), (2.., other)] = &samples[..] {
+        let is_alike = first.blocks == other.blocks && interpreter.fuel_spent() > COSTLY_FUEL;
+        let second = if is_alike { other.clone() } else { run(interpreter, 1)? };
+        samples[1].1.reuse_like(&second.sites);
+        samples.insert(1, (1, second));
+    }
+    let reuse = samples[samples.len().min(2) - 1].1.sites.clone();
+    let mut counts = sum(samples, MAX_WARPS, |warp| {
+        let mut counts = run(interpreter, warp)?;
+        counts.reuse_like(&reuse);
+        Ok(counts)
+    })?;
+    halo::discount(&footprints, threads, &mut counts.sites);
+    Ok(Counts { resident_cycles: slowest * (last + 1) as f64, ..counts })
+}
+
+/// The sum of `run` from the first of `samples` to the last, by the trapezoidal rule. Gaps whose
+/// ends differ are bisected.
 fn sum(
-    starts: &[u64],
-    count: u64,
+    mut samples: Vec<(u64, Counts)>,
     max_samples: usize,
     mut run: impl FnMut(u64) -> Result<Counts, WorkUnknown>,
 ) -> Result<Counts, WorkUnknown> {
-    let mut samples: Vec<(u64, Counts)> = Vec::new();
-    for &at in starts.iter().filter(|&&at| at < count) {
-        if samples.last().is_none_or(|(last, _)| *last < at) {
-            samples.push((at, run(at)?));
-        }
-    }
+    let count = samples.last().map_or(0, |(last, _)| last + 1);
     let between = |pair: &[(u64, Counts)]| (pair[1].0 - pair[0].0 - 1) as f64;
     while samples.len() < max_samples {
         let most = samples.iter().map(|(_, counts)| counts.instructions).fold(0.0, f64::max);

@@ -21,7 +21,7 @@ pub(super) const LAUNCH_CYCLES: f64 = 150.0;
 /// Cycles for one sector.
 pub(super) const L1_CYCLES: f64 = 0.25;
 pub(super) const L2_LOAD_CYCLES: f64 = 0.5;
-pub(super) const L2_STORE_CYCLES: f64 = 1.0;
+pub(super) const L2_STORE_CYCLES: f64 = 0.75;
 pub(super) const ATOMIC_CYCLES: f64 = 2.0;
 /// From one atomic to the next on the same address.
 pub(super) const COLLISION_CYCLES: f64 = 3.5;

@@ -124,7 +124,9 @@ fn iterations_to_flip(series: &[&ExitTest], lanes: Mask) -> Result<Option<i64>, 
     );
     let Comparison { test, signed, .. } = series[0].comparison;
     let mut soonest = None;
-    for lane in lanes_of(lanes) {
+    let is_uniform =
+        |each: &&ExitTest| each.comparison.operands.iter().all(|bits| bits.uniform().is_some());
+    for lane in lanes_of(lanes).take(if series.iter().all(is_uniform) { 1 } else { usize::MAX }) {
         let gap = |at: usize| operands[at][0][lane].wrapping_sub(operands[at][1][lane]);
         let last = operands.len() - 1;
         let step = gap(last).wrapping_sub(gap(last - 1));

@@ -190,12 +190,14 @@ impl Bits {
         if let (Some(a), Some(b), Some(c)) = (a.uniform(), b.uniform(), c.uniform()) {
             return if holds(a, b, c) { ALL } else { 0 };
         }
-        let (a, b, c) = (a.lanes(), b.lanes(), c.lanes());
+        let mut spare = [[0; 32]; 3];
+        let [first, second, third] = &mut spare;
+        let (a, b, c) = (a.view(first), b.view(second), c.view(third));
         mask_where(|lane| holds(a[lane], b[lane], c[lane]))
     }
 
     pub(super) fn differing_lanes(&self, other: &Bits) -> Mask {
-        Bits::mask([self, other, &Bits::Uniform(0)], |a, b, _| a != b)
+        Bits::mask([self, other, other], |a, b, _| a != b)
     }
 }
 

@@ -11,6 +11,7 @@ pub(super) use self::loops::{ASSUMED_RETRIES, ASSUMED_TRIP_COUNT};
 use super::caches::Caches;
 use super::counts::{Assumed, Counts, Traffic};
 use super::evaluate::Evaluator;
+use super::halo::Footprint;
 use super::kernel::{Kernel, Target, Transfer};
 use super::launch::Launch;
 use super::lower::Operation;
@@ -73,8 +74,16 @@ impl<'a> Interpreter<'a> {
     pub(super) fn enter_block(&mut self, index: [u32; 3]) {
         self.evaluator.block_index = index;
         self.caches.clear();
-        self.fuel =
-            SPARE_FUEL + FUEL_PER_OP * (self.kernel.slice.ops.len() + self.kernel.blocks.len());
+        self.fuel = self.full_tank();
+    }
+
+    /// What the block has taken so far.
+    pub(super) fn fuel_spent(&self) -> usize {
+        self.full_tank() - self.fuel
+    }
+
+    fn full_tank(&self) -> usize {
+        SPARE_FUEL + FUEL_PER_OP * (self.kernel.slice.ops.len() + self.kernel.blocks.len())
     }
 
     pub(super) fn run_warp(
@@ -85,10 +94,12 @@ impl<'a> Interpreter<'a> {
         self.evaluator.first_thread = first_thread;
         self.caches.enter_warp(first_thread);
         self.call(0, State::new(self.kernel.slice.is_uniform.len(), lanes))?;
-        for site in self.caches.halo_sites() {
-            self.counts.sites[site].own_sectors = 0.0;
-        }
+
         Ok(std::mem::replace(&mut self.counts, Counts::new(self.kernel)))
+    }
+
+    pub(super) fn footprints(&self) -> Vec<Footprint> {
+        self.caches.footprints()
     }
 
     fn spend(&mut self, fuel: usize) -> Result<(), WorkUnknown> {
