@@ -45,3 +45,4 @@ mod trend;
 mod tune;
 mod unreadable_input;
 mod work_gate;
+mod work_model;
