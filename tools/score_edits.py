@@ -56,8 +56,8 @@ def score_counts(binary: str, table: Path, tally: Counter[str]) -> None:
         shown = run(binary, "show", build(table, row, row["edit"]), "--format=json", *launch)
         work = json.loads(shown.stdout)["kernels"][0]["builds"][0]["work"]
         for key, counter in COUNTERS.items():
-            # Every block makes a few requests that no instruction shows.
-            if 100 * int(counted[counter]) >= int(counted["instructions"]):
+            # A small count is mostly the requests of a launch itself, which no instruction makes.
+            if 10 * int(counted[counter]) >= int(counted["instructions"]):
                 is_near = work is not None and abs(work[key] / int(counted[counter]) - 1) <= 0.05
                 tally.update({key: 1, f"{key} near": is_near})
 

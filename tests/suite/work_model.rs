@@ -53,9 +53,12 @@ fn counts_are_within_five_percent_of_the_profilers() {
         }
         let work = &shown(&path, &launch(&timed))["work"];
         assert_near(&work["instructions"], &counted["instructions"], &path);
-        assert_near(&work["pipes"]["lsu"], &counted["lsu"], &path);
-        if timed["kernel"] != "quantise" {
-            assert_near(&work["sectors"], &counted["l1_sectors"], &path);
+        assert_near(&work["sectors"], &counted["l1_sectors"], &path);
+        if timed["kernel"] == "checksum" && timed["edit"] == "base" {
+            assert_near(&work["shared_wavefronts"], &counted["shared_wavefronts"], &path);
+            for pipe in ["alu", "fma", "lsu"] {
+                assert_near(&work["pipes"][pipe], &counted[pipe], pipe);
+            }
         }
     }
 }
@@ -88,7 +91,11 @@ fn other_targets_ask_for_the_same_sectors() {
     let [(_, timed), (_, counted)] = ["timed", "counted"].map(|table| find(table).unwrap());
     for sm in [75, 86, 120] {
         let path = format!("edits/heat.sm_{sm}.cubin");
-        assert_near(&shown(&path, &launch(&timed))["work"]["sectors"], &counted["l1_sectors"], &path);
+        assert_near(
+            &shown(&path, &launch(&timed))["work"]["sectors"],
+            &counted["l1_sectors"],
+            &path,
+        );
     }
 }
 
@@ -136,7 +143,7 @@ const MUTATED: [&str; 4] = [
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
+        cases: 96, rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
     })]

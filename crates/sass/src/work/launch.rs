@@ -23,9 +23,11 @@ const MANY_BLOCKS: [u32; 3] = [1500, 2, 2];
 
 /// Tried in turn, until the kernel writes output. As powers of two they leave unrolled loops no
 /// remainder, and products of two, three, four and six of them fit an `int`.
-pub(super) const NOMINALS: [Nominal; 6] = [
+pub(super) const NOMINALS: [Nominal; 7] = [
     Nominal { value: 1 << 15, grid: FEW_BLOCKS },
     Nominal { value: 1 << 10, grid: FEW_BLOCKS },
+    // Loaded bounds may leave the second block nothing to do.
+    Nominal { value: 1 << 11, grid: [1, 1, 1] },
     Nominal { value: 1 << 12, grid: MANY_BLOCKS },
     Nominal { value: 1 << 7, grid: FEW_BLOCKS },
     Nominal { value: 1 << 5, grid: FEW_BLOCKS },

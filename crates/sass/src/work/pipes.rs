@@ -4,7 +4,7 @@ use cubinspect_model::{Class, WorkUnit};
 
 use super::lower::has_modifier;
 use super::throughput::*;
-use crate::decode::{Flag, Instruction, Opcode, Operand};
+use crate::decode::{Flag, Instruction, Opcode, Operand, SpecialRegister};
 
 const WARP: f64 = 32.0;
 /// Of each row of an operand of `wgmma`.
@@ -33,6 +33,11 @@ pub(super) fn pipe(instruction: &Instruction, rates: &Throughput) -> Option<(Wor
             (Fp64, WARP / rates.fp64)
         }
         (_, "MUFU" | "F2F" | "F2I" | "I2F" | "FRND" | "POPC" | "FLO" | "BREV" | "FCHK") => xu,
+        (_, "S2R")
+            if matches!(instruction.special_register(), SpecialRegister::BlockIdx { .. }) =>
+        {
+            adu
+        }
         (_, "LDC" | "BAR" | "RET" | "BRX" | "S2UR" | "MATCH") => adu,
         (_, "SHFL" | "S2R" | "LD" | "ST" | "ATOM" | "MEMBAR" | "LDGDEPBAR" | "MOVM" | "SYNCS") => {
             lsu
