@@ -64,17 +64,17 @@ pub use code::access::{
     Access, AccessCost, AccessSummary, AccessUnknown, Padding, Space, Unjudged, Waste,
 };
 pub use code::analysis::{
-    Code, CodeFacts, CodeSpill, CodeUnknown, Cost, CostCount, CostKind, CostTotal, Instruction,
-    LivePoint, Loop, LoopKind, ParameterCopy, RegisterCap,
+    Code, CodeSpill, CodeUnknown, Cost, CostCount, CostKind, CostTotal, Instruction, LivePoint,
+    Loop, LoopKind, ParameterCopy, RegisterCap,
 };
 pub use code::asynchrony::{EarlyLoad, SerializationCause, WgmmaSerialization};
 pub use code::digest::{BankSet, CodeDigest, ConstantRead};
+pub use code::facts::{CodeFacts, SharedCodeFacts};
 pub use code::inlining::CodeLocation;
 pub use code::loop_choice::LoopChoice;
 pub use code::mix::{Class, CodeHash, InstructionMix, Location, SOURCE_EXTENSIONS, SpillSite};
 pub use code::opcodes::{OpcodeCount, OpcodeSummary, Opcodes, UNKNOWN_MODIFIERS};
 pub use code::request::{CodeAnalysis, CodeDepth, CodeRequest};
-pub use code::shared::SharedCodeFacts;
 pub use cubinspect_names::{KernelName, Name, Names, Pattern, PatternSet};
 pub use diagnostic::{Diagnostic, DiagnosticKind};
 pub use evidence::{Compilation, PairingEvidence};

@@ -7,7 +7,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CodeLocation, CodeUnknown, CostKind, Dim3, Text};
+use crate::{CodeLocation, CodeUnknown, Cost, CostKind, Dim3, Text};
 
 /// The values given for a kernel's integer parameters, which count from 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -175,6 +175,15 @@ pub struct Work {
     /// Each cost that `code.costs` lists and that runs. Empty below `CodeDepth::Detail`.
     pub costs: Vec<CostWork>,
     pub assumptions: Vec<Assumption>,
+}
+
+impl Work {
+    /// A cost's cycles over the bottleneck's; 0 if it is assumed not to run.
+    pub fn share_of(&self, cost: &Cost) -> f64 {
+        let own =
+            self.costs.iter().find(|each| (each.kind, each.offset) == (cost.kind, cost.offset));
+        own.map_or(0.0, |each| each.share)
+    }
 }
 
 /// Atomic operations, counted by thread.

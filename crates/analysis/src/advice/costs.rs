@@ -67,7 +67,7 @@ fn costliest(row: Row<'_>, kind: CostKind) -> Option<(&Cost, Option<f64>)> {
     let work = row.code().work.as_ref()?;
     let costs = row.code_detail()?.costs.iter().filter(|cost| cost.kind == kind && !cost.slow_path);
     let costs = costs.filter(|cost| kind != CostKind::Division || is_avoidable_division(cost));
-    let shares = Vec::from_iter(costs.map(|cost| (cost, cost.work_share(work))));
+    let shares = Vec::from_iter(costs.map(|cost| (cost, work.share_of(cost))));
     // The later copies of an unrolled division are often billed to the loop's own line.
     let worst =
         shares.iter().max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.offset.cmp(&a.0.offset)))?;

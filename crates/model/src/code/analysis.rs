@@ -6,49 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Access, AccessSummary, Capability, CodeDigest, CodeLocation, Location, OpcodeSummary, Opcodes,
-    ProblemSize, Text, Work,
-};
-
-/// The values that a report keeps of a kernel's code. Rules read nothing else of it, so that a
-/// saved report checks like its source. `None` is unknown, or was not asked for.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct CodeFacts {
-    /// Only for a kernel whose code was followed: read it through `Kernel::loop_spill_bytes`.
-    pub loop_spill_bytes: Option<u64>,
-    pub peak_live_registers: Option<u32>,
-    pub loop_count: Option<u32>,
-    /// One for each kind of cost that the kernel has.
-    pub cost_counts: Option<Vec<CostCount>>,
-    /// From [`CodeDepth::Costs`]: the global loads that can run before its `griddepcontrol.wait`.
-    pub early_loads: Option<Vec<crate::EarlyLoad>>,
-    /// The line that spills most at the greatest loop depth.
-    pub worst_spill: Option<Box<CodeSpill>>,
-    pub register_caps: Option<Vec<RegisterCap>>,
-    /// The FP64 instructions outside the slow paths of library functions. Goes with the mix.
-    pub own_fp64_instructions: Option<u64>,
-    /// Why something that was asked for is missing: a [`CodeUnknown`].
-    pub code_unknown: Option<Text>,
-    /// From [`crate::CodeDepth::Accesses`].
-    pub access_summary: Option<Box<AccessSummary>>,
-    /// From [`crate::CodeDepth::Opcodes`].
-    pub opcode_summary: Option<Box<OpcodeSummary>>,
-    /// From the same depth: equal for kernels whose code is equivalent.
-    pub normalized_digest: Option<CodeDigest>,
-    /// With [`crate::CodeRequest::work`]: the estimate, or else a [`crate::WorkUnknown`].
-    pub work: Option<Box<Work>>,
-    pub work_unknown: Option<Text>,
-    /// What was given for that estimate, if anything.
-    pub problem_size: Option<Box<ProblemSize>>,
-}
-
-impl CodeFacts {
-    /// `None` if it has none of this kind, or if its costs are unknown.
-    pub fn cost(&self, kind: CostKind) -> Option<&CostCount> {
-        self.cost_counts.as_ref()?.iter().find(|count| count.kind == kind)
-    }
-}
+use crate::{Access, Capability, CodeLocation, Location, Opcodes, Text};
 
 /// Why machine code cannot be followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -227,13 +185,6 @@ impl Cost {
 
     pub fn is_wide_division(&self) -> bool {
         self.detail.as_deref() == Some(Cost::WIDE_INTEGER)
-    }
-
-    /// Its cycles over the bottleneck's; 0 if it is assumed not to run.
-    pub fn work_share(&self, work: &Work) -> f64 {
-        let own =
-            work.costs.iter().find(|each| (each.kind, each.offset) == (self.kind, self.offset));
-        own.map_or(0.0, |each| each.share)
     }
 
     /// Its line as the kernel's author knows it.

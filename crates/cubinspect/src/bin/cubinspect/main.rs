@@ -10,7 +10,6 @@ mod progress;
 use std::process::ExitCode;
 
 use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
-use cubinspect::flags as args;
 
 use commands::{
     bounds, check, coverage, diff, launch, occupancy, reference, show, size, trend, tune,

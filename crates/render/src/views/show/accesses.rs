@@ -5,7 +5,8 @@ use cubinspect_model::units::grouped;
 use cubinspect_model::{AccessSummary, AccessUnknown, Waste};
 use indexmap::IndexMap;
 
-use super::machine_code::{CodeView, depth, place};
+use super::location::place;
+use super::machine_code::{CodeView, depth};
 use crate::Page;
 use crate::page::{Column, Tone};
 

@@ -2,7 +2,7 @@
 
 use cubinspect_model::{Instruction, UNKNOWN_MODIFIERS};
 
-use super::machine_code::place;
+use super::location::place;
 use crate::Page;
 use crate::page::{Cell, Column, Tone};
 use crate::views::metric_value;

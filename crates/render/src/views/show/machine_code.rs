@@ -10,6 +10,7 @@ use cubinspect_model::{
 };
 use indexmap::IndexMap;
 
+use super::location::{place, short};
 use super::main_loop::operations;
 use super::work::share;
 use crate::Page;
@@ -55,7 +56,7 @@ impl CodeView<'_> {
 
     fn cost_share(&self, costs: &[&Cost]) -> Option<f64> {
         let work = self.row.code().work.as_ref()?;
-        Some(costs.iter().map(|cost| cost.work_share(work)).sum())
+        Some(costs.iter().map(|cost| work.share_of(cost)).sum())
     }
 
     fn main_loop(&self) -> String {
@@ -240,16 +241,6 @@ fn by_own_line<'a, T, K: Hash + Eq>(
         groups.entry((line, rest)).or_default().push(item);
     }
     groups.into_values().collect()
-}
-
-/// The user's own line, or without line tables the offset.
-pub(super) fn place(location: Option<&CodeLocation>, offset: u32) -> String {
-    location.map_or_else(|| format!("offset {offset:#06x}"), |at| short(&at.own_line()))
-}
-
-/// Without its folders, which the kernel's own source line shows.
-fn short(location: &Location) -> String {
-    format!("{}:{}", location.file.rsplit(['/', '\\']).next().unwrap_or_default(), location.line)
 }
 
 /// Where the user's lines lead, for those that call inlined library code.

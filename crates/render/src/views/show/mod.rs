@@ -2,6 +2,7 @@
 
 mod accesses;
 mod instructions;
+mod location;
 mod machine_code;
 mod main_loop;
 mod resources;

@@ -4,7 +4,7 @@ use cubinspect_analysis::Row;
 use cubinspect_model::units::{grouped, listed};
 use cubinspect_model::{Arch, KernelKind, OpcodeWork, UnitWork, WorkUnit};
 
-use super::machine_code::place;
+use super::location::place;
 use crate::Page;
 use crate::page::{Column, Tone};
 

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use cubinspect::Scanner;
+use cubinspect::flags::{Input, Launch, Length, each, valid};
 use cubinspect_gpu::bounds::{Bounds, Question, answer};
 use cubinspect_gpu::{Gpu, Limits};
 use cubinspect_render::json::keyed;
 use cubinspect_render::views;
 
-use crate::args::{Input, Launch, Length, each, valid};
 use crate::messages::Exit;
 use crate::output::Output;
 use crate::progress::ask;

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use cubinspect::Format;
+use cubinspect::flags::{CheckFlags, Paths, ReportFlags};
 use cubinspect_model::units::counted;
 
-use crate::args::{CheckFlags, Paths, ReportFlags};
 use crate::messages::{self, Exit};
 use crate::output::{Output, all_formats};
 use crate::progress::ask;

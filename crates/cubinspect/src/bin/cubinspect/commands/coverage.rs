@@ -1,8 +1,8 @@
 use anyhow::Result;
 use cubinspect::Scanner;
+use cubinspect::flags::{Input, Length, Paths, each, valid};
 use cubinspect_gpu::Gpu;
 
-use crate::args::{Input, Length, Paths, each, valid};
 use crate::messages::Exit;
 use crate::output::Output;
 use crate::progress::ask;

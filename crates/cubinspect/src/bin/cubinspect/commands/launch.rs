@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use cubinspect::flags::{Input, Launch, Length, each, valid};
 use cubinspect::{LaunchOptions, Scanner};
 use cubinspect_gpu::Gpu;
 use cubinspect_model::units::{parse_bytes, parse_shape};
 
-use crate::args::{Input, Launch, Length, each, valid};
 use crate::messages::Exit;
 use crate::output::Output;
 use crate::progress::ask;

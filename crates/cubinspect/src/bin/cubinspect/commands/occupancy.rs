@@ -1,6 +1,7 @@
 use std::io::Read;
 
 use anyhow::{Context, Result, bail};
+use cubinspect::flags::Launch;
 use cubinspect_analysis::calculator::calculate;
 use cubinspect_gpu::{Demand, Gpu, Limits};
 use cubinspect_model::units::{parse_bytes, parse_fraction};
@@ -8,7 +9,6 @@ use cubinspect_model::{Arch, Kernel};
 use cubinspect_render::views;
 use cubinspect_scan::{Options, scan_bytes};
 
-use crate::args::Launch;
 use crate::messages::Exit;
 use crate::output::Output;
 

@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use cubinspect::Scanner;
+use cubinspect::flags::{Input, Launch, Length, OneGpu, Paths, ProblemSize, Rules, each, valid};
 use cubinspect_model::LoopChoice;
 
-use crate::args::{Input, Launch, Length, OneGpu, Paths, ProblemSize, Rules, each, valid};
 use crate::messages::Exit;
 use crate::output::Output;
 use crate::progress::ask;

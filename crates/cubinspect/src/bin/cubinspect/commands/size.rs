@@ -1,6 +1,6 @@
 use anyhow::Result;
+use cubinspect::flags::{Input, Length, Paths};
 
-use crate::args::{Input, Length, Paths};
 use crate::messages::Exit;
 use crate::output::Output;
 use crate::progress::ask;

@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use cubinspect::Format;
+use cubinspect::flags::{Input, Launch, Length, OneGpu};
 
-use crate::args::{Input, Launch, Length, OneGpu};
 use crate::messages::Exit;
 use crate::output::{Output, more_formats};
 use crate::progress::ask;

@@ -2,10 +2,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use cubinspect::flags::{Input, Launch, Paths, each, valid};
 use cubinspect::{Scanner, TuneOptions};
 use cubinspect_gpu::Gpu;
 
-use crate::args::{Input, Launch, Paths, each, valid};
 use crate::messages::Exit;
 use crate::output::Output;
 use crate::progress::ask_interruptibly;
