@@ -22,7 +22,6 @@ fn has_anchor(path: &Path, wanted: &str) -> bool {
 }
 
 #[test]
-#[ignore = "until work.md is written"]
 fn links_lead_to_files_and_headings() {
     let mut broken = Vec::new();
     for path in pages() {
