@@ -1,4 +1,4 @@
-//! Readers of cubins and fatbins: bytes in, records out. `docs/formats.md` describes both formats.
+//! Readers of cubins and fatbins: bytes in, records out. `docs/contributing/formats.md` describes both formats.
 //!
 //! This crate is internal to cubinspect and has no stable API.
 

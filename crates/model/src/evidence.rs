@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-/// All but `mark` are digests, which `docs/baseline.md` describes.
+/// All but `mark` are digests, which `docs/reference/baseline.md` describes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PairingEvidence {
     /// What tells it from other kernels of its name.

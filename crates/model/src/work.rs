@@ -1,4 +1,4 @@
-//! The work that a launch does, as estimated from machine code. `docs/work.md` has the method.
+//! The work that a launch does, as estimated from machine code. `docs/reference/work.md` has the method.
 //! Counts are for the whole launch, and cycles are those of one SM doing all of it.
 
 use std::collections::BTreeMap;

@@ -1,4 +1,4 @@
-//! Whether a kernel's work has grown. `docs/work.md`, "Comparing", gives the reasons.
+//! Whether a kernel's work has grown. `docs/reference/work.md`, "Comparing", gives the reasons.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-//! From NVIDIA's machine code, sm_70 and later, to summaries. `docs/machine-code.md` has the
+//! From NVIDIA's machine code, sm_70 and later, to summaries. `docs/reference/machine-code.md` has the
 //! encodings and the methods.
 //!
 //! Each layer builds on those before it: `decode` reads instructions, `cfg` cuts a [`Section`]

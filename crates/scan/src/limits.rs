@@ -1,4 +1,4 @@
-//! Limits on what a container may ask for. `docs/inputs.md` lists them all.
+//! Limits on what a container may ask for. `docs/reference/inputs.md` lists them all.
 
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering};

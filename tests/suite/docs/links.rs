@@ -48,7 +48,6 @@ fn the_index_lists_every_page() {
 }
 
 #[test]
-#[ignore = "until the comments in crates are updated"]
 fn pages_that_code_mentions_exist() {
     let folders = ["crates", "integrations", "tests", "tools"];
     let mut missing = Vec::new();

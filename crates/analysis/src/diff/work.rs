@@ -1,4 +1,4 @@
-//! Judges a pair of kernels by their estimated work. `docs/work.md` has the method.
+//! Judges a pair of kernels by their estimated work. `docs/reference/work.md` has the method.
 
 use cubinspect_model::{
     CodeLocation, DEFAULT_WORK_TOLERANCE, KernelKind, Limiter, Missing, Occupancy, OpcodeWork,

@@ -1,4 +1,4 @@
-//! The keys of each table of `cubinspect.toml`. `docs/configuration.md` describes them.
+//! The keys of each table of `cubinspect.toml`. `docs/reference/configuration.md` describes them.
 
 use std::error::Error;
 

@@ -1,4 +1,4 @@
-//! What one request costs, as Nsight Compute counts it on sm_90. `docs/accesses.md` has the rules.
+//! What one request costs, as Nsight Compute counts it on sm_90. `docs/reference/accesses.md` has the rules.
 
 use super::site::Path;
 use super::value::{ALL, Lanes, Mask, lanes_of};

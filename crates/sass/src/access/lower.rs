@@ -1,4 +1,4 @@
-//! Turns instructions into [`Op`]s. `docs/accesses.md` lists those that are followed; any other
+//! Turns instructions into [`Op`]s. `docs/reference/accesses.md` lists those that are followed; any other
 //! makes what it writes unknown.
 
 use cubinspect_model::{Class, CodeUnknown};

@@ -1,5 +1,5 @@
 //! Bank conflicts and sectors, from the addresses that each warp's lanes compute.
-//! `docs/accesses.md` has the method and what it assumes.
+//! `docs/reference/accesses.md` has the method and what it assumes.
 //!
 //! First the code is lowered to a few operations and cut down to a [`Slice`]. Then the
 //! interpreter runs each warp of the block through that, and its requests are tallied.

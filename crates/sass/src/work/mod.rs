@@ -1,5 +1,5 @@
 //! The work of one launch: how often each basic block runs, and what that costs each unit.
-//! `docs/work.md` has the method and what it assumes.
+//! `docs/reference/work.md` has the method and what it assumes.
 //!
 //! The code is cut down to a [`Kernel`]: what decides its branches and addresses. A few warps run
 //! through that with concrete values, skipping loop iterations in closed form, and their counts

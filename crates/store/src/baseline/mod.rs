@@ -1,4 +1,4 @@
-//! A committed baseline. `docs/baseline.md` describes its text.
+//! A committed baseline. `docs/reference/baseline.md` describes its text.
 
 mod fields;
 mod read;
