@@ -179,7 +179,7 @@ fn why_no_better(all: &[Placed], best: &Placed, unchanged: Row) -> Option<String
         each.blocks > best.blocks && each.trial.kernel.loop_spill_bytes() == Some(0)
     };
     let why = match best.is_latency_bound {
-        true => "those builds spill elsewhere, or reorder the code for too few more warps",
+        true => "those builds spill elsewhere, or make ptxas reorder the code, which can be slower",
         false => "more warps only hide latency, which is not known to limit this kernel",
     };
     all.iter()
@@ -258,19 +258,15 @@ fn choose<'a>(all: &'a [Placed<'a>], current: &Placed) -> Option<&'a Placed<'a>>
         may_be_cheap && each.blocks < current.blocks && each.cycles > current.cycles
     };
     let launching = || all.iter().filter(|each| each.blocks > 0 && !is_slower(each));
-    let is_free = |each: &Placed| {
-        each.trial.is_current
-            || each.cap().is_some_and(|cap| {
-                fits_under(&current.trial.kernel, &current.trial.kernel.code, cap)
-            })
-    };
-    // More warps only hide latency. A cap that makes ptxas reorder the code must add a third.
+    let kernel = &current.trial.kernel;
+    let is_free =
+        |each: &Placed| each.cap().is_some_and(|cap| fits_under(kernel, &kernel.code, cap));
+    // More warps only hide latency, and a cap that makes ptxas reorder the code adds to that.
     let useful_warps = |each: &Placed| each.warps.min(ENOUGH_WARPS);
     let pays = |each: &Placed| {
-        let gains_warps = is_free(each) || 3 * useful_warps(each) >= 4 * current.warps;
         each.trial.is_current
             || !current.is_sound(current)
-            || current.is_latency_bound && gains_warps
+            || current.is_latency_bound && is_free(each)
     };
     let candidates = launching().filter(|each| each.is_sound(current) && pays(each));
     let best = candidates.min_by_key(|each| {
@@ -330,10 +326,10 @@ mod tests {
 
     /// Each build is its registers, its spills and those in loops. The first is the current one.
     fn recommended(loops: u32, builds: &[[u32; 3]]) -> u32 {
-        recommended_under(WorkUnit::Latency, loops, builds)
+        recommended_under(WorkUnit::Latency, 30, loops, builds)
     }
 
-    fn recommended_under(bottleneck: WorkUnit, loops: u32, builds: &[[u32; 3]]) -> u32 {
+    fn recommended_under(bottleneck: WorkUnit, live: u32, loops: u32, builds: &[[u32; 3]]) -> u32 {
         let trial = |(index, &[registers, spills, in_loops]): (usize, &[u32; 3])| {
             let mut kernel = Kernel {
                 arch: Some(Arch::sm(90)),
@@ -343,6 +339,7 @@ mod tests {
             };
             kernel.set_spills(Some(Spills { stores: spills.into(), loads: 0 }), None);
             kernel.code.loop_spill_bytes = Some(in_loops.into());
+            kernel.code.peak_live_registers = Some(live);
             kernel.code.loop_count = Some(loops);
             let units =
                 vec![UnitWork { unit: bottleneck, cycles: 1.0, share: 1.0, opcodes: Vec::new() }];
@@ -377,8 +374,8 @@ mod tests {
     #[test]
     fn more_warps_are_only_for_a_kernel_that_waits() {
         let builds = [[128, 0, 0], [64, 0, 0]];
-        assert_eq!(recommended_under(WorkUnit::Latency, 1, &builds), 64);
-        assert_eq!(recommended_under(WorkUnit::Fma, 1, &builds), 128);
+        assert_eq!(recommended_under(WorkUnit::Latency, 30, 1, &builds), 64);
+        assert_eq!(recommended_under(WorkUnit::Fma, 30, 1, &builds), 128);
     }
 
     #[test]
@@ -391,8 +388,9 @@ mod tests {
     }
 
     #[test]
-    fn a_squeeze_must_bring_a_third_more_warps() {
-        assert_eq!(recommended(1, &[[128, 0, 0], [96, 0, 0], [80, 200, 32]]), 128);
+    fn no_cap_below_the_live_registers_is_recommended() {
+        let builds = [[128, 0, 0], [96, 0, 0], [64, 0, 0]];
+        assert_eq!(recommended_under(WorkUnit::Latency, 90, 1, &builds), 96);
     }
 
     #[test]
