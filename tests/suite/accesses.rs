@@ -150,7 +150,7 @@ fn one_row_can_be_given_where_a_bare_count_will_not_do() {
         run(&format!("check {TILES} -k group_sums -D uncoalesced-access --block-size {block}"))
     };
     check("256").exits(2).stderr_has("256x1");
-    check("256x1").exits(1).stdout_has("8 sectors where 4 would do");
+    check("256x1").exits(1).stdout_has("8 sectors instead of 4");
 }
 
 #[test]

@@ -176,7 +176,7 @@ fn gzipped_code_is_found_anywhere_in_data_and_gzipped_data_is_searched() {
     let parts = [
         gzip(&fixture("bin/zoo.cu13.ptx")),
         gzip(b"a manual"),
-        gzip(&fixture("bin/zoo.cu13.sm_90.cubin")),
+        gzip(&fixture("edits/nbody.base.cubin")),
         fixture(FATBIN),
     ];
     for _ in 0..4 {
@@ -186,7 +186,7 @@ fn gzipped_code_is_found_anywhere_in_data_and_gzipped_data_is_searched() {
             data.extend(noise(&mut random, gap));
             data.extend(part);
         }
-        assert_eq!(kernels_in(gzip(&data)).len(), 14 + 14 + FATBIN_KERNELS);
+        assert_eq!(kernels_in(gzip(&data)).len(), 14 + 1 + FATBIN_KERNELS);
     }
     let cut = [&[0; 4096], &parts[0][..parts[0].len() / 2]].concat();
     Folder::new()

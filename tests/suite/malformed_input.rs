@@ -133,7 +133,11 @@ fn bombs_are_refused() {
 fn nesting_has_a_limit() {
     let nested = |depth| (0..depth).fold(fixture("bin/zoo.o"), |inner, _| zip(&[("a", &inner)]));
     Folder::new().write("x", nested(8)).run("check x").exits(0);
-    Folder::new().write("x", nested(9)).run("check x").exits(2).stderr_has("limit of 8 containers");
+    Folder::new()
+        .write("x", nested(9))
+        .run("check x")
+        .exits(2)
+        .stderr_has("limit of 8 nested containers");
 }
 
 #[test]

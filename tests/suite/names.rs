@@ -10,23 +10,19 @@ pub(crate) fn log_of_every_form() -> String {
     table("names.tsv").into_iter().map(block).collect()
 }
 
-/// Users' baselines hold the ids and the sketches, so a change to either needs a migration.
+/// Users' baselines hold the ids, so a change to one needs a migration.
 #[test]
 fn ids_and_display_names_are_as_released() {
     let folder = Folder::new();
     let report = folder.write("build.log", log_of_every_form()).json("report build.log");
-    folder.run("check build.log --baseline base --update-baseline").exits(0);
-    let (kernels, baseline, rows) =
-        (items(&report["kernels"]), folder.read("base"), table("names.tsv"));
+    let (kernels, rows) = (items(&report["kernels"]), table::<5>("names.tsv"));
     assert_eq!(kernels.len(), rows.len());
-    for (kernel, [symbol, id, display_name, family, sketch]) in kernels.iter().zip(rows) {
+    for (kernel, [symbol, id, display_name, family, _]) in kernels.iter().zip(rows) {
         let keys = ["name", "id", "display_name", "family"];
         assert_eq!(
             keys.map(|key| kernel[key].as_str().unwrap()),
             [&symbol, &id, &display_name, &family]
         );
-        let is_recorded = |line: &str| line.starts_with(&id) && line.contains(&sketch);
-        assert!(sketch == "-" || baseline.lines().any(is_recorded), "{id}");
     }
 }
 

@@ -99,3 +99,12 @@ fn a_launch_is_given_by_flags_or_by_the_configuration() {
     }
     run("show @edits/nbody.base.cubin --argument n=4").exits(2).stderr_has("3=4096");
 }
+
+#[test]
+fn stored_work_still_gates() {
+    for stored in ["cubinspect.baseline", "code-report.json"] {
+        let options = format!("--baseline @stored/3/{stored} --arch 90 -k twice");
+        run(&format!("check @refactored/base.fatbin {options}")).exits(0);
+        run(&format!("check @refactored/edited.fatbin {options}")).exits(1).stdout_has("the work");
+    }
+}

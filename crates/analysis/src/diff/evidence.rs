@@ -149,6 +149,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_sketches_of_format_2_still_match_their_names() {
+        let rows = include_str!("../../../../fixtures/names.tsv").lines().skip(1);
+        let rows = rows.filter_map(|row| Some((row.split_once('\t')?.0, row.rsplit_once('\t')?.1)));
+        let long = Vec::from_iter(rows.filter(|(_, sketch)| *sketch != "-"));
+        assert!(!long.is_empty());
+        for (symbol, sketch) in long {
+            assert_eq!(read_sketch(sketch), distinct_codes(Name::new(symbol).readable()));
+        }
+    }
+
+    #[test]
     fn a_sketch_reads_back_and_spends_one_letter_on_a_repeat() {
         let short = codes("k<ns::pair<long, ns::add>, long, 8>");
         assert_eq!(short, ["ns", "pair", "long", "add", "long", "8"].map(code));

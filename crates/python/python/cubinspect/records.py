@@ -623,12 +623,14 @@ class Work:
     chip_cycles: float
     latency_cycles: float
     dram_cycles: float
+    issue_cycles: float
     loaded_bytes: float
     stored_bytes: float
     operations: float
     waits: float
     prefetched: float
     loop_fences: float
+    loop_parameters: int
     printf_stack_bytes: int
     grid: list[int]
     block: list[int]
