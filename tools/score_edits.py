@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Scores the gate and the work model against what fixtures/recipes/edits/record.py measured.
+"""Scores the gate and the work model against what fixtures/recipes/edits/time_edits.py measured.
 
 Usage: score_edits.py BINARY FOLDER...
 
