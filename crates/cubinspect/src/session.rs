@@ -39,6 +39,8 @@ pub(crate) struct Request {
     pub(crate) needs: Needs,
     /// True if the result is for the HTML page.
     pub(crate) has_page: bool,
+    /// True if the result shows findings, and no table of kernels.
+    pub(crate) lists_only_findings: bool,
     pub(crate) progress: Option<Progress>,
 }
 
@@ -118,6 +120,10 @@ impl Session {
             return Err(Fault::Overwrite(output.clone()));
         }
         let options = Options {
+            skips_occupancy: request.lists_only_findings
+                && settings.asks_nothing()
+                && baseline.is_none()
+                && request.profiles.is_empty(),
             assume_arch: request.assume_arch,
             profiles: request.profiles,
             ptx: request.lists_ptx || request.filter.archs.0.iter().any(|arch| arch.is_virtual),

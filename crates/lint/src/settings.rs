@@ -37,6 +37,13 @@ impl Settings {
         self.levels.get(&rule) == Some(&Level::Deny)
     }
 
+    /// True if only the default rules run, none of which judges occupancy.
+    pub fn asks_nothing(&self) -> bool {
+        self.levels.values().all(|&level| level == Level::Allow)
+            && self.targets.is_empty()
+            && self.sections.iter().all(|section| section.settings.budgets.is_empty())
+    }
+
     /// True if some kernel's instructions may have to be counted.
     pub fn has_requirements(&self) -> bool {
         self.level(RuleId::Instruction) != Level::Allow

@@ -3,7 +3,7 @@
 
 use cubinspect_model::{Capability, Class};
 
-use crate::decode::{Address, Flag, Instruction, Opcode, Operand, Table};
+use crate::decode::{Address, Flag, Instruction, Opcode, Operand, Table, Word};
 
 /// Before sm_90, a generic pointer to shared memory is an offset from this.
 const SHARED_WINDOW: Operand = Operand::Constant { bank: 0, offset: 0x18 };
@@ -18,15 +18,20 @@ const FIRST_BASE: i32 = 1024;
 
 /// True if the code accesses shared memory, or takes an address in it. `None` without a table.
 pub fn addresses_shared(code: &[u8], sm: Capability) -> Option<bool> {
-    Some(instructions(code, sm)?.any(|instruction| match instruction.opcode() {
-        Opcode::LDS | Opcode::STS | Opcode::LDSM | Opcode::STSM | Opcode::LDGSTS => true,
-        Opcode::S2R => instruction.reads_shared_window(),
-        Opcode::LDC | Opcode::LDCU => instruction.loaded_constant() == Some(SHARED_WINDOW),
-        Opcode::MOV | Opcode::IMAD | Opcode::IADD3 | Opcode::LEA | Opcode::SEL => {
-            instruction.sources().contains(&SHARED_WINDOW)
-        }
-        _ => is_shared_atomic(&instruction) || is_tma(&instruction),
-    }))
+    let table = Table::of(sm).ok()?;
+    let candidates =
+        code.as_chunks().0.iter().map(Word::from).filter(|&word| table.may_address_shared(word));
+    Some(candidates.map(|word| table.decode(word, 0)).any(
+        |instruction| match instruction.opcode() {
+            Opcode::LDS | Opcode::STS | Opcode::LDSM | Opcode::STSM | Opcode::LDGSTS => true,
+            Opcode::S2R => instruction.reads_shared_window(),
+            Opcode::LDC | Opcode::LDCU => instruction.loaded_constant() == Some(SHARED_WINDOW),
+            Opcode::MOV | Opcode::IMAD | Opcode::IADD3 | Opcode::LEA | Opcode::SEL => {
+                instruction.sources().contains(&SHARED_WINDOW)
+            }
+            _ => is_shared_atomic(&instruction) || is_tma(&instruction),
+        },
+    ))
 }
 
 /// True if the constant part of some shared address is `start` or more. Instructions are taken in
@@ -38,12 +43,15 @@ pub fn addresses_shared_from(code: &[u8], sm: Capability, start: u64) -> Option<
         matches!(instruction.opcode(), Opcode::LDS | Opcode::STS)
             && instruction.address().is_some_and(|at| beyond.contains(&at.offset.into()))
     };
-    if sm < FIRST_WITH_RANKS && instructions(code, sm)?.any(has_offset) {
+    let table = Table::of(sm).ok()?;
+    let words = code.as_chunks().0.iter().map(Word::from);
+    let candidates = words.clone().filter(|&word| table.may_address_shared(word));
+    if sm < FIRST_WITH_RANKS && candidates.map(|word| table.decode(word, 0)).any(has_offset) {
         return Some(true);
     }
     let mut registers = Registers::default();
     let (mut has_ranked_base, mut has_lost_base, mut accesses_beyond) = (false, false, false);
-    for instruction in instructions(code, sm)? {
+    for instruction in words.map(|word| table.decode(word, 0)) {
         if !is_followed(&instruction) {
             registers.forget_result(&instruction);
             continue;
@@ -66,11 +74,6 @@ pub fn addresses_shared_from(code: &[u8], sm: Capability, start: u64) -> Option<
     }
     // Where each variable's base is formed apart, an access past the end is one that never runs.
     Some(accesses_beyond && (has_lost_base || !has_ranked_base))
-}
-
-fn instructions(code: &[u8], sm: Capability) -> Option<impl Iterator<Item = Instruction>> {
-    let table = Table::of(sm).ok()?;
-    Some(code.as_chunks().0.iter().map(move |word| table.decode(word.into(), 0)))
 }
 
 /// True if it may access shared memory, or pass on a term of an address.

@@ -21,6 +21,9 @@ pub struct Options<'a> {
     pub ptx: bool,
     /// Whether to read instructions, for their mix and digest.
     pub instructions: bool,
+    /// True if only kernels that have a stack need an exact occupancy. The code of the others is
+    /// then not searched for dynamic shared memory, which they are taken to use if they may.
+    pub skips_occupancy: bool,
     /// Whether a later stage may ask for a cubin's code, or for PTX's text.
     pub keeps_cubins: bool,
     pub keeps_ptx: bool,

@@ -73,7 +73,11 @@ impl Scanner {
         }
         let session = match mode {
             Mode::Report => self.session(needs)?,
-            _ => self.clone().smart_case(false).session(needs)?,
+            _ => {
+                let mut gate = self.clone().smart_case(false);
+                gate.request.lists_only_findings = self.format == Some(Format::Text);
+                gate.session(needs)?
+            }
         };
         let mut inner = match mode {
             Mode::Update => session.update_baseline(inputs),

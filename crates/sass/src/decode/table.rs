@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-use cubinspect_model::{Capability, CodeUnknown};
+use cubinspect_model::{BankSet, Capability, Class, CodeUnknown};
 
 use super::form::Form;
 use super::instruction::Instruction;
 use super::modifiers::Modifiers;
-use super::opcode::Role;
+use super::opcode::{Opcode, Role};
 use super::shortcuts::Shortcuts;
 use super::target::Target;
 use super::word::{Word, rows};
@@ -26,6 +26,8 @@ pub struct Table {
     pub(crate) target: Target,
     /// By key, apart from the forms so that a scan stays in the cache.
     roles: [Role; Word::KEYS],
+    /// By key: the opcodes of [`Table::may_address_shared`].
+    shared_keys: [bool; Word::KEYS],
     /// For each key, an index into `forms`, whose first stands for any unknown opcode.
     places: [u16; Word::KEYS],
     forms: Vec<Form>,
@@ -46,6 +48,7 @@ impl Table {
         let mut table = Box::new(Table {
             target,
             roles: [Role::Unknown; Word::KEYS],
+            shared_keys: [false; Word::KEYS],
             places: [0; Word::KEYS],
             forms: vec![Form::unknown(target)],
             shortcuts: OnceLock::new(),
@@ -56,6 +59,12 @@ impl Table {
             {
                 let form = Form::parse(target, key, [mnemonic, class, predicates, registers]);
                 table.roles[key] = form.role;
+                table.shared_keys[key] = form.class == Class::Shared
+                    || matches!(
+                        form.opcode,
+                        Opcode::S2R | Opcode::LDGSTS | Opcode::LDSM | Opcode::STSM
+                    )
+                    || matches!(mnemonic, "UTMALDG" | "UTMASTG" | "UBLKCP");
                 table.places[key] = table.forms.len() as u16;
                 table.forms.push(form);
             }
@@ -79,6 +88,15 @@ impl Table {
     #[inline]
     pub(crate) fn role(&self, word: Word) -> Role {
         self.roles[usize::from(word.key()) % Word::KEYS]
+    }
+
+    /// A test quick enough for every word. It passes all that access shared memory or read the
+    /// start of its window, and a few others.
+    #[inline]
+    pub(crate) fn may_address_shared(&self, word: Word) -> bool {
+        const WINDOW_OFFSET: u16 = 0x18;
+        self.shared_keys[usize::from(word.key()) % Word::KEYS]
+            | word.may_read_constant(BankSet::default(), WINDOW_OFFSET)
     }
 
     #[inline]

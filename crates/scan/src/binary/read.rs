@@ -241,7 +241,7 @@ fn parse(
         Need::Names | Need::Kernels => &decoded[part],
     };
     if image.kind == ModuleKind::Cubin {
-        let unit = digests::unit(&Cubin::parse(bytes, &Sass)?, names, classify)?;
+        let unit = digests::unit(&Cubin::parse(bytes, &Sass)?, names, scan.options)?;
         return Ok((vec![unit], None));
     }
     if image.is_link_input && need == Need::Names {

@@ -11,12 +11,14 @@ use twox_hash::XxHash3_64;
 
 use super::machine_code::{self, MAX_DECODED_CODE_BYTES, with_section};
 use crate::error::Error;
+use crate::options::Options;
 
-/// A cubin's module and kernels. If `reads_instructions`, each is digested while it is in the cache.
-pub(crate) fn unit(cubin: &Cubin, names: &Names, reads_instructions: bool) -> Result<Unit, Error> {
+/// A cubin's module and kernels. If instructions are read, each is digested while it is in the cache.
+pub(crate) fn unit(cubin: &Cubin, names: &Names, options: &Options) -> Result<Unit, Error> {
+    let reads_instructions = options.instructions;
     let read = RefCell::new(Vec::new());
     let mut unit = cubin.unit(names, |kernel, code| {
-        machine_code::summarize(kernel, code, reads_instructions);
+        machine_code::summarize(kernel, code, options);
         if reads_instructions && code.code.len() <= MAX_DECODED_CODE_BYTES {
             let own = exact(code);
             kernel.code_hash = Some(CodeHash(own.hash));

@@ -11,6 +11,7 @@ use cubinspect_sass::{self as sass, JumpTable, Section, SourceLines, Spill, Subr
 use twox_hash::XxHash3_128;
 
 use super::{asynchrony, dynamic_shared};
+use crate::options::Options;
 
 /// A larger kernel gets no instruction mix or digest: reading it would page in gigabytes.
 pub(super) const MAX_DECODED_CODE_BYTES: usize = 256 << 20;
@@ -48,18 +49,18 @@ impl SourceLines for Lines<'_> {
 }
 
 /// What the rules need of every kernel, worked out while the scan has its code at hand.
-pub(crate) fn summarize(kernel: &mut Kernel, code: &CodeSection, reads_instructions: bool) {
-    if reads_instructions && code.code.len() <= MAX_DECODED_CODE_BYTES {
+pub(crate) fn summarize(kernel: &mut Kernel, code: &CodeSection, options: &Options) {
+    if options.instructions && code.code.len() <= MAX_DECODED_CODE_BYTES {
         kernel.instruction_mix = sass::mix(code.code, code.sm).map(Box::new);
         kernel.only_prints = sass::only_prints(code.code, code.sm, code.callees);
         kernel.empty = sass::is_empty(code.code, code.sm).map(|is| is || kernel.only_prints);
         kernel.waits_for_grid = asynchrony::waits_for_grid(code);
     }
     if let Some(start) = code.dynamic_shared_start {
-        kernel.uses_dynamic_shared = Some(
-            code.code.len() > MAX_DECODED_CODE_BYTES
-                || dynamic_shared::is_used(kernel, code, start),
-        );
+        let is_skipped = code.code.len() > MAX_DECODED_CODE_BYTES
+            || options.skips_occupancy && kernel.stack_bytes == Some(0) && !kernel.spills();
+        kernel.uses_dynamic_shared =
+            Some(is_skipped || dynamic_shared::is_used(kernel, code, start));
     }
     if asynchrony::may_serialize_wgmma(kernel, code) {
         let cap = kernel.register_cap;
