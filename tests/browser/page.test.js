@@ -187,7 +187,7 @@ inEachBrowser({
     assert.ok((await tab.text("#detail")).includes(`${opcode_changes[0].opcodes[0].opcode} `));
     await tab.click("#detail-body button", "Open the new kernel");
     assert.match(await tab.text("#detail"), /main loop/i);
-    assert.match(await tab.text("#detail"), /bottleneck/i);
+    assert.match(await tab.text("#detail"), /Estimated work.*issue/s);
   },
 
   async "a long symbol is whole, and finds its kernel when pasted"(tab) {
