@@ -3,7 +3,7 @@
 
 Usage: tools/time_advice.py CUBINSPECT FOLDER SOURCE...
 
-A source is fixtures/advice/timed.cu or untuned.cu. It needs nvcc on PATH, CuPy and a Hopper GPU.
+A source is one of fixtures/advice/*.cu. It needs nvcc on PATH, CuPy and a Hopper GPU.
 Each kernel is built without launch bounds and under five of them, and from each build `show` and
 `tune` are followed. It prints the results of docs/advice.md, leaves the builds in FOLDER, and
 fails if any advice made its kernel more than 5% slower.
