@@ -30,5 +30,5 @@ impl fmt::Display for Site {
 
 /// ` at k.cu:25`, if that is known.
 pub(crate) fn at_line(location: Option<&Location>) -> String {
-    location.map(|at| format!(" at {}:{}", at.file_name(), at.line)).unwrap_or_default()
+    location.map(|at| format!(" at {}", at.short())).unwrap_or_default()
 }

@@ -47,7 +47,6 @@ pub enum WorkRegression {
 impl fmt::Display for WorkRegression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            WorkRegression::MoreWork(WorkUnit::Latency) => f.write_str("more waits for memory"),
             WorkRegression::MoreWork(unit) => write!(f, "more work on {unit}"),
             WorkRegression::PrefetchLost => {
                 f.write_str("asynchronous copies are lost, or waited for at once")

@@ -6,7 +6,7 @@ use cubinspect_model::{Capability, Class};
 use crate::decode::{Address, Flag, Instruction, Opcode, Operand, Table, Word};
 
 /// Before sm_90, a generic pointer to shared memory is an offset from this.
-const SHARED_WINDOW: Operand = Operand::Constant { bank: 0, offset: 0x18 };
+const SHARED_WINDOW: Operand = Operand::Constant { bank: 0, offset: Table::SHARED_WINDOW_OFFSET };
 
 const FIRST_WITH_RANKS: Capability = Capability(90);
 
@@ -18,20 +18,21 @@ const FIRST_BASE: i32 = 1024;
 
 /// True if the code accesses shared memory, or takes an address in it. `None` without a table.
 pub fn addresses_shared(code: &[u8], sm: Capability) -> Option<bool> {
-    let table = Table::of(sm).ok()?;
-    let candidates =
-        code.as_chunks().0.iter().map(Word::from).filter(|&word| table.may_address_shared(word));
-    Some(candidates.map(|word| table.decode(word, 0)).any(
-        |instruction| match instruction.opcode() {
-            Opcode::LDS | Opcode::STS | Opcode::LDSM | Opcode::STSM | Opcode::LDGSTS => true,
-            Opcode::S2R => instruction.reads_shared_window(),
-            Opcode::LDC | Opcode::LDCU => instruction.loaded_constant() == Some(SHARED_WINDOW),
-            Opcode::MOV | Opcode::IMAD | Opcode::IADD3 | Opcode::LEA | Opcode::SEL => {
-                instruction.sources().contains(&SHARED_WINDOW)
-            }
-            _ => is_shared_atomic(&instruction) || is_tma(&instruction),
-        },
-    ))
+    Some(candidates(Table::of(sm).ok()?, code).any(|instruction| match instruction.opcode() {
+        Opcode::LDS | Opcode::STS | Opcode::LDSM | Opcode::STSM | Opcode::LDGSTS => true,
+        Opcode::S2R => instruction.reads_shared_window(),
+        Opcode::LDC | Opcode::LDCU => instruction.loaded_constant() == Some(SHARED_WINDOW),
+        Opcode::MOV | Opcode::IMAD | Opcode::IADD3 | Opcode::LEA | Opcode::SEL => {
+            instruction.sources().contains(&SHARED_WINDOW)
+        }
+        _ => is_shared_atomic(&instruction) || is_tma(&instruction),
+    }))
+}
+
+/// Decodes only the words that may address shared memory.
+fn candidates(table: &'static Table, code: &[u8]) -> impl Iterator<Item = Instruction> {
+    let words = code.as_chunks().0.iter().map(Word::from);
+    words.filter(|&word| table.may_address_shared(word)).map(|word| table.decode(word, 0))
 }
 
 /// True if the constant part of some shared address is `start` or more. Instructions are taken in
@@ -44,14 +45,12 @@ pub fn addresses_shared_from(code: &[u8], sm: Capability, start: u64) -> Option<
             && instruction.address().is_some_and(|at| beyond.contains(&at.offset.into()))
     };
     let table = Table::of(sm).ok()?;
-    let words = code.as_chunks().0.iter().map(Word::from);
-    let candidates = words.clone().filter(|&word| table.may_address_shared(word));
-    if sm < FIRST_WITH_RANKS && candidates.map(|word| table.decode(word, 0)).any(has_offset) {
+    if sm < FIRST_WITH_RANKS && candidates(table, code).any(has_offset) {
         return Some(true);
     }
     let mut registers = Registers::default();
     let (mut has_ranked_base, mut has_lost_base, mut accesses_beyond) = (false, false, false);
-    for instruction in words.map(|word| table.decode(word, 0)) {
+    for instruction in code.as_chunks().0.iter().map(|word| table.decode(word.into(), 0)) {
         if !is_followed(&instruction) {
             registers.forget_result(&instruction);
             continue;
@@ -101,8 +100,7 @@ fn is_shared_atomic(instruction: &Instruction) -> bool {
 }
 
 fn is_tma(instruction: &Instruction) -> bool {
-    instruction.class() == Class::Global
-        && matches!(instruction.mnemonic(), "UTMALDG" | "UTMASTG" | "UBLKCP")
+    instruction.class() == Class::Global && Table::TMA_COPIES.contains(&instruction.mnemonic())
 }
 
 /// The known terms of a sum.

@@ -141,6 +141,11 @@ impl Location {
     pub fn file_name(&self) -> &str {
         self.file.rsplit(['/', '\\']).next().unwrap_or_default()
     }
+
+    /// Without its folders: `k.cu:25`.
+    pub fn short(&self) -> String {
+        format!("{}:{}", self.file_name(), self.line)
+    }
 }
 
 impl fmt::Display for Location {

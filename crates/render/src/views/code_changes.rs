@@ -44,19 +44,15 @@ pub(super) fn of_change(change: &Change) -> String {
 fn place(part: &OpcodeChanges) -> String {
     match (part.loop_header, &part.location) {
         (None, _) => String::new(),
-        (_, Some(location)) => format!(", loop at {}", line(location)),
+        (_, Some(location)) => format!(", loop at {}", location.short()),
         (Some(header), None) => format!(", loop at {header:#x}"),
     }
 }
 
 /// An opcode that is new has its line.
 fn count(change: &OpcodeChange) -> String {
-    let at = change.location.as_ref().filter(|_| change.old == 0).map(line);
+    let at = change.location.as_ref().filter(|_| change.old == 0).map(Location::short);
     let [old, new] = [change.old, change.new].map(|count| grouped(count.into()));
     let at = at.map(|at| format!(" ({at})")).unwrap_or_default();
     format!("{} {old} → {new}{at}", change.opcode)
-}
-
-fn line(location: &Location) -> String {
-    format!("{}:{}", location.file_name(), location.line)
 }

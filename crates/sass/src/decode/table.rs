@@ -35,6 +35,11 @@ pub struct Table {
 }
 
 impl Table {
+    /// The copies between global and shared memory that the TMA makes.
+    pub(crate) const TMA_COPIES: [&str; 3] = ["UTMALDG", "UTMASTG", "UBLKCP"];
+    /// Before sm_90, where constant bank 0 holds the generic address of shared memory.
+    pub(crate) const SHARED_WINDOW_OFFSET: u16 = 0x18;
+
     pub fn of(sm: Capability) -> Result<&'static Table, CodeUnknown> {
         Target::of(sm).map(Table::load)
     }
@@ -64,7 +69,7 @@ impl Table {
                         form.opcode,
                         Opcode::S2R | Opcode::LDGSTS | Opcode::LDSM | Opcode::STSM
                     )
-                    || matches!(mnemonic, "UTMALDG" | "UTMASTG" | "UBLKCP");
+                    || Table::TMA_COPIES.contains(&mnemonic);
                 table.places[key] = table.forms.len() as u16;
                 table.forms.push(form);
             }
@@ -94,9 +99,8 @@ impl Table {
     /// start of its window, and a few others.
     #[inline]
     pub(crate) fn may_address_shared(&self, word: Word) -> bool {
-        const WINDOW_OFFSET: u16 = 0x18;
         self.shared_keys[usize::from(word.key()) % Word::KEYS]
-            | word.may_read_constant(BankSet::default(), WINDOW_OFFSET)
+            | word.may_read_constant(BankSet::default(), Table::SHARED_WINDOW_OFFSET)
     }
 
     #[inline]

@@ -10,7 +10,7 @@ use cubinspect_model::{
 };
 use indexmap::IndexMap;
 
-use super::location::{place, short};
+use super::location::place;
 use super::main_loop::operations;
 use super::work::share;
 use crate::Page;
@@ -247,11 +247,11 @@ fn by_own_line<'a, T, K: Hash + Eq>(
 fn chains<'a>(page: &mut Page, locations: impl Iterator<Item = Option<&'a CodeLocation>>) {
     let all = locations.flatten().map(CodeLocation::own_frames).filter(|frames| frames.len() > 1);
     page.list(all.take(CHAINS_SHOWN).map(|frames| {
-        let mut inner: Vec<_> = frames[1..].iter().map(short).collect();
+        let mut inner: Vec<_> = frames[1..].iter().map(Location::short).collect();
         if inner.len() > FRAMES_SHOWN {
             inner.splice(FRAMES_SHOWN / 2..inner.len() - FRAMES_SHOWN / 2, ["…".to_owned()]);
         }
-        (Tone::Faint.on(format!("{} inlines", short(&frames[0]))), inner.join(" → "))
+        (Tone::Faint.on(format!("{} inlines", frames[0].short())), inner.join(" → "))
     }));
 }
 

@@ -22,9 +22,7 @@ pub(super) fn verdict(page: &mut Page, detail: &KernelDetail, most_findings: usi
     for group in groups.iter().take(most_findings) {
         let (finding, title) = (group.worst(), check::title(group.worst()));
         let mut text = finding.message.clone();
-        text.extend(
-            finding.location.as_ref().map(|at| format!(", at {}:{}", at.file_name(), at.line)),
-        );
+        text.extend(finding.location.as_ref().map(|at| format!(", at {}", at.short())));
         let lead = match detail.builds.len() {
             1 => format!("{}:", title.text),
             _ => format!(
