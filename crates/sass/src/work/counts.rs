@@ -2,6 +2,9 @@
 
 use super::kernel::Kernel;
 
+pub(super) const ASSUMED_TRIP_COUNT: u32 = 16;
+pub(super) const ASSUMED_RETRIES: u32 = 3;
+
 /// Sums over the requests of one site.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Traffic {

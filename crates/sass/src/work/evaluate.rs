@@ -1,7 +1,7 @@
 //! Computes the operations of one warp, with concrete values.
 
 use super::data::{self, Data};
-use super::launch::Launch;
+use super::launch::AssumedLaunch;
 use super::state::State;
 use super::trip_count::Comparison;
 use super::value::{Bits, ComparisonId, Comparisons, Provenance, Taint, Truth, Value};
@@ -11,7 +11,7 @@ use crate::access::value::{ALL, Mask};
 use crate::decode::SpecialRegister;
 
 pub(super) struct Evaluator<'a> {
-    launch: &'a Launch<'a>,
+    launch: &'a AssumedLaunch<'a>,
     data: Data,
     pub(super) block_index: [u32; 3],
     pub(super) first_thread: u32,
@@ -23,7 +23,7 @@ pub(super) struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub(super) fn new(launch: &'a Launch<'a>) -> Evaluator<'a> {
+    pub(super) fn new(launch: &'a AssumedLaunch<'a>) -> Evaluator<'a> {
         let (block_index, comparisons) = ([0; 3], Vec::new());
         Evaluator {
             launch,

@@ -38,7 +38,7 @@ const MAX_THREADS: u32 = 1024;
 /// The bit of [`Provenance::parameters`](super::value::Provenance) for `__constant__` variables.
 pub(super) const OTHER_CONSTANTS: u32 = 63;
 
-pub(super) struct Launch<'a> {
+pub(super) struct AssumedLaunch<'a> {
     pub(super) grid: Dim3,
     pub(super) block: Dim3,
     pub(super) is_grid_given: bool,
@@ -49,13 +49,13 @@ pub(super) struct Launch<'a> {
     shape_offset: u32,
 }
 
-impl<'a> Launch<'a> {
+impl<'a> AssumedLaunch<'a> {
     pub(super) fn new(
         section: &Section<'a>,
         kernel: &Kernel,
         request: &CodeRequest,
         nominal: Nominal,
-    ) -> Result<Launch<'a>, WorkUnknown> {
+    ) -> Result<AssumedLaunch<'a>, WorkUnknown> {
         let has_rows = kernel.slice.has_rows;
         let threads =
             request.block.map(Dim3::count).or(request.max_threads).unwrap_or(NOMINAL_THREADS);
@@ -69,7 +69,7 @@ impl<'a> Launch<'a> {
             return Err(WorkUnknown::NoSuchParameter { index });
         }
         let block = request.block_shape(has_rows);
-        Ok(Launch {
+        Ok(AssumedLaunch {
             grid: request.grid.unwrap_or(Dim3::padded(nominal.grid)),
             block: block.unwrap_or_else(|| nominal_shape(threads, has_rows)),
             is_grid_given: request.grid.is_some(),

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::counts::{Counts, Traffic};
 use super::kernel::{Block, Kernel};
-use super::launch::Launch;
+use super::launch::AssumedLaunch;
 use super::lower::{Memory, Operation, Site, has_modifier};
 use super::pipes::{heavy_cycles, implied_shared_bytes, operations, pipe};
 use super::throughput::*;
@@ -83,7 +83,7 @@ impl Ledger {
     pub(super) fn new(
         program: &Program,
         kernel: &Kernel,
-        launch: &Launch,
+        launch: &AssumedLaunch,
         counts: &Counts,
         rates: &Throughput,
     ) -> Ledger {

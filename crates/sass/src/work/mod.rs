@@ -33,7 +33,7 @@ use cubinspect_model::{CodeRequest, Cost, Work, WorkUnknown};
 
 use self::interpreter::Interpreter;
 use self::kernel::Kernel;
-use self::launch::{Launch, NOMINALS};
+use self::launch::{AssumedLaunch, NOMINALS};
 use crate::program::Program;
 use crate::section::Section;
 
@@ -46,7 +46,7 @@ pub(crate) fn estimate(
     let program = &Program::new(section)?;
     let kernel = &Kernel::new(program)?;
     for nominal in NOMINALS {
-        let launch = &Launch::new(section, kernel, request, nominal)?;
+        let launch = &AssumedLaunch::new(section, kernel, request, nominal)?;
         let mut interpreter = Interpreter::new(kernel, launch);
         let counts = sample::whole_launch(&mut interpreter, launch)?;
         let assumed = interpreter.assumed();

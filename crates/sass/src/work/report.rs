@@ -5,11 +5,10 @@ use cubinspect_model::{
     WorkUnit, overlapped,
 };
 
-use super::counts::{Assumed, Counts};
+use super::counts::{ASSUMED_RETRIES, ASSUMED_TRIP_COUNT, Assumed, Counts};
 use super::data::BOUND_STEP;
-use super::interpreter::{ASSUMED_RETRIES, ASSUMED_TRIP_COUNT};
 use super::kernel::Kernel;
-use super::launch::{Launch, OTHER_CONSTANTS};
+use super::launch::{AssumedLaunch, OTHER_CONSTANTS};
 use super::ledger::Ledger;
 use super::throughput::{L1_CYCLES, Throughput, XU_CYCLES};
 use crate::decode::Word;
@@ -21,7 +20,7 @@ const OPCODES_PER_UNIT: usize = 4;
 pub(super) fn work(
     program: &Program,
     kernel: &Kernel,
-    launch: &Launch,
+    launch: &AssumedLaunch,
     counts: &Counts,
     assumed: Assumed,
     costs: &[Cost],
@@ -226,7 +225,7 @@ impl<'a> Profile<'a> {
     }
 }
 
-fn assumptions(launch: &Launch, assumed: Assumed, ledger: &Ledger) -> Vec<Assumption> {
+fn assumptions(launch: &AssumedLaunch, assumed: Assumed, ledger: &Ledger) -> Vec<Assumption> {
     let indexes = (0..OTHER_CONSTANTS as u16).filter(|at| assumed.parameters >> at & 1 == 1);
     let indexes = Vec::from_iter(indexes);
     let all = [

@@ -5,7 +5,7 @@ use cubinspect_model::WorkUnknown;
 use super::counts::Counts;
 use super::halo;
 use super::interpreter::Interpreter;
-use super::launch::Launch;
+use super::launch::AssumedLaunch;
 use crate::access::value::ALL;
 
 const MAX_BLOCKS: usize = 16;
@@ -17,7 +17,7 @@ const ACCURACY: f64 = 0.01;
 
 pub(super) fn whole_launch(
     interpreter: &mut Interpreter,
-    launch: &Launch,
+    launch: &AssumedLaunch,
 ) -> Result<Counts, WorkUnknown> {
     let (blocks, [x, y, _]) = (launch.grid.product(), launch.grid.extents().map(u64::from));
     let mut block = |at: u64| {

@@ -2,10 +2,11 @@
 
 use cubinspect_model::WorkUnknown;
 
-use super::{ASSUMED_RETRIES, Interpreter};
+use super::Interpreter;
 use crate::access::ir::Source;
 use crate::access::slice::BlockIndex;
 use crate::access::value::{ALL, Mask, mask_where};
+use crate::work::counts::ASSUMED_RETRIES;
 use crate::work::kernel::Target;
 use crate::work::lower::Polling;
 use crate::work::state::State;

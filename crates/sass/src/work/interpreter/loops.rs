@@ -3,14 +3,14 @@
 use cubinspect_model::WorkUnknown;
 
 use super::Interpreter;
+use super::frame::Running;
 use crate::access::value::Mask;
 use crate::cfg::LoopId;
+use crate::work::counts::{ASSUMED_RETRIES, ASSUMED_TRIP_COUNT};
 use crate::work::lower::Polling;
 use crate::work::state::State;
-use crate::work::trip_count::{ExitTest, Forecast, Iteration, Steps, forecast};
+use crate::work::trip_count::{Forecast, Iteration, Steps, forecast};
 
-pub(in crate::work) const ASSUMED_TRIP_COUNT: u32 = 16;
-pub(in crate::work) const ASSUMED_RETRIES: u32 = 3;
 /// Enough for a variable to halve to nothing, or for the lanes to leave one by one.
 const MAX_PASSES: u32 = 100;
 const MAX_UNDECIDED_PASSES: usize = 34;
@@ -18,23 +18,6 @@ const MAX_UNDECIDED_PASSES: usize = 34;
 /// iterations.
 const SAMPLING_FUEL: usize = 256;
 const MAX_SAMPLES: usize = 4;
-
-/// A loop that is being run.
-#[derive(Default)]
-pub(super) struct Running {
-    pub(super) id: LoopId,
-    /// The evaluator's clock when the iteration began.
-    pub(super) started: u64,
-    pub(super) tests: Vec<ExitTest>,
-    /// The exits passed in this iteration, and in all so far those that were not decided.
-    pub(super) exits_passed: u32,
-    pub(super) unknown_exits: u32,
-    /// True once the assumed trip count is over: the next exit is taken.
-    pub(super) is_over: bool,
-    /// What its last iteration took, and whether a loop ran in that.
-    fuel: usize,
-    has_inner_loop: bool,
-}
 
 impl Interpreter<'_> {
     pub(super) fn run_loop(&mut self, id: LoopId, state: State) -> Result<(), WorkUnknown> {

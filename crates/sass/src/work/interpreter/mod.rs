@@ -2,18 +2,18 @@
 //! Lanes diverge at a branch, and reconverge where their paths meet.
 
 mod branches;
+mod frame;
 mod loops;
 
 use cubinspect_model::WorkUnknown;
 
-use self::loops::Running;
-pub(super) use self::loops::{ASSUMED_RETRIES, ASSUMED_TRIP_COUNT};
+use self::frame::Frame;
 use super::caches::Caches;
 use super::counts::{Assumed, Counts, Traffic};
 use super::evaluate::Evaluator;
 use super::halo::Footprint;
 use super::kernel::{Kernel, Target, Transfer};
-use super::launch::Launch;
+use super::launch::AssumedLaunch;
 use super::lower::Operation;
 use super::memory::Request;
 use super::stalls::{Event, Schedule};
@@ -28,13 +28,6 @@ const FUEL_PER_OP: usize = 256;
 const SPARE_FUEL: usize = 2_000_000;
 /// Of loops and calls together. Each level takes stack.
 const MAX_DEPTH: usize = 24;
-/// One call of a function.
-#[derive(Default)]
-struct Frame {
-    waiting: Vec<(BlockIndex, State)>,
-    running: Vec<Running>,
-    returned: Option<State>,
-}
 
 pub(super) struct Interpreter<'a> {
     kernel: &'a Kernel,
@@ -52,7 +45,7 @@ pub(super) struct Interpreter<'a> {
 }
 
 impl<'a> Interpreter<'a> {
-    pub(super) fn new(kernel: &'a Kernel, launch: &'a Launch<'a>) -> Interpreter<'a> {
+    pub(super) fn new(kernel: &'a Kernel, launch: &'a AssumedLaunch<'a>) -> Interpreter<'a> {
         Interpreter {
             kernel,
             evaluator: Evaluator::new(launch),
