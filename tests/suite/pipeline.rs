@@ -86,3 +86,42 @@ fn the_library_reads_bytes() {
     let kernel = report.kernels().next().unwrap();
     assert_eq!((kernel.artifact(), kernel.registers()), ("in memory", Some(255)));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_piped_profile_serves_every_point_of_a_trend() {
+    let name = "profiles/solver_cuda_gpu_trace.csv";
+    let line = "trend @profiles/solver.fatbin @profiles/solver.fatbin --profile";
+    let trace = fixture(name);
+    let piped =
+        Folder::new().pipe(&format!("{line} /dev/stdin -f json"), |to| to.write_all(&trace));
+    assert_eq!(piped.exits(0).json()["points"], json(&format!("{line} @{name}"))["points"]);
+}
+
+#[test]
+fn reports_in_a_piped_archive_keep_their_labels_apart() {
+    let folder = Folder::new();
+    let reports = [("a", "sm_86"), ("b", "sm_90")].map(|(name, arch)| {
+        let line = format!("report @bin/zoo.o --arch {arch} --label build={name} -f json");
+        folder.write(&format!("{name}.json"), run(&line).stdout);
+        folder.read(&format!("{name}.json"))
+    });
+    let loose = folder.run("report a.json b.json -f openmetrics").exits(0);
+    let archive = tar(&[("a.json", reports[0].as_bytes()), ("b.json", reports[1].as_bytes())]);
+    let piped = folder.pipe("report - -f openmetrics", |input| input.write_all(&archive));
+    assert_eq!(piped.exits(0).stdout_has("build=\"b\"").stdout, loose.stdout);
+}
+
+#[test]
+fn a_mark_in_a_name_is_no_container_in_any_command() {
+    let folder = Folder::new();
+    folder.write("a!b/k!1.cubin", fixture("bin/zoo.cu13.sm_90.cubin"));
+    folder.write("saved.json", folder.run("report a!b -f json").stdout);
+    for input in ["a!b", "saved.json"] {
+        folder.run(&format!("check {input} -f github")).stdout_has("file=a!b/k!1.cubin");
+    }
+    folder.run("report a!b --exclude 1.cubin").exits(0);
+    folder.run("check a!b --baseline k.baseline --update-baseline").exits(0);
+    assert!(folder.read("k.baseline").contains("k!1.cubin"));
+    folder.run("check a!b --baseline k.baseline --locked").exits(0);
+}

@@ -1,7 +1,7 @@
 //! One kernel with its launch, on one GPU.
 
 use cubinspect_gpu::{Demand, Limits, WARP};
-use cubinspect_model::metric::{Launched, Metric, Reading};
+use cubinspect_model::metric::{Context, Metric, Reading};
 use cubinspect_model::{
     Capability, CodeAnalysis, Dim3, Kernel, KernelId, KernelKind, Launch, LaunchSource, Limiter,
     Missing, Module, Occupancy, ProfiledLaunch, Rounded, Totals,
@@ -9,14 +9,8 @@ use cubinspect_model::{
 
 /// What a kernel's metadata, or else its launch bounds, say of its launch.
 fn own_launch(kernel: &Kernel) -> Launch {
-    let metadata = kernel.triton.map_or_else(Launch::default, |triton| {
-        let block = Dim3::linear(triton.block_size);
-        Launch::new(Some(block), Some(triton.dynamic_shared_bytes), LaunchSource::Metadata)
-    });
     let declared = kernel.required_block.or(kernel.max_threads.map(Dim3::linear));
-    let stated = kernel.framework_launch.as_deref().copied().unwrap_or_default();
-    let stated = Launch::new(stated.block, stated.dynamic_shared_bytes, LaunchSource::Metadata);
-    metadata.or(stated).or(Launch::new(declared, None, LaunchSource::Declared))
+    kernel.stated_launch().or(Launch::new(declared, None, LaunchSource::Declared))
 }
 
 /// A kernel that only a profile knows may use any amount. One that only a log knows counts as using none.
@@ -138,13 +132,13 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     pub fn read(&self, metric: &Metric) -> Reading {
-        let launched = Launched {
+        let context = Context {
             dynamic_shared_bytes: self.launch().dynamic_shared_bytes(),
             is_dynamic_shared_unknown: self.is_dynamic_shared_unknown(),
             occupancy: self.occupancy().ok(),
             code: Some(self.code()),
         };
-        metric.read(self.kernel, launched)
+        metric.read(self.kernel, context)
     }
 
     /// True if it uses dynamic shared memory of a size that nothing states. Its occupancy is then
@@ -200,7 +194,7 @@ impl<'a> Row<'a> {
 
 #[cfg(test)]
 mod tests {
-    use cubinspect_model::{Arch, TritonMetadata};
+    use cubinspect_model::Arch;
 
     use super::*;
 
@@ -213,7 +207,7 @@ mod tests {
                 .block
         };
         assert_eq!(block(&kernel, None), Some((Dim3::linear(512), LaunchSource::Declared)));
-        kernel.triton = Some(TritonMetadata { block_size: 128, ..TritonMetadata::default() });
+        kernel.launch = Launch::of_metadata(Some(Dim3::linear(128)), None).map(Box::new);
         assert_eq!(block(&kernel, None), Some((Dim3::linear(128), LaunchSource::Metadata)));
         let given = Dim3::new([8, 8, 1]).unwrap();
         assert_eq!(block(&kernel, Some(given)), Some((given, LaunchSource::Flag)));

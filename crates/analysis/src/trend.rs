@@ -93,9 +93,8 @@ impl Tracker {
             families.entry(row.kernel.name.family()).or_default().count(row);
         }
         self.follow(&families, &sums);
-        let paths = survey.facts().modules.iter().map(|module| &*module.artifact);
-        let paths = Vec::from_iter(paths.collect::<BTreeSet<_>>());
-        self.files = short_names(&paths).into_iter().map(str::to_owned).collect();
+        let files: BTreeSet<_> = survey.facts().modules.iter().map(|each| &each.artifact).collect();
+        self.files = short_names(files).into_values().map(str::to_owned).collect();
         let has_sizes = survey.facts().modules.iter().any(|module| module.stored_bytes.is_some());
         self.points.push(Point {
             label: String::new(),
@@ -203,9 +202,8 @@ fn name(points: &mut [Point]) {
             .join(" ")
     };
     let labels: Vec<_> = points.iter().map(values).collect();
-    let paths: IndexSet<_> = points.iter().map(|point| point.path.trim_end_matches('/')).collect();
-    let short = short_names(&Vec::from_iter(paths.iter().copied()));
-    let files: BTreeMap<_, _> = paths.into_iter().zip(short).collect();
+    let paths = Vec::from_iter(points.iter().map(|point| point.path.trim_end_matches('/').into()));
+    let files = short_names(&paths);
     let or_file = |(label, point): (String, &Point)| match label.is_empty() {
         true => files[point.path.trim_end_matches('/')].to_owned(),
         false => label,

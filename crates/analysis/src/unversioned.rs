@@ -27,24 +27,19 @@ pub fn file_names(facts: &Facts) -> HashMap<&str, String> {
 /// The most stable first.
 fn forms(artifact: &Artifact) -> [String; 3] {
     static WHEEL_TAGS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"-[^!]*\.whl$").expect("a valid pattern"));
-    let loosened = |path: &str| {
-        let parts = path.split_inclusive(['/', '!']).map(|part| {
-            let name = part.trim_end_matches(['/', '!']);
-            without_release(name).into_owned() + &part[name.len()..]
-        });
-        parts.collect::<String>()
+        LazyLock::new(|| Regex::new(r"-.*\.whl$").expect("a valid pattern"));
+    let loosened = |path: &str| Vec::from_iter(path.split('/').map(without_release)).join("/");
+    let file = artifact.file();
+    if artifact.members().next().is_none() {
+        return [loosened(file), file.to_owned(), file.to_owned()];
+    }
+    let archive = file.rsplit(['/', '\\']).next().unwrap_or(file);
+    let package = WHEEL_TAGS.replace(archive, ".whl");
+    let inside = |outer: &str| {
+        artifact.members().fold(outer.into(), |all, name| Artifact::member(&all, name))
     };
-    let (path, Some(member)) = (artifact.file(), artifact.member_path()) else {
-        return [loosened(artifact), artifact.to_string(), artifact.to_string()];
-    };
-    let archive = path.rsplit(['/', '\\']).next().unwrap_or(path);
-    let package = loosened(&WHEEL_TAGS.replace(archive, ".whl"));
-    [
-        format!("{package}!{}", loosened(member)),
-        format!("{package}!{member}"),
-        format!("{}!{member}", loosened(archive)),
-    ]
+    [inside(&package).map(loosened), inside(&loosened(&package)), inside(&loosened(archive))]
+        .map(|form| form.to_string())
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! The third stage: chooses the kernels whose machine code is analysed, and how deeply.
 
 use cubinspect_analysis::Survey;
-use cubinspect_lint::{Policy, Settings};
+use cubinspect_lint::Policy;
 use cubinspect_model::{CodeDepth, CodeRequest, KernelId, KernelKind, Needs, Unreadable};
 use cubinspect_scan::{CodeJob, Images, Progress};
 
@@ -12,7 +12,6 @@ type Requests = Vec<(KernelId, CodeRequest)>;
 
 pub(crate) struct Analyser<'a> {
     pub(crate) images: &'a Images,
-    pub(crate) settings: &'a Settings,
     /// That of the new build, where there are two.
     pub(crate) policy: &'a Policy<'a>,
     pub(crate) progress: Option<&'a dyn Progress>,
@@ -52,7 +51,7 @@ impl Analyser<'_> {
         let is_foreign = |id: &KernelId| self.policy.is_third_party(&survey.row(*id).kernel.name);
         let (foreign, own): (Vec<_>, Vec<_>) =
             self.to_judge(survey).into_iter().partition(is_foreign);
-        if self.settings.has_requirements() {
+        if self.policy.settings.has_requirements() {
             needs = needs.and(Needs::code(CodeDepth::Opcodes));
         }
         let mut requests = self.requests(survey, &own, needs.and(Needs::WORK));
@@ -64,12 +63,16 @@ impl Analyser<'_> {
 
     /// For a target, a rule may judge a build that `--arch` left out.
     fn to_judge(&self, survey: &Survey) -> Vec<KernelId> {
-        if self.settings.targets.is_empty() { survey.selected().to_vec() } else { survey.named() }
+        if self.policy.settings.targets.is_empty() {
+            survey.selected().to_vec()
+        } else {
+            survey.named()
+        }
     }
 
     /// Counts the opcodes of the kernels that have a requirement, unless `done` has.
     pub(crate) fn required(&self, survey: &mut Survey, done: Needs) {
-        if done.code < CodeDepth::Opcodes && self.settings.has_requirements() {
+        if done.code < CodeDepth::Opcodes && self.policy.settings.has_requirements() {
             let rows = survey.rows();
             let rows =
                 rows.filter(|row| !self.policy.for_kernel(row.kernel).requirements.is_empty());
@@ -78,25 +81,31 @@ impl Analyser<'_> {
         }
     }
 
-    /// The pairs whose code changed, with their work. A committed baseline has no `old` to analyse.
+    /// The pairs whose code changed, with their work. A baseline has no code to analyse. False if
+    /// there are none, so that the comparison stands.
     pub(crate) fn changed(
         &self,
-        old: Option<&mut Survey>,
-        new: &mut Survey,
+        sides: [Option<&mut Survey>; 2],
         pairs: &[[KernelId; 2]],
         needs: Needs,
-    ) {
-        let depth = match old {
-            None => CodeDepth::Opcodes,
-            Some(_) if pairs.len() > MAX_DETAILED_CHANGES => CodeDepth::Accesses,
-            Some(_) => CodeDepth::Detail,
-        };
-        let needs = needs.and(Needs::WORK).and(Needs::code(depth));
+    ) -> bool {
+        let of_side = |side: usize| Vec::from_iter(pairs.iter().map(|pair| pair[side]));
+        let needs = needs.and(Needs::WORK);
+        match sides {
+            _ if pairs.is_empty() => return false,
+            [None, None] => return false,
+            [Some(old), None] => _ = self.kernels(old, &of_side(0), needs),
+            [None, Some(new)] => _ = self.kernels(new, &of_side(1), needs),
+            [Some(old), Some(new)] => self.both(old, new, pairs, needs),
+        }
+        true
+    }
+
+    fn both(&self, old: &mut Survey, new: &mut Survey, pairs: &[[KernelId; 2]], needs: Needs) {
+        let is_many = pairs.len() > MAX_DETAILED_CHANGES;
+        let needs =
+            needs.and(Needs::code(if is_many { CodeDepth::Accesses } else { CodeDepth::Detail }));
         let news = self.requests(new, &Vec::from_iter(pairs.iter().map(|pair| pair[1])), needs);
-        let Some(old) = old else {
-            self.run([new], [news]);
-            return;
-        };
         // Both sides get what the user states of the new kernel's launch.
         let olds = pairs.iter().map(|&[was, now]| {
             let given = self.policy.for_kernel(new.row(now).kernel);

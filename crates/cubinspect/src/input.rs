@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cubinspect_model::{Dim3, FrameworkLaunch};
+use cubinspect_model::{Dim3, Launch};
 use cubinspect_scan as scan;
 
 /// A file, a folder, `-` for standard input, or [bytes](Input::bytes). Anything path-like
@@ -36,8 +36,7 @@ impl Input {
         compiled: Compiled,
     ) -> Input {
         let Compiled { kernel, block, dynamic_shared_bytes } = compiled;
-        let launch = FrameworkLaunch { block: block.map(Dim3::padded), dynamic_shared_bytes };
-        let launch = (launch != FrameworkLaunch::default()).then_some(launch);
+        let launch = Launch::of_metadata(block.map(Dim3::padded), dynamic_shared_bytes);
         Input(vec![scan::Input::Bytes { name: name.into(), bytes: bytes.into(), kernel, launch }])
     }
 }

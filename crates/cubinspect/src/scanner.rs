@@ -362,8 +362,12 @@ impl Scanner {
         if let Some(error) = &self.error {
             return Err(Error::new(error));
         }
-        let mut request =
-            Request { needs, has_page: self.format == Some(Format::Html), ..self.request.clone() };
+        let mut request = Request {
+            needs,
+            has_page: self.format == Some(Format::Html),
+            splits_labels: self.format == Some(Format::OpenMetrics),
+            ..self.request.clone()
+        };
         if self.uses_smart_case {
             let Filter { patterns, excluded, .. } = &mut request.filter;
             patterns.iter_mut().chain(excluded).for_each(Pattern::use_smart_case);

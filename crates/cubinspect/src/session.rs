@@ -10,9 +10,9 @@ use cubinspect_lint::{
 };
 use cubinspect_model::units::counted;
 use cubinspect_model::{
-    Arch, ArchFilter, Arguments, CodeDepth, Facts, GlobError, Needs, PathGlobs,
+    Arch, ArchFilter, Arguments, CodeDepth, Facts, GlobError, Needs, PathGlobs, Unanswered,
 };
-use cubinspect_scan::{Images, Input, Options};
+use cubinspect_scan::{Images, Input, Options, Profiles};
 use cubinspect_store::files::{self, FileError};
 
 use crate::analyser::Analyser;
@@ -39,8 +39,8 @@ pub(crate) struct Request {
     pub(crate) needs: Needs,
     /// True if the result is for the HTML page.
     pub(crate) has_page: bool,
-    /// True if the result shows findings, and no table of kernels.
-    pub(crate) lists_only_findings: bool,
+    /// True if saved reports with different labels are also judged apart.
+    pub(crate) splits_labels: bool,
     pub(crate) progress: Option<Progress>,
 }
 
@@ -120,12 +120,9 @@ impl Session {
             return Err(Fault::Overwrite(output.clone()));
         }
         let options = Options {
-            skips_occupancy: request.lists_only_findings
-                && settings.asks_nothing()
-                && baseline.is_none()
-                && request.profiles.is_empty(),
+            splits_labels: request.splits_labels,
             assume_arch: request.assume_arch,
-            profiles: request.profiles,
+            profiles: Profiles::new(request.profiles),
             ptx: request.lists_ptx || request.filter.archs.0.iter().any(|arch| arch.is_virtual),
             excludes: PathGlobs::new(&[exclude, request.excludes].concat())
                 .map_err(Fault::Exclude)?,
@@ -149,6 +146,7 @@ impl Session {
         let options = Options {
             archs: if is_whole { ArchFilter::default() } else { self.filter.archs.clone() },
             instructions: needs.instructions,
+            occupancy: needs.occupancy || !self.options.profiles.is_empty(),
             keeps_cubins: analyses_later
                 || self.settings.has_requirements()
                 || self.has_page
@@ -172,7 +170,7 @@ impl Session {
     }
 
     fn analyser<'a>(&'a self, images: &'a Images, policy: &'a Policy<'a>) -> Analyser<'a> {
-        Analyser { images, policy, settings: &self.settings, progress: self.progress() }
+        Analyser { images, policy, progress: self.progress() }
     }
 
     /// For a question that no rule has a part in.
@@ -181,11 +179,12 @@ impl Session {
         (survey, policy, images)
     }
 
-    /// Judges a build, and compares it with the baseline if there is one.
-    pub(crate) fn check(&self, inputs: &[Input]) -> Result<Report, Fault> {
+    /// Judges a build, and compares it with the baseline if there is one. Also returns a report for
+    /// each set of labels among saved reports, if they differ and are to be kept apart.
+    pub(crate) fn check(&self, inputs: &[Input]) -> Result<(Report, Vec<Report>), Fault> {
         let needs = self.settings.needs(self.baseline.is_some()).and(self.needs);
         let needs = if self.baseline.is_some() { needs.and(Needs::COMPARISON) } else { needs };
-        let (mut survey, policy, mut reference, images) = match self.open_baseline()? {
+        let (survey, policy, mut reference, images) = match self.open_baseline()? {
             Some(Opened::Build(old)) => {
                 let ([(mut old, old_policy), (mut new, policy)], images) =
                     self.read([&old, inputs], needs, true);
@@ -202,20 +201,37 @@ impl Session {
                 (new, policy, reference, images)
             }
         };
-        let analyser = self.analyser(&images, &policy);
-        analyser.required(&mut survey, needs);
-        let comparison = reference.as_mut().map(|reference| {
-            let first = reference.compare(&survey, &policy);
-            if first.to_analyse.is_empty() {
-                return first;
-            }
-            analyser.changed(reference.old.survey_mut(), &mut survey, &first.to_analyse, needs);
-            reference.compare(&survey, &policy)
+        let mut judge = |mut survey: Survey, policy: &Policy| {
+            let analyser = self.analyser(&images, policy);
+            analyser.required(&mut survey, needs);
+            let comparison = reference.as_mut().map(|reference| {
+                let first = reference.compare(&survey, policy);
+                let sides = [reference.old.survey_mut(), Some(&mut survey)];
+                let has_more = analyser.changed(sides, &first.to_analyse, needs);
+                if has_more { reference.compare(&survey, policy) } else { first }
+            });
+            let mut report =
+                cubinspect_lint::assess(survey, policy, reference.as_ref().zip(comparison));
+            self.feature(&mut report, None, &analyser);
+            report
+        };
+        let mut whole = judge(survey, &policy);
+        let facts = whole.survey.facts();
+        if !facts.by_label.is_empty() && !facts.counts.has_only_reports {
+            let message = "the metrics of reports with different labels cannot be kept apart";
+            let gap = Unanswered::new(None, message.to_owned(), "pass only the reports");
+            whole.caveats.unanswered.push(gap);
+            return Ok((whole, Vec::new()));
+        }
+        let parts = facts.by_label.iter().map(|part| {
+            // A report that could not be read may belong to any set.
+            let mut part = part.clone();
+            part.caveats.unreadable.clone_from(&facts.caveats.unreadable);
+            let (survey, policy) = self.place(part);
+            judge(survey, &policy)
         });
-        let mut report =
-            cubinspect_lint::assess(survey, &policy, reference.as_ref().zip(comparison));
-        self.feature(&mut report, None, &analyser);
-        Ok(report)
+        let parts = parts.collect();
+        Ok((whole, parts))
     }
 
     /// Judges the kernels that `show` is asked for, with no baseline. Unless the filter chooses
@@ -325,16 +341,7 @@ impl Session {
             analyser.required(new, needs);
         }
         let mut comparison = old.compare(&new, &self.filter, &policy);
-        let pairs = std::mem::take(&mut comparison.to_analyse);
-        if !pairs.is_empty() {
-            match (old.survey_mut(), new.survey_mut()) {
-                (old, Some(new)) => analyser.changed(old, new, &pairs, needs),
-                (Some(old), None) => {
-                    let olds = Vec::from_iter(pairs.iter().map(|[old, _]| *old));
-                    analyser.kernels(old, &olds, needs.and(Needs::WORK));
-                }
-                (None, None) => {}
-            }
+        if analyser.changed([old.survey_mut(), new.survey_mut()], &comparison.to_analyse, needs) {
             comparison = old.compare(&new, &self.filter, &policy);
         }
         let (answer, code_changes) =

@@ -33,7 +33,8 @@ impl Demand {
             virtual_resources: kernel.virtual_resources.unwrap_or(0),
             tensor_memory_columns: kernel
                 .triton
-                .and_then(|launch| launch.tensor_memory_columns)
+                .as_ref()
+                .and_then(|triton| triton.tensor_memory_columns)
                 .unwrap_or(0),
             max_threads: kernel.max_threads,
             ..Demand::default()

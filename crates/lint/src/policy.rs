@@ -14,7 +14,7 @@ use crate::settings::{KernelSettings, Section, Settings};
 
 /// Each distinct name meets all patterns once, however many builds it has.
 pub struct Policy<'a> {
-    pub(crate) settings: &'a Settings,
+    pub settings: &'a Settings,
     /// Those of every section in order, and then the third parties'.
     patterns: PatternSet,
     /// For each pattern of a section, that section and the pattern's place in it.
@@ -36,7 +36,7 @@ type Archs = (Option<Arch>, Option<Arch>);
 pub(crate) struct KernelPlace<'a> {
     pub(crate) name: &'a KernelName,
     pub(crate) arch: Option<Arch>,
-    pub(crate) artifact: &'a str,
+    pub(crate) artifact: &'a Artifact,
     /// A section for a target's architecture speaks of the kernel on that GPU.
     pub(crate) target: Option<Arch>,
     /// `None` for a module.

@@ -37,13 +37,6 @@ impl Settings {
         self.levels.get(&rule) == Some(&Level::Deny)
     }
 
-    /// True if only the default rules run, none of which judges occupancy.
-    pub fn asks_nothing(&self) -> bool {
-        self.levels.values().all(|&level| level == Level::Allow)
-            && self.targets.is_empty()
-            && self.sections.iter().all(|section| section.settings.budgets.is_empty())
-    }
-
     /// True if some kernel's instructions may have to be counted.
     pub fn has_requirements(&self) -> bool {
         self.level(RuleId::Instruction) != Level::Allow
@@ -81,7 +74,9 @@ impl Settings {
         let is_choosy =
             |section: &Section| !section.patterns.is_empty() || !section.paths.is_empty();
         let every_image = !self.targets.is_empty() || self.sections.iter().any(is_choosy);
-        let sections = Needs { every_image, ..Needs::NOTHING };
+        // A size that is unknown leaves these unanswered.
+        let occupancy = !self.targets.is_empty() || self.denies(RuleId::SharedLimit);
+        let sections = Needs { every_image, occupancy, ..Needs::NOTHING };
         rules.chain(budgets.map(|(metric, _)| metric.needs)).fold(sections, Needs::and)
     }
 }

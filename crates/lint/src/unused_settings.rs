@@ -39,7 +39,7 @@ pub(crate) fn sections(policy: &Policy, surveys: &[&Survey], occasion: Occasion)
     };
     let settings = policy.settings;
     let files: HashSet<_> =
-        surveys.iter().flat_map(|s| &s.facts().modules).map(|m| &*m.artifact).collect();
+        surveys.iter().flat_map(|s| &s.facts().modules).map(|m| &m.artifact).collect();
     let used = used_patterns(policy, surveys);
     for (index, section) in settings.sections.iter().enumerate() {
         let wanted = &survey.filter().archs;

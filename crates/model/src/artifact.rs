@@ -30,6 +30,13 @@ impl Artifact {
         Artifact(Arc::new(Path { text: text.to_owned(), marks }))
     }
 
+    /// The printed form, with the [`members`](Artifact::members) that it ends in. `None` if it does not.
+    pub fn with_members(text: &str, members: &[impl AsRef<str>]) -> Option<Artifact> {
+        let file = (members.iter().rev())
+            .try_fold(text, |rest, name| rest.strip_suffix(name.as_ref())?.strip_suffix('!'))?;
+        Some(members.iter().fold(file.into(), |outer: Artifact, name| outer.member(name.as_ref())))
+    }
+
     #[must_use]
     pub fn member(&self, name: &str) -> Artifact {
         let marks = [&self.0.marks[..], &[self.len()]].concat();
@@ -41,15 +48,48 @@ impl Artifact {
         self.0.marks.first().map_or(self, |&mark| &self[..mark])
     }
 
-    /// Its path within that file, if that is a container.
-    pub fn member_path(&self) -> Option<&str> {
-        self.0.marks.first().map(|&mark| &self[mark + 1..])
-    }
-
     /// The name of each member, from the outermost.
     pub fn members(&self) -> impl Iterator<Item = &str> {
         let ends = self.0.marks.iter().copied().skip(1).chain([self.len()]);
         self.0.marks.iter().zip(ends).map(|(&mark, end)| &self[mark + 1..end])
+    }
+
+    /// Where each of its components starts. A container counts as a folder.
+    pub fn starts(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..=self.len()).filter(|&at| at == 0 || self.is_separator(at - 1))
+    }
+
+    fn is_separator(&self, at: usize) -> bool {
+        self.as_bytes()[at] == b'/' || self.0.marks.contains(&at)
+    }
+
+    /// Its last component.
+    pub fn name(&self) -> &str {
+        &self[self.starts().next_back().unwrap_or(0)..]
+    }
+
+    /// The folder or container that it lies in, if its path names one.
+    pub fn parent(&self) -> Option<Artifact> {
+        let end = self.starts().next_back()?.checked_sub(1)?;
+        let marks = self.0.marks.iter().copied().filter(|&mark| mark < end).collect();
+        Some(Artifact(Arc::new(Path { text: self[..end].to_owned(), marks })))
+    }
+
+    /// True if it is `outer`, or lies in that folder or container.
+    pub fn is_within(&self, outer: &str) -> bool {
+        let outer = outer.trim_end_matches('/');
+        self.starts_with(outer) && (self.len() == outer.len() || self.is_separator(outer.len()))
+    }
+
+    /// The same path, with each container as a folder.
+    pub fn as_folders(&self) -> String {
+        Vec::from_iter([self.file()].into_iter().chain(self.members())).join("/")
+    }
+
+    /// The same with the path of the file, and of each member, rewritten.
+    #[must_use]
+    pub fn map(&self, rewrite: impl Fn(&str) -> String) -> Artifact {
+        self.members().fold(rewrite(self.file()).into(), |outer, name| outer.member(&rewrite(name)))
     }
 }
 
@@ -128,5 +168,17 @@ mod tests {
         assert_eq!(artifact.file(), "a!b/x.whl");
         assert!(artifact.members().eq(["new!/k.a", "k.o"]));
         assert_eq!(Artifact::from_printed("new!/x.whl!k.o").file(), "new!/x.whl");
+        let members = Vec::from_iter(artifact.members());
+        assert_eq!(Artifact::with_members(&artifact, &members).unwrap().file(), "a!b/x.whl");
+        assert_eq!(Artifact::with_members(&artifact, &["k.a"]), None);
+    }
+
+    #[test]
+    fn components_end_at_folders_and_containers_alone() {
+        let artifact = Artifact::from("a!b/x.whl").member("c!d.o");
+        assert_eq!((artifact.name(), &*artifact.as_folders()), ("c!d.o", "a!b/x.whl/c!d.o"));
+        assert_eq!(artifact.parent().unwrap().parent().unwrap().name(), "a!b");
+        assert!(artifact.is_within("a!b/") && artifact.is_within("a!b/x.whl"));
+        assert!(!artifact.is_within("a"));
     }
 }

@@ -5,14 +5,14 @@ use std::ops::Index;
 
 use cubinspect_names::DisplayNames;
 
-use crate::{Artifact, Caveats, Kernel, KernelId, KernelName, Kernels, Module, ModuleId, Profile};
+use crate::{Caveats, Kernel, KernelId, KernelName, Kernels, Module, ModuleId, Profile};
 
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     /// The labels on which the saved reports among the inputs agree.
     pub labels: BTreeMap<String, String>,
-    /// Every saved report with its labels, if they disagree on one.
-    pub differing_reports: Vec<(Artifact, BTreeMap<String, String>)>,
+    /// If they disagree on one, and it was asked for: the facts of each set of labels.
+    pub by_label: Vec<Facts>,
     /// The globs of the files that this scan passed over.
     pub excluded: Vec<String>,
     /// Any further ones under which a report among the inputs was saved.

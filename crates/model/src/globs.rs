@@ -4,6 +4,8 @@ use std::fmt;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
+use crate::Artifact;
+
 /// Each glob matches a whole path, or any run of its components. A container counts as a folder.
 #[derive(Clone, Debug, Default)]
 pub struct PathGlobs {
@@ -44,24 +46,29 @@ impl PathGlobs {
         self.texts.is_empty()
     }
 
-    pub fn matches(&self, artifact: &str) -> bool {
-        self.matching(artifact).next().is_some()
+    pub fn matches(&self, artifact: &Artifact) -> bool {
+        self.matches_from(artifact, 0)
+    }
+
+    /// The same for what follows the first `start` bytes of the path.
+    pub fn matches_from(&self, artifact: &Artifact, start: usize) -> bool {
+        self.matching(artifact, start).next().is_some()
     }
 
     /// The globs that match none of these files.
-    pub fn unused<'a>(&self, artifacts: impl IntoIterator<Item = &'a str>) -> Vec<&str> {
+    pub fn unused<'a>(&self, artifacts: impl IntoIterator<Item = &'a Artifact>) -> Vec<&str> {
         let mut unused: Vec<_> = self.texts.iter().map(|text| Some(text.as_str())).collect();
         for artifact in artifacts {
-            self.matching(artifact).for_each(|at| unused[at] = None);
+            self.matching(artifact, 0).for_each(|at| unused[at] = None);
         }
         unused.into_iter().flatten().collect()
     }
 
-    fn matching(&self, artifact: &str) -> impl Iterator<Item = usize> {
+    fn matching(&self, artifact: &Artifact, start: usize) -> impl Iterator<Item = usize> {
         let mut found = Vec::new();
         if !self.is_empty() {
-            found = self.set.matches(artifact);
-            found.extend(self.set.matches(artifact.replace('!', "/")));
+            found = self.set.matches(&artifact[start..]);
+            found.extend(self.set.matches(&artifact.as_folders()[start..]));
         }
         found.into_iter().map(|at| at / 2)
     }
@@ -80,8 +87,11 @@ mod tests {
     #[test]
     fn a_glob_matches_any_run_of_components() {
         let globs = PathGlobs::new(&["pkg/*.so".to_owned(), "CMakeFiles".to_owned()]).unwrap();
-        assert!(globs.matches("dist/x.whl!pkg/_C.so") && globs.matches("b/CMakeFiles/a.o"));
-        assert!(!globs.matches("b/MyCMakeFiles/a.o"));
-        assert_eq!(globs.unused(["x.whl!pkg/_C.so"]), ["CMakeFiles"]);
+        let in_wheel = Artifact::from("dist/x.whl").member("pkg/_C.so");
+        assert!(globs.matches(&in_wheel) && globs.matches(&"b/CMakeFiles/a.o".into()));
+        assert!(
+            !globs.matches(&"b/MyCMakeFiles/a.o".into()) && !globs.matches(&"x!pkg/a.so".into())
+        );
+        assert_eq!(globs.unused([&in_wheel]), ["CMakeFiles"]);
     }
 }

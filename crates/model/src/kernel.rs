@@ -2,9 +2,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Arch, Artifact, Banks, CodeDigest, CodeHash, CodeLocation, Dim3, FrameworkLaunch,
-    InstructionMix, KernelName, Location, ModuleId, Name, Pattern, SharedCodeFacts, Specialization,
-    SpillSite, TritonMetadata, Variant, WgmmaSerialization,
+    Arch, Artifact, Banks, CodeDigest, CodeHash, CodeLocation, Dim3, InstructionMix, KernelName,
+    Launch, Location, ModuleId, Name, Pattern, SharedCodeFacts, Specialization, SpillSite,
+    TritonOptions, Variant, WgmmaSerialization,
 };
 
 const WARP: u32 = 32;
@@ -65,10 +65,11 @@ pub struct Kernel {
     pub tile_kernel: bool,
     /// False for relocatable code, whose values are not final.
     pub linked: Option<bool>,
+    /// What a framework's metadata states. Read it through [`Kernel::stated_launch`].
+    pub launch: Option<Box<Launch>>,
     /// For a kernel that Triton built.
-    pub triton: Option<TritonMetadata>,
+    pub triton: Option<Box<TritonOptions>>,
     pub specialization: Option<Box<Specialization>>,
-    pub framework_launch: Option<Box<FrameworkLaunch>>,
     /// The tool whose log gave the values.
     pub reported_by: Option<Reporter>,
     /// With separate compilation, the callee that sets the kernel's registers.
@@ -106,6 +107,10 @@ impl Kernel {
         self.name.0.as_ref()
     }
 
+    pub fn stated_launch(&self) -> Launch {
+        self.launch.as_deref().copied().unwrap_or_default()
+    }
+
     /// `BLOCK=64, num_warps=8, num_stages=3`: what tells Triton's builds of one name apart.
     pub fn variant(&self) -> Option<String> {
         let options = self.triton_options()?;
@@ -136,17 +141,20 @@ impl Kernel {
     /// Triton's option of this name. With warp specialization, its metadata has only the total.
     pub fn num_warps(&self) -> Option<u32> {
         let is_specialized = self.code.register_caps.as_ref().is_some_and(|caps| !caps.is_empty());
-        Some(self.triton?.block_size / WARP)
+        self.triton
+            .as_ref()
+            .and(self.stated_launch().threads())
+            .map(|threads| threads / WARP)
             .filter(|warps| warps.is_power_of_two() && !is_specialized)
     }
 
     /// `num_warps=8, num_stages=3`.
     pub fn triton_options(&self) -> Option<String> {
-        let launch = self.triton?;
+        let (triton, threads) = (self.triton.as_ref()?, self.stated_launch().threads()?);
         let key = if self.num_warps().is_some() { "num_warps" } else { "total_warps" };
-        let mut options = format!("{key}={}", launch.block_size / WARP);
-        options.extend(launch.num_stages.map(|stages| format!(", num_stages={stages}")));
-        options.extend(launch.maxnreg.map(|cap| format!(", maxnreg={cap}")));
+        let mut options = format!("{key}={}", threads / WARP);
+        options.extend(triton.num_stages.map(|stages| format!(", num_stages={stages}")));
+        options.extend(triton.maxnreg.map(|cap| format!(", maxnreg={cap}")));
         Some(options)
     }
 

@@ -71,7 +71,7 @@ impl FromStr for Dim3 {
 }
 
 /// What is known of a kernel's launch, each value with its source.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Launch {
     /// `None` if nothing says, so that the best block is taken.
     pub block: Option<(Dim3, LaunchSource)>,
@@ -91,6 +91,16 @@ impl Launch {
             is_bare_count: false,
             dynamic_shared: dynamic_shared_bytes.map(|bytes| (bytes, source)),
         }
+    }
+
+    /// What a framework states. `None` if that is nothing.
+    pub fn of_metadata(block: Option<Dim3>, dynamic_shared_bytes: Option<u64>) -> Option<Launch> {
+        Some(Launch::new(block, dynamic_shared_bytes, LaunchSource::Metadata))
+            .filter(|launch| *launch != Launch::default())
+    }
+
+    pub fn threads(self) -> Option<u32> {
+        self.block.map(|(block, _)| block.count())
     }
 
     /// Takes a block as a flag or the configuration writes it.
@@ -115,27 +125,15 @@ impl Launch {
     }
 }
 
-/// The launch and the options that Triton's metadata records.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "RecordedLaunch")]
-pub struct TritonMetadata {
-    pub block_size: u32,
-    pub dynamic_shared_bytes: u64,
+/// What Triton's metadata records beside the launch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TritonOptions {
     /// Triton's `tmem_size`.
     pub tensor_memory_columns: Option<u32>,
-    /// Triton's options of these names.
     pub num_stages: Option<u32>,
     pub maxnreg: Option<u32>,
     /// True for Triton 2, which has no such option.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacks_maxnreg: bool,
-}
-
-/// What another framework than Triton states of a launch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct FrameworkLaunch {
-    pub block: Option<Dim3>,
-    pub dynamic_shared_bytes: Option<u64>,
 }
 
 /// What Triton compiled a variant for, beside its options.
@@ -177,7 +175,7 @@ impl Occupancy {
 }
 
 /// Where a value of a launch came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "BlockSource")]
 pub enum LaunchSource {

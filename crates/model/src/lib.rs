@@ -83,9 +83,7 @@ pub use globs::{GlobError, PathGlobs};
 pub use ids::{ImageId, KernelId, ModuleId};
 pub use kernel::{Kernel, KernelKind, Reporter, Spills, labelled};
 pub use kernel_list::Kernels;
-pub use launch::{
-    Dim3, FrameworkLaunch, Launch, LaunchSource, Limiter, Occupancy, Specialization, TritonMetadata,
-};
+pub use launch::{Dim3, Launch, LaunchSource, Limiter, Occupancy, Specialization, TritonOptions};
 pub use missing::Missing;
 pub use module::{
     Filtered, Function, Host, Module, ModuleKind, Unit, UnsupportedInstruction, Variable,

@@ -88,12 +88,12 @@ pub struct Metric {
     pub series: Option<&'static str>,
     /// The work that a scan must do to state it.
     pub needs: Needs,
-    reading: fn(&Kernel, Launched) -> Reading,
+    reading: fn(&Kernel, Context) -> Reading,
 }
 
 /// What a launch and the analysis of its code add to a kernel's own metrics.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Launched<'a> {
+pub struct Context<'a> {
     pub dynamic_shared_bytes: u64,
     /// True if the kernel uses dynamic shared memory of a size that nothing states.
     pub is_dynamic_shared_unknown: bool,
@@ -101,7 +101,7 @@ pub struct Launched<'a> {
     pub code: Option<&'a CodeFacts>,
 }
 
-impl Launched<'_> {
+impl Context<'_> {
     fn residency(self, value: fn(&Occupancy) -> f64) -> Reading {
         match self.occupancy {
             Some(fit) if fit.upper_bound && self.is_dynamic_shared_unknown => {
@@ -114,13 +114,13 @@ impl Launched<'_> {
 }
 
 impl Metric {
-    pub fn read(&self, kernel: &Kernel, launched: Launched) -> Reading {
-        (self.reading)(kernel, launched)
+    pub fn read(&self, kernel: &Kernel, context: Context) -> Reading {
+        (self.reading)(kernel, context)
     }
 
     /// For a value that no launch changes.
     pub fn of(&self, kernel: &Kernel) -> Reading {
-        self.read(kernel, Launched::default())
+        self.read(kernel, Context::default())
     }
 }
 

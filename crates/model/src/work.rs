@@ -111,6 +111,29 @@ impl WorkUnit {
         WorkUnit::ALL[self as usize].1
     }
 
+    /// What a sentence calls it.
+    pub fn noun(self) -> &'static str {
+        match self {
+            WorkUnit::Issue => "instruction issue",
+            WorkUnit::Alu => "the ALU pipe",
+            WorkUnit::Fma => "the FMA pipe",
+            WorkUnit::Fp64 => "the FP64 pipe",
+            WorkUnit::Xu => "the XU pipe",
+            WorkUnit::Lsu => "the load/store pipe",
+            WorkUnit::Adu => "the ADU pipe",
+            WorkUnit::Uniform => "the uniform pipe",
+            WorkUnit::Tensor => "the tensor cores",
+            WorkUnit::FmaHeavy => "the integer multiplier",
+            WorkUnit::Shared => "shared memory bandwidth",
+            WorkUnit::L1 => "L1 bandwidth",
+            WorkUnit::L2 => "L2 bandwidth",
+            WorkUnit::Dram => "DRAM bandwidth",
+            WorkUnit::Atomics => "global atomics",
+            WorkUnit::Latency => "latency",
+            WorkUnit::Launch => "block launch overhead",
+        }
+    }
+
     pub fn named(name: &str) -> Option<WorkUnit> {
         WorkUnit::ALL.iter().find(|entry| entry.1 == name).map(|entry| entry.0)
     }

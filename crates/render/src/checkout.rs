@@ -34,8 +34,9 @@ impl Checkout {
 
     /// The artifact without what changes from release to release.
     pub(crate) fn stable_name(&self, artifact: &Artifact) -> String {
-        let paths = [self.file_of(artifact)].into_iter().chain(artifact.members().map(resolved));
-        paths.map(|path| without_release(&path)).collect::<Vec<_>>().join("!")
+        let members = artifact.members().map(|name| without_release(&resolved(name)));
+        let file = Artifact::from(without_release(&self.file_of(artifact)));
+        members.fold(file, |outer, name| outer.member(&name)).to_string()
     }
 }
 

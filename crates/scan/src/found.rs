@@ -45,8 +45,8 @@ pub(crate) struct Found {
     pub(crate) may_be_reports: Vec<Unreadable>,
     pub(crate) thin_members: Vec<ThinMember>,
     pub(crate) notes: Vec<String>,
-    /// Each saved report, and its labels.
-    pub(crate) labels: Vec<(Artifact, BTreeMap<String, String>)>,
+    /// The labels of each saved report and, if they are to be kept apart, all that it gave.
+    pub(crate) labels: Vec<(BTreeMap<String, String>, Option<Found>)>,
     /// The size of the archives that saved reports were made of.
     pub(crate) saved_archive_bytes: Option<u64>,
     /// The size of the named inputs that hold their device code in members.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cubinspect_model::{Artifact, FrameworkLaunch};
+use cubinspect_model::{Artifact, Launch};
 
 pub(crate) const STDIN: &str = "-";
 
@@ -17,7 +17,7 @@ pub enum Input {
         bytes: Arc<[u8]>,
         /// The symbol of the only kernel to read.
         kernel: Option<String>,
-        launch: Option<FrameworkLaunch>,
+        launch: Option<Launch>,
     },
     /// A pipe whose start has been read already.
     Pipe { path: PathBuf, head: Arc<[u8]>, rest: Arc<std::fs::File> },

@@ -32,8 +32,8 @@ use crate::image::{Cache, Decoders, Keeper};
 pub use crate::image::{CodeJob, Images};
 pub use crate::input::Input;
 pub use crate::mapping::catch_bus_errors;
-pub use crate::options::Options;
 use crate::options::Scan;
+pub use crate::options::{Options, Profiles};
 pub use crate::progress::Progress;
 use crate::text::profile;
 
@@ -41,7 +41,7 @@ use crate::text::profile;
 /// the builds have in common is decoded once. What cannot be read is listed in the caveats.
 pub fn scan<const N: usize>(builds: [&[Input]; N], options: &Options) -> ([Facts; N], Images) {
     let (cache, keeper) = (Cache::default(), Keeper::default());
-    let mut found = {
+    let (mut found, profiles) = {
         let every_arch = &ArchFilter::default();
         let scan = &Scan {
             options,
@@ -53,14 +53,14 @@ pub fn scan<const N: usize>(builds: [&[Input]; N], options: &Options) -> ([Facts
             reads_profiles: false,
             dispatch: dispatch::read,
         };
-        let profiles = read_profiles(&Scan { reads_profiles: true, ..*scan });
-        builds
-            .map(|inputs| (inputs, Found::from_iter([walk::read(inputs, scan), profiles.clone()])))
+        let read = || read_profiles(&Scan { reads_profiles: true, ..*scan });
+        let profiles = options.profiles.found.get_or_init(read);
+        (builds.map(|inputs| (inputs, walk::read(inputs, scan))), profiles)
     };
     let groups = found.iter_mut().flat_map(|(_, found)| &mut found.groups);
     let handles = cache.distribute(groups.flat_map(|group| &mut group.units));
     let facts = found.map(|(inputs, found)| {
-        merge::facts(found, &Vec::from_iter(inputs.iter().map(Input::name)), options)
+        merge::facts(found, profiles, &Vec::from_iter(inputs.iter().map(Input::name)), options)
     });
     (facts, Images { handles, keeper })
 }
@@ -77,5 +77,5 @@ fn read_profiles(scan: &Scan) -> Found {
         let input = [Input::Path(path.clone())];
         profile::only_profiles(walk::read(&input, scan), &input[0].name())
     };
-    Found::from_iter(scan.options.profiles.par_iter().map(read).collect::<Vec<_>>())
+    Found::from_iter(scan.options.profiles.paths.par_iter().map(read).collect::<Vec<_>>())
 }

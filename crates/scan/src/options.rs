@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use cubinspect_model::{Arch, ArchFilter, ModuleKind, Names, PathGlobs};
 
@@ -21,9 +22,9 @@ pub struct Options<'a> {
     pub ptx: bool,
     /// Whether to read instructions, for their mix and digest.
     pub instructions: bool,
-    /// True if only kernels that have a stack need an exact occupancy. The code of the others is
-    /// then not searched for dynamic shared memory, which they are taken to use if they may.
-    pub skips_occupancy: bool,
+    /// Whether to search all kernels for dynamic shared memory. Else those without a stack are
+    /// taken to use it if they have room for it.
+    pub occupancy: bool,
     /// Whether a later stage may ask for a cubin's code, or for PTX's text.
     pub keeps_cubins: bool,
     pub keeps_ptx: bool,
@@ -31,14 +32,32 @@ pub struct Options<'a> {
     pub excludes: PathGlobs,
     /// Files that a folder may hold and that are no input: this run's output, for example.
     pub ignored_files: Vec<PathBuf>,
-    /// Files and folders that are read for their profiles alone.
-    pub profiles: Vec<PathBuf>,
+    pub profiles: Profiles,
+    /// Whether to fill [`Facts::by_label`](cubinspect_model::Facts::by_label).
+    pub splits_labels: bool,
     pub progress: Option<&'a dyn Progress>,
 }
 
 impl Options<'_> {
     pub(crate) fn keeps(&self, kind: ModuleKind) -> bool {
         if kind == ModuleKind::Ptx { self.keeps_ptx } else { self.keeps_cubins }
+    }
+}
+
+/// Files and folders that are read for their profiles alone, once for all scans.
+#[derive(Clone, Default)]
+pub struct Profiles {
+    pub(crate) paths: Vec<PathBuf>,
+    pub(crate) found: Arc<OnceLock<Found>>,
+}
+
+impl Profiles {
+    pub fn new(paths: Vec<PathBuf>) -> Profiles {
+        Profiles { paths, found: Arc::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty()
     }
 }
 
@@ -64,7 +83,7 @@ impl Scan<'_> {
     }
 
     pub(crate) fn excludes(&self, source: &Source) -> bool {
-        self.options.excludes.matches(&source.artifact[source.exempt_len..])
+        self.options.excludes.matches_from(&source.artifact, source.exempt_len)
     }
 
     /// A reader of the bytes that gives back mapped pages and shows progress as it goes.

@@ -125,7 +125,7 @@ fn list(inputs: &[Input], options: &Options) -> (Vec<Listed>, Found) {
             let is_new = || identity(entry.path()).map_or(true, |folder| folders.insert(folder));
             let is_left_out = || {
                 entry.file_name() == ".git"
-                    || options.excludes.matches(&artifact(entry.path())[exempt_len..])
+                    || options.excludes.matches_from(&artifact(entry.path()), exempt_len)
             };
             (entry.depth() == 0 || !is_left_out()) && (!entry.file_type().is_dir() || { is_new }())
         });

@@ -5,6 +5,7 @@
 
 pub mod baseline;
 pub mod files;
+mod launch;
 mod quick;
 mod records;
 pub mod report;

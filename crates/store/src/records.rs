@@ -5,33 +5,26 @@ use std::borrow::Cow;
 
 use cubinspect_model::{
     AccessSummary, Arch, Artifact, Banks, CodeDigest, CodeFacts, CodeHash, CodeSpill, CostCount,
-    Diagnostic, Dim3, EarlyLoad, Filtered, FrameworkLaunch, Function, Host, InstructionMix, Kernel,
-    KernelKind, KernelName, Location, Module, ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary,
+    Diagnostic, Dim3, EarlyLoad, Filtered, Function, Host, InstructionMix, Kernel, KernelKind,
+    KernelName, Location, Module, ModuleId, ModuleKind, Name, Occupancy, OpcodeSummary,
     ProblemSize, ProfiledLaunch, RegisterCap, Reporter, Specialization, SpillSite, Text,
-    TritonMetadata, UnsupportedInstruction, Variable, WgmmaSerialization, Work,
+    UnsupportedInstruction, Variable, WgmmaSerialization, Work,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::launch::{FrameworkRecord, TritonRecord};
 use crate::quick;
 
-/// The field of the first name that is given.
-macro_rules! field {
-    ($value:ident, $name:ident $($other:ident)?) => {
-        $value.$name
-    };
-}
-
-/// Declares a record. Its `facts` are the fields of the inner type with the same name, or the
-/// one after `from`. Its `head`
-/// and `tail` stand before and after them, and are filled in by hand. After `=>` stands a
+/// Declares a record. Its `facts` are the fields of the inner type with the same name. Its
+/// `head` and `tail` stand before and after them, and are filled in by hand. After `=>` stands a
 /// quicker way to write a field.
 macro_rules! record {
     (
         $(#[$meta:meta])*
         $record:ident $(<$life:lifetime>)? for $inner:ident;
         head { $($(#[$head_meta:meta])* $head:ident: $head_type:ty $(=> $head_by:path)?,)* }
-        facts { $($(#[$fact_meta:meta])* $fact:ident $(from $inner_name:ident)?: $fact_type:ty $(=> $fact_by:path)?,)* }
+        facts { $($(#[$fact_meta:meta])* $fact:ident: $fact_type:ty $(=> $fact_by:path)?,)* }
         tail { $($(#[$tail_meta:meta])* $tail:ident: $tail_type:ty $(=> $tail_by:path)?,)* }
     ) => {
         #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -52,14 +45,14 @@ macro_rules! record {
             fn with_facts(inner: &$inner) -> Self {
                 $record {
                     $($head: Default::default(),)*
-                    $($fact: Clone::clone(&field!(inner, $($inner_name)? $fact)),)*
+                    $($fact: Clone::clone(&inner.$fact),)*
                     $($tail: Default::default(),)*
                 }
             }
 
             fn into_facts(self) -> $inner {
                 let mut inner = $inner::default();
-                $(field!(inner, $($inner_name)? $fact) = self.$fact;)*
+                $(inner.$fact = self.$fact;)*
                 inner
             }
         }
@@ -137,12 +130,8 @@ record! {
         tile_kernel: bool,
         /// False for relocatable code, whose values are not final.
         linked: Option<bool>,
-        /// The launch that Triton's metadata records.
-        launch from triton: Option<TritonMetadata>,
         /// For a kernel of Triton's.
         specialization: Option<Box<Specialization>>,
-        /// The launch that Warp's metadata or a Python object states.
-        framework_launch: Option<Box<FrameworkLaunch>>,
         /// The tool whose log gave the values.
         reported_by: Option<Reporter>,
         /// With separate compilation, the callee that sets the kernel's registers.
@@ -174,6 +163,10 @@ record! {
         spill_sites: Vec<SpillSite>,
     }
     tail {
+        /// The launch that Triton's metadata records.
+        launch: Option<TritonRecord>,
+        /// The launch that Warp's metadata or a Python object states.
+        framework_launch: Option<FrameworkRecord>,
         /// Its own spill stores and loads that lie in a loop.
         loop_spill_bytes: Option<u64>,
         /// The line that spills most at the greatest loop depth.
@@ -239,6 +232,8 @@ impl<'a> KernelRecord<'a> {
             display_name: kernel.display_name(),
             id: worked.id,
             family: kernel.name.family(),
+            launch: TritonRecord::of(kernel),
+            framework_launch: FrameworkRecord::of(kernel),
             max_block_size: worked.max_block_size,
             occupancy: worked.occupancy,
             loop_spill_bytes: kernel.loop_spill_bytes(),
@@ -288,11 +283,14 @@ impl<'a> KernelRecord<'a> {
             code_unknown: self.code_unknown.take(),
             access_summary: self.access_summary.take(),
         };
+        let launch = self.launch.and_then(TritonRecord::launch);
+        let launch = launch.or(self.framework_launch.and_then(FrameworkRecord::launch));
         Kernel {
             name: KernelName(self.name.as_deref().map(Name::new)),
             arch: self.arch,
             kind: self.kind,
-            artifact: Artifact::from_printed(&self.artifact),
+            launch: launch.map(Box::new),
+            triton: self.launch.map(|triton| Box::new(triton.options())),
             code: code.into(),
             ..self.into_facts()
         }
@@ -362,6 +360,9 @@ record! {
     tail {
         /// True if the filter kept a kernel, but not its build in this image.
         kernels_left_out: Option<bool>,
+        /// The members of containers that `artifact` ends in, from the outermost. Any other `!` in
+        /// it is part of a name.
+        members: Option<Vec<String>>,
     }
 }
 
@@ -375,6 +376,7 @@ impl ModuleRecord {
     ) -> ModuleRecord {
         let mut record = ModuleRecord::with_facts(module);
         record.filtered = record.filtered.or(filtered.map(Box::new));
+        record.members = Some(module.artifact.members().map(str::to_owned).collect());
         record.kernels_left_out = Some(kernels_left_out || module.kernels_left_out);
         record
             .diagnostics
@@ -385,7 +387,10 @@ impl ModuleRecord {
     pub(crate) fn into_module(self, lists_kernels: bool) -> Module {
         // The first reports do not say, so a cubin without kernels may have had some.
         let is_empty_cubin = self.kind == ModuleKind::Cubin && !lists_kernels;
+        let exact =
+            self.members.as_ref().and_then(|all| Artifact::with_members(&self.artifact, all));
         Module {
+            artifact: exact.unwrap_or_else(|| self.artifact.clone()),
             kernels_left_out: self.kernels_left_out.unwrap_or(is_empty_cubin),
             ..self.into_facts()
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{BufReader, Read};
 
-use cubinspect_model::{ModuleId, Profile, Unit, Unreadable};
+use cubinspect_model::{Kernel, ModuleId, Profile, Unit, Unreadable};
 use serde::Deserialize;
 
 use crate::{KernelRecord, ModuleRecord};
@@ -78,15 +78,16 @@ pub fn read(text: impl Read) -> Result<Saved, Error> {
     let document: Document = serde_json::from_reader(BufReader::new(text))?;
     let mut kernels = vec![Vec::new(); document.modules.len()];
     for kernel in document.kernels.into_iter().map(KernelRecord::into_kernel) {
-        if [kernel.max_threads, kernel.triton.map(|triton| triton.block_size)].contains(&Some(0)) {
+        if kernel.max_threads == Some(0) {
             return Err(Error::EmptyBlock(kernel.name.identity().to_owned()));
         }
         let unit = kernels.get_mut(kernel.module.index());
         unit.ok_or(Error::NoSuchModule(kernel.module))?.push(kernel);
     }
-    let unit = |(record, kernels): (ModuleRecord, Vec<_>)| Unit {
-        module: record.into_module(!kernels.is_empty()),
-        kernels,
+    let unit = |(record, mut kernels): (ModuleRecord, Vec<Kernel>)| {
+        let module = record.into_module(!kernels.is_empty());
+        kernels.iter_mut().for_each(|kernel| kernel.artifact = module.artifact.clone());
+        Unit { module, kernels }
     };
     let units = document.modules.into_iter().zip(kernels).map(unit).collect();
     Ok(Saved {

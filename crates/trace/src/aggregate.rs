@@ -11,7 +11,7 @@ const MAX_FAULTS: usize = 3;
 
 /// `device` is any number by which the reader finds the GPU later.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Launch {
+pub(crate) struct RunKey {
     pub(crate) device: u64,
     pub(crate) shape: Shape,
 }
@@ -19,7 +19,7 @@ pub(crate) struct Launch {
 #[derive(Default)]
 pub(crate) struct Aggregator {
     names: IndexSet<Box<str>, RandomState>,
-    totals: IndexMap<(usize, Launch), Total, RandomState>,
+    totals: IndexMap<(usize, RunKey), Total, RandomState>,
     faults: Vec<Fault>,
 }
 
@@ -41,7 +41,7 @@ impl Total {
 }
 
 impl Aggregator {
-    pub(crate) fn add(&mut self, name: &str, launch: Launch, total: Total) -> Result<(), Problem> {
+    pub(crate) fn add(&mut self, name: &str, launch: RunKey, total: Total) -> Result<(), Problem> {
         if name.is_empty() {
             return Err(Problem::Lacks("name"));
         }

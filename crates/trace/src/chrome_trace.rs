@@ -12,7 +12,7 @@ use memchr::memmem::{self, Finder};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::aggregate::{Aggregator, Launch, Total};
+use crate::aggregate::{Aggregator, RunKey, Total};
 use crate::json_stream::Json;
 use crate::{Problem, Recording};
 
@@ -224,7 +224,7 @@ fn count(text: &[u8], aggregator: &mut Aggregator) -> Result<(), Problem> {
         return Err(Problem::Lacks("duration"));
     }
     let total = Total::one(dur.map(|microseconds| (microseconds * 1e3).round() as u64));
-    let launch = Launch { device: args.device.as_u64().unwrap_or(0), shape };
+    let launch = RunKey { device: args.device.as_u64().unwrap_or(0), shape };
     aggregator.add(args.long_name.as_deref().unwrap_or(&name), launch, total)
 }
 

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, MAIN_DB, OpenFlags, Row};
 
-use crate::aggregate::{Aggregator, Launch, Total};
+use crate::aggregate::{Aggregator, RunKey, Total};
 use crate::{Problem, Recording};
 
 const KERNELS: &str = "CUPTI_ACTIVITY_KIND_KERNEL";
@@ -191,7 +191,7 @@ fn device(process: u32, ordinal: u32) -> u64 {
     u64::from(process) << 32 | u64::from(ordinal)
 }
 
-fn launch(row: &Row) -> rusqlite::Result<Launch> {
+fn launch(row: &Row) -> rusqlite::Result<RunKey> {
     let extents = |at| {
         Ok::<_, rusqlite::Error>(Dim3::new([row.get(at)?, row.get(at + 1)?, row.get(at + 2)?]))
     };
@@ -206,7 +206,7 @@ fn launch(row: &Row) -> rusqlite::Result<Launch> {
         dynamic_shared: size(11)?,
         total_shared_bytes: None,
     };
-    Ok(Launch { device: device(process, row.get(1)?), shape })
+    Ok(RunKey { device: device(process, row.get(1)?), shape })
 }
 
 #[derive(Default)]

@@ -72,7 +72,8 @@ impl<'a> Compiler<'a> {
                 kernel.set_spills(told.own_spills(), told.callee_spills());
             }
         }
-        kernel.triton = self.job.ptx.kernel.triton;
+        kernel.launch.clone_from(&self.job.ptx.kernel.launch);
+        kernel.triton.clone_from(&self.job.ptx.kernel.triton);
         let listing = analysis.detail.as_ref().and_then(|code| code.instructions.clone());
         Ok(Trial {
             cap_step: cap.map(|(_, cap_step)| cap_step),

@@ -37,7 +37,7 @@ impl CapSyntax {
 
     pub fn with_toolkit(row: Row, toolkit: Option<&str>) -> Option<CapSyntax> {
         let kernel = row.kernel;
-        if let Some(triton) = kernel.triton {
+        if let Some(triton) = &kernel.triton {
             return (!triton.lacks_maxnreg).then_some(CapSyntax::Triton);
         }
         if kernel.symbol().is_some_and(Name::is_from_numba) {

@@ -1,6 +1,6 @@
 use cubinspect_model::{
     Arch, CodeSpill, Dim3, Kernel, KernelId, Launch, LaunchSource, Module, RegisterCap, Spills,
-    TritonMetadata,
+    TritonOptions,
 };
 
 use super::*;
@@ -79,14 +79,14 @@ fn spills_in_a_loop_get_the_next_cap_that_is_not_cramped() {
 
 #[test]
 fn triton_hears_of_its_own_options() {
-    let triton = Some(TritonMetadata { block_size: 128, ..TritonMetadata::default() });
-    let advice = |cap| best(&Kernel { triton, ..spilling(cap, Some(128), 96) }, None).to_string();
+    let triton = |cap, lacks_maxnreg| Kernel {
+        launch: Launch::of_metadata(Some(Dim3::linear(128)), Some(0)).map(Box::new),
+        triton: Some(Box::new(TritonOptions { lacks_maxnreg, ..TritonOptions::default() })),
+        ..spilling(cap, Some(128), 96)
+    };
+    let advice = |cap| best(&triton(cap, false), None).to_string();
     assert!(advice(128).contains("maxnreg=168") && advice(255).contains("num_warps"));
-    let old = triton.map(|launch| TritonMetadata { lacks_maxnreg: true, ..launch });
-    assert_eq!(
-        best(&Kernel { triton: old, ..spilling(128, Some(128), 96) }, None).register_cap(),
-        None
-    );
+    assert_eq!(best(&triton(128, true), None).register_cap(), None);
 }
 
 #[test]

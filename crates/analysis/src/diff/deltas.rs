@@ -114,10 +114,9 @@ pub(super) fn occupancy_before(
     // Stated even where it is assumed, so that no other source of the old side replaces it.
     let stated = launched.launch_occupancy().launch.dynamic_shared.or(given.dynamic_shared);
     let given = Launch { dynamic_shared: stated.or(Some((0, LaunchSource::Best))), ..given };
-    // A baseline does not record the block that a framework's object states.
-    let stated_block = now.framework_launch.as_ref().filter(|_| was.framework_launch.is_none());
-    let stated_block = stated_block.and_then(|launch| launch.block);
-    let given = given.or(Launch::new(stated_block, None, LaunchSource::Metadata));
+    // Nor is a block that a framework's object states, where the old side was a file.
+    let block = now.stated_launch().block.filter(|_| was.launch.is_none() && now.triton.is_none());
+    let given = given.or(Launch { block, ..Launch::default() });
     // Virtual resources that the old side does not state are taken as unchanged.
     let is_unstated = was.virtual_resources.is_none() && now.virtual_resources > Some(0);
     let filled =

@@ -2,50 +2,58 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 use std::sync::LazyLock;
 
-use cubinspect_model::Facts;
+use cubinspect_model::{Artifact, Facts};
+use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
+use indexmap::{IndexMap, IndexSet};
 use regex::Regex;
 
 /// Files that only folders farther up than this tell apart are left unpaired.
 const MAX_DEPTH: usize = 8;
 
-/// A path's components from its end. A container counts as a folder.
+/// A path's components from its end. A baseline keeps only the printed form, so that any `!` ends
+/// one: a build then pairs as its baseline does.
 fn components(path: &str) -> Vec<&str> {
     path.rsplit(['/', '!']).collect()
 }
 
-/// For each path, the shortest end of it that no other has.
-pub fn short_names<'a>(paths: &[&'a str]) -> Vec<&'a str> {
-    fn ends(path: &str) -> impl Iterator<Item = &str> {
-        path.rmatch_indices(['/', '!']).map(|(at, _)| &path[at + 1..]).chain([path])
-    }
+/// For each path, the shortest end of it that no other has. A file may come more than once.
+pub fn short_names<'a>(
+    files: impl IntoIterator<Item = &'a Artifact>,
+) -> IndexMap<&'a str, &'a str> {
+    let files = IndexSet::<_, RandomState>::from_iter(files);
+    let ends = |file: &'a Artifact| file.starts().rev().map(|start| &file[start..]);
     let mut counts = HashMap::<&str, usize>::default();
-    paths.iter().flat_map(|path| ends(path)).for_each(|end| *counts.entry(end).or_default() += 1);
-    paths.iter().map(|path| ends(path).find(|end| counts[end] == 1).unwrap_or(path)).collect()
+    files.iter().flat_map(|file| ends(file)).for_each(|end| *counts.entry(end).or_default() += 1);
+    let short = |file: &'a Artifact| ends(file).find(|end| counts[end] == 1).unwrap_or(file);
+    files.into_iter().map(|file| (&**file, short(file))).collect()
 }
 
 /// For each file of a build, the path that it pairs by.
-pub fn stable_paths(facts: &Facts) -> HashMap<&str, &str> {
-    let files = facts.modules.iter().map(|module| (&*module.artifact, &*module.artifact));
+pub fn stable_paths(facts: &Facts) -> HashMap<&Artifact, &Artifact> {
+    let files = facts.modules.iter().map(|module| (&module.artifact, &module.artifact));
     let variants = facts.kernels.iter().filter(|kernel| kernel.specialization.is_some());
-    files.chain(variants.map(|kernel| (&*kernel.artifact, &**kernel.stable_artifact()))).collect()
+    files.chain(variants.map(|kernel| (&kernel.artifact, kernel.stable_artifact()))).collect()
 }
 
-/// What a baseline keeps of each path, and so all that pairing may use of an old one: its short name,
-/// after the folder that holds it unless that holds all the files.
-pub fn recorded_names<'a>(paths: &[&'a str]) -> Vec<&'a str> {
-    let folders = |path: &'a str| path.match_indices(['/', '!']).map(|(at, _)| &path[..=at]);
-    let holds_all = |folder: &&str| paths.iter().all(|path| path.starts_with(folder));
-    let root = paths.first().and_then(|path| folders(path).rfind(holds_all)).map_or(0, str::len);
-    let name = |(path, short): (&&'a str, &str)| {
-        let start = folders(path).nth_back(1).map_or(0, str::len).max(root);
-        &path[start.min(path.len() - short.len())..]
+/// For each of those paths, in order, what a baseline keeps of it, and so all that pairing may use
+/// of an old one: its short name, after the folder that holds it unless that holds all the files.
+pub fn recorded_names<'a>(
+    files: impl IntoIterator<Item = &'a Artifact>,
+) -> BTreeMap<&'a str, &'a str> {
+    let files = Vec::from_iter(BTreeSet::from_iter(files));
+    let root = files.first().and_then(|first| {
+        first.starts().rfind(|&start| files.iter().all(|file| file.starts_with(&first[..start])))
+    });
+    let name = |(&file, short): (&&'a Artifact, &str)| {
+        let start = file.starts().nth_back(1).max(root).unwrap_or(0);
+        (&**file, &file[start.min(file.len() - short.len())..])
     };
-    paths.iter().zip(short_names(paths)).map(name).collect()
+    files.iter().zip(short_names(files.iter().copied()).into_values()).map(name).collect()
 }
 
 /// A file, with the names of its kernels.
@@ -217,23 +225,15 @@ mod tests {
 
     #[test]
     fn a_recorded_name_has_no_folder_that_all_files_share() {
-        assert_eq!(recorded_names(&["/home/b/k.so"]), ["k.so"]);
-        assert_eq!(
-            recorded_names(&[
-                "b/x.whl!m.so",
-                "b/x.whl!p/q/k.o",
-                "b/x.whl!r/q/k.o",
-                "b/x.whl!r/s/t.o"
-            ]),
-            ["m.so", "p/q/k.o", "r/q/k.o", "s/t.o"]
-        );
+        assert!(recorded_names([&"/home/b/k!1.so".into()]).into_values().eq(["k!1.so"]));
+        let files = ["m.so", "p/q/k.o", "r/q/k.o", "r/s/t.o"];
+        let files = files.map(|name| Artifact::from("b/x.whl").member(name));
+        assert!(recorded_names(&files).into_values().eq(["m.so", "p/q/k.o", "r/q/k.o", "s/t.o"]));
     }
 
     #[test]
     fn a_short_name_is_as_long_as_it_must_be() {
-        assert_eq!(
-            short_names(&["x.whl!a/k.o", "x.whl!b/k.o", "x.whl!m.so"]),
-            ["a/k.o", "b/k.o", "m.so"]
-        );
+        let files = ["a/k.o", "b/k.o", "m!n.so"].map(|name| Artifact::from("x.whl").member(name));
+        assert!(short_names(&files).into_values().eq(["a/k.o", "b/k.o", "m!n.so"]));
     }
 }

@@ -1,6 +1,6 @@
 //! What the filter of a saved report may have left out.
 
-use cubinspect_model::{Arch, Capability, Facts, PathGlobs};
+use cubinspect_model::{Arch, Artifact, Capability, Facts, PathGlobs};
 use foldhash::{HashMap, HashSet};
 
 use crate::Filter;
@@ -43,7 +43,7 @@ impl Omissions {
     }
 
     /// True if a whole file that it lacks may have been built all the same.
-    pub(super) fn may_hide_file(&self, path: &str) -> bool {
+    pub(super) fn may_hide_file(&self, path: &Artifact) -> bool {
         self.files.matches(path)
     }
 

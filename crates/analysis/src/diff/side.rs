@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use cubinspect_gpu::compatibility;
-use cubinspect_model::metric::{self, Launched, Metric, Reading};
+use cubinspect_model::metric::{self, Context, Metric, Reading};
 use cubinspect_model::{
     Arch, Capability, Class, CodeFacts, Compilation, CostTotal, Kernel, KernelId, Launch,
     ModuleKind, PairingEvidence, ProfiledLaunch, WorkSummary,
 };
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::files::{recorded_names, stable_paths};
 use super::omissions::Omissions;
@@ -135,8 +135,7 @@ impl<'a> Side<'a> {
     /// What a baseline would keep of each path of a build.
     pub(super) fn recorded_names(&self) -> HashMap<&'a str, &'a str> {
         let paths = self.survey.map(|survey| stable_paths(survey.facts())).unwrap_or_default();
-        let paths = Vec::from_iter(HashSet::from_iter(paths.into_values()));
-        paths.iter().copied().zip(recorded_names(&paths)).collect()
+        recorded_names(paths.into_values()).into_iter().collect()
     }
 
     pub(super) fn archive_bytes(&self) -> Option<u64> {
@@ -253,12 +252,12 @@ impl<'a> SideKernel<'a> {
     }
 
     pub(super) fn read(&self, metric: &Metric) -> Reading {
-        let launched = Launched {
+        let context = Context {
             dynamic_shared_bytes: self.dynamic_shared_bytes(),
             occupancy: self.launch_occupancy().occupancy().ok(),
-            ..Launched::default()
+            ..Context::default()
         };
-        metric.read(self.kernel, launched)
+        metric.read(self.kernel, context)
     }
 
     /// True if judging `new` against it could find nothing, not even a gap.
@@ -268,7 +267,7 @@ impl<'a> SideKernel<'a> {
         }
         let judged = |side: &SideKernel| {
             let kernel = side.kernel;
-            let block = kernel.triton.map(|launch| launch.block_size);
+            let block = kernel.stated_launch().threads();
             (
                 (kernel.arch, kernel.registers, kernel.shared_bytes, kernel.barriers),
                 (kernel.max_threads, kernel.required_block, block, side.dynamic_shared_bytes()),

@@ -99,7 +99,7 @@ fn weigh(sides: [&SideKernel; 2], change: WorkChange, tolerance: f64, deltas: &m
     let message = match regression {
         Some(WorkRegression::MoreWork(unit)) => {
             let opcodes = grown_opcodes(sides, unit, launch_ratio / ratio);
-            format!("{} the work (estimated), on {}{opcodes}", times(ratio), unit_name(unit))
+            format!("{} the work (estimated), on {}{opcodes}", times(ratio), unit.noun())
         }
         Some(less_in_flight) => format!("{less_in_flight}, for {} the work", times(ratio)),
         None => {
@@ -130,28 +130,6 @@ fn takes_only_registers([old, new]: [&SideKernel; 2]) -> bool {
 fn times(ratio: f64) -> String {
     let decimals = if ratio < 10.0 { 2 } else { 0 };
     format!("{ratio:.decimals$}×")
-}
-
-fn unit_name(unit: WorkUnit) -> &'static str {
-    match unit {
-        WorkUnit::Issue => "instruction issue",
-        WorkUnit::Alu => "the ALU pipe",
-        WorkUnit::Fma => "the FMA pipe",
-        WorkUnit::Fp64 => "the FP64 pipe",
-        WorkUnit::Xu => "the XU pipe",
-        WorkUnit::Lsu => "the load/store pipe",
-        WorkUnit::Adu => "the ADU pipe",
-        WorkUnit::Uniform => "the uniform pipe",
-        WorkUnit::Tensor => "the tensor cores",
-        WorkUnit::FmaHeavy => "the integer multiplier",
-        WorkUnit::Shared => "shared memory",
-        WorkUnit::L1 => "L1",
-        WorkUnit::L2 => "L2",
-        WorkUnit::Dram => "DRAM",
-        WorkUnit::Atomics => "global atomics",
-        WorkUnit::Latency => "latency",
-        WorkUnit::Launch => "the launch of blocks",
-    }
 }
 
 fn opcodes_on<'a>(side: &SideKernel<'a>, unit: WorkUnit) -> Option<&'a [OpcodeWork]> {

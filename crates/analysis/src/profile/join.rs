@@ -234,9 +234,8 @@ fn may_be(kernel: &Kernel, run: &Run) -> bool {
         return kernel.registers == registers
             && kernel.shared_bytes == run.shape.exact_static_shared_bytes();
     }
-    kernel.triton.is_none_or(|metadata| {
-        let dynamic = run.shape.dynamic_shared(kernel.shared_bytes);
-        block.is_none_or(|block| block.count() == metadata.block_size)
-            && dynamic.is_none_or(|dynamic| dynamic.allows(metadata.dynamic_shared_bytes))
-    })
+    let (stated, dynamic) = (kernel.stated_launch(), run.shape.dynamic_shared(kernel.shared_bytes));
+    kernel.triton.is_none()
+        || block.is_none_or(|block| Some(block.count()) == stated.threads())
+            && dynamic.is_none_or(|dynamic| dynamic.allows(stated.dynamic_shared_bytes()))
 }

@@ -1,14 +1,9 @@
 //! `report` and `check`.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
 use cubinspect_analysis::order::Sort;
-use cubinspect_lint as lint;
-use cubinspect_model::{CodeDepth, Needs, Unanswered, metric};
+use cubinspect_model::{CodeDepth, Needs, metric};
 
 use crate::html::Html;
-use crate::session::Session;
 use crate::{Error, Format, Input, Report, Scanner, input};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,9 +56,13 @@ impl Scanner {
     }
 
     fn report(&self, inputs: &[cubinspect_scan::Input], mode: Mode) -> Result<Report, Error> {
-        let mut needs = match self.format {
-            None | Some(Format::Json | Format::Html) => Needs::INSTRUCTIONS,
-            Some(_) => Needs::NOTHING,
+        let mut needs = match (self.format, mode) {
+            (None | Some(Format::Json | Format::Html), _) => {
+                Needs::INSTRUCTIONS.and(Needs::OCCUPANCY)
+            }
+            // It lists findings, and no table of kernels.
+            (Some(Format::Text), Mode::Check) => Needs::NOTHING,
+            _ => Needs::OCCUPANCY,
         };
         if self.code || self.sort == Some(Sort::By(&metric::LIVE_REGISTERS)) {
             needs = needs.and(Needs::code(CodeDepth::Pressure));
@@ -73,22 +72,16 @@ impl Scanner {
         }
         let session = match mode {
             Mode::Report => self.session(needs)?,
-            _ => {
-                let mut gate = self.clone().smart_case(false);
-                gate.request.lists_only_findings = self.format == Some(Format::Text);
-                gate.session(needs)?
-            }
+            _ => self.clone().smart_case(false).session(needs)?,
         };
-        let mut inner = match mode {
-            Mode::Update => session.update_baseline(inputs),
+        let (mut inner, mut by_label) = match mode {
+            Mode::Update => session.update_baseline(inputs).map(|report| (report, Vec::new())),
             Mode::Report | Mode::Check => session.check(inputs),
         }
         .map_err(Error::new)?;
-        inner.labels.extend(self.labels.clone());
-        let by_label = match self.format {
-            Some(Format::OpenMetrics) => self.by_label(&session, &mut inner)?,
-            _ => Vec::new(),
-        };
+        for report in by_label.iter_mut().chain([&mut inner]) {
+            report.labels.extend(self.labels.clone());
+        }
         let html = (self.format == Some(Format::Html)).then(|| {
             let old = session.baseline.as_ref().filter(|_| inner.comparison.is_some());
             Html::new(&self.request, &inner, old.map(|old| old.to_string_lossy().into()), inputs)
@@ -99,38 +92,5 @@ impl Scanner {
             Ok(()) => Ok(report),
             Err(error) => Err(Error { report: Some(Box::new(report)), ..error }),
         }
-    }
-
-    /// A report for each set of labels among the saved reports, if they differ. Reading them
-    /// together has merged their kernels, so each set is read again.
-    fn by_label(
-        &self,
-        session: &Session,
-        whole: &mut lint::Report,
-    ) -> Result<Vec<lint::Report>, Error> {
-        let facts = whole.survey.facts();
-        let mut sets = BTreeMap::<_, Vec<_>>::new();
-        for (file, own) in &facts.differing_reports {
-            let path = PathBuf::from(&**file);
-            if !path.is_file() || !facts.counts.has_only_reports {
-                whole.caveats.unanswered.push(Unanswered::new(
-                    None,
-                    "the metrics of reports with different labels cannot be kept apart".to_owned(),
-                    "pass only the reports, as files: none in an archive or a pipe",
-                ));
-                return Ok(Vec::new());
-            }
-            let mut labels = own.clone();
-            labels.extend(whole.labels.clone());
-            sets.entry(labels).or_default().push(cubinspect_scan::Input::Path(path));
-        }
-        let check = |(labels, files): (_, Vec<_>)| {
-            let mut part = session.check(&files).map_err(Error::new)?;
-            // A report that could not be read may belong to any set.
-            part.caveats.unreadable.extend_from_slice(&facts.caveats.unreadable);
-            part.labels = labels;
-            Ok(part)
-        };
-        sets.into_iter().map(check).collect()
     }
 }

@@ -63,7 +63,7 @@ impl Scanner {
         &self,
         inputs: impl IntoIterator<Item = impl Into<Input>>,
     ) -> Result<Answer, Error> {
-        let (session, mut tracker) = (self.session(Needs::NOTHING)?, Tracker::default());
+        let (session, mut tracker) = (self.session(Needs::OCCUPANCY)?, Tracker::default());
         for input in input::collect(inputs) {
             tracker.add(input.name().to_string(), &session.survey(&[input]).0);
         }
@@ -77,7 +77,7 @@ impl Scanner {
         inputs: impl IntoIterator<Item = impl Into<Input>>,
     ) -> Result<Answer, Error> {
         let answer =
-            kernel_bounds(&self.session(Needs::NOTHING)?.survey(&input::collect(inputs)).0);
+            kernel_bounds(&self.session(Needs::OCCUPANCY)?.survey(&input::collect(inputs)).0);
         self.answer(Body::Bounds(answer.value), answer.caveats)
     }
 

@@ -33,7 +33,7 @@ impl Scanner {
         inputs: impl IntoIterator<Item = impl Into<Input>>,
         options: &LaunchOptions,
     ) -> Result<Answer, Error> {
-        let (mut request, mut gpus) = (self.request(Needs::NOTHING)?, self.gpus.clone());
+        let (mut request, mut gpus) = (self.request(Needs::OCCUPANCY)?, self.gpus.clone());
         if options.sm_count == Some(0) || options.problem.is_some_and(|shape| shape.contains(&0)) {
             return Err(Error::new("the SM count and each axis of the problem must be at least 1"));
         }

@@ -8,7 +8,9 @@ use clap::builder::PossibleValuesParser;
 use cubinspect_analysis::order::Sort;
 use cubinspect_render::openmetrics;
 
-use super::groups::{AllowUnknown, Apply, Input, Launch, Length, OneGpu, ProblemSize, Rules, each};
+use super::groups::{
+    AllowUnknown, Apply, Input, LaunchFlags, Length, OneGpu, ProblemSize, Rules, each,
+};
 use crate::Scanner;
 
 #[derive(Debug, Args)]
@@ -40,7 +42,7 @@ pub struct ReportFlags {
     gpu: OneGpu,
 
     #[command(flatten)]
-    launch: Launch,
+    launch: LaunchFlags,
 
     #[command(flatten)]
     problem_size: ProblemSize,
@@ -109,7 +111,7 @@ pub struct DiffFlags {
     gpu: OneGpu,
 
     #[command(flatten)]
-    launch: Launch,
+    launch: LaunchFlags,
 
     #[command(flatten)]
     problem_size: ProblemSize,

@@ -116,7 +116,7 @@ impl Input {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Launch")]
-pub struct Launch {
+pub struct LaunchFlags {
     /// Threads per block: 256, 16x16 or 128,1,1
     ///
     /// The default is the kernel's launch bounds, or else the size with the highest occupancy.
@@ -128,14 +128,14 @@ pub struct Launch {
     pub dynamic_shared: Option<u64>,
 }
 
-impl Launch {
+impl LaunchFlags {
     /// For the calculators, which read no input.
     pub fn block(&self) -> Option<Dim3> {
         self.block_size.as_ref()?.parse().ok()
     }
 }
 
-impl Apply for Launch {
+impl Apply for LaunchFlags {
     fn apply(&self, scanner: Scanner) -> Scanner {
         let scanner = each(scanner, &self.block_size, Scanner::block);
         self.dynamic_shared.into_iter().fold(scanner, Scanner::dynamic_shared_bytes)

@@ -7,4 +7,6 @@ mod commands;
 mod groups;
 
 pub use commands::{CheckFlags, DiffFlags, ReportFlags};
-pub use groups::{Apply, Input, Launch, Length, OneGpu, Paths, ProblemSize, Rules, each, valid};
+pub use groups::{
+    Apply, Input, LaunchFlags, Length, OneGpu, Paths, ProblemSize, Rules, each, valid,
+};

@@ -1,6 +1,7 @@
 //! What a build is compared with: an earlier one, with the findings that were accepted of it.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use cubinspect_analysis::Survey;
 use cubinspect_analysis::diff::{
@@ -8,7 +9,7 @@ use cubinspect_analysis::diff::{
 };
 use cubinspect_model::{Facts, KernelId};
 use cubinspect_store::baseline::{Baseline, File};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::acceptance::{Accepted, LooseKey, Scope};
 use super::snapshot::Snapshot;
@@ -43,17 +44,14 @@ impl Reference {
     /// For each file of the new build that has a pair, that file.
     fn old_files<'a>(&'a self, new: &'a Facts) -> HashMap<&'a str, &'a str> {
         let (paths, names) = match &self.old {
-            Snapshot::Build(survey) => {
-                let paths = file_names(survey.facts());
-                (paths.clone(), recorded_names(&paths))
-            }
+            Snapshot::Build(survey) => file_names(survey.facts()).into_iter().unzip(),
             Snapshot::Baseline(all) => {
                 let names: Vec<_> =
                     all.files.iter().filter_map(|file| file.name.as_deref()).collect();
                 (names.clone(), names)
             }
         };
-        let new_files = file_names(new);
+        let new_files = Vec::from_iter(file_names(new).into_keys());
         let partners = pair_files(&names, &new_files).into_iter().zip(paths);
         partners.filter_map(|(new, old)| Some((new_files[new?], old))).collect()
     }
@@ -110,10 +108,7 @@ impl Reference {
     }
 }
 
-/// The files that hold device code or a compiler's output, sorted.
-pub(super) fn file_names(facts: &Facts) -> Vec<&str> {
-    let names: HashSet<_> = stable_paths(facts).into_values().collect();
-    let mut names = Vec::from_iter(names);
-    names.sort_unstable();
-    names
+/// The files that hold device code or a compiler's output, each with its name in a baseline.
+pub(super) fn file_names(facts: &Facts) -> BTreeMap<&str, &str> {
+    recorded_names(stable_paths(facts).into_values())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cubinspect_analysis::diff::{
-    Comparison, Side, compare, compilation, evidence, pair_files, recorded_names, stable_paths,
+    Comparison, Side, compare, compilation, evidence, pair_files, stable_paths,
 };
 use cubinspect_analysis::placement::Groups;
 use cubinspect_analysis::{LaunchOccupancy, Row, Survey};
@@ -35,11 +35,11 @@ pub(crate) fn baseline(
     previous: &Baseline,
     changes: &Comparison,
 ) -> Baseline {
-    let paths = file_names(survey.facts());
+    let mut names = file_names(survey.facts());
+    let paths = Vec::from_iter(names.keys().copied());
     let old_names: Vec<_> =
         previous.files.iter().map(|file| file.name.as_deref().unwrap_or_default()).collect();
     let partners = pair_files(&old_names, &paths);
-    let mut names: HashMap<_, _> = paths.iter().copied().zip(recorded_names(&paths)).collect();
     if !survey.filter().is_all() {
         let kept = previous.files.iter().zip(&partners);
         names.extend(
@@ -47,7 +47,7 @@ pub(crate) fn baseline(
         );
     }
     for (path, stable) in stable_paths(survey.facts()) {
-        names.insert(path, names[stable]);
+        names.insert(path, names[&**stable]);
     }
     let mut recorder = Recorder { survey, policy, names, files: BTreeMap::new() };
     recorder.add_build(findings);
@@ -63,7 +63,7 @@ struct Recorder<'a> {
     survey: &'a Survey,
     policy: &'a Policy<'a>,
     /// The name in the baseline of each file of the build.
-    names: HashMap<&'a str, &'a str>,
+    names: BTreeMap<&'a str, &'a str>,
     files: BTreeMap<Option<&'a str>, File>,
 }
 

@@ -1,6 +1,6 @@
-use cubinspect_model::Missing;
 use cubinspect_model::metric::{self, Measure, Metric, Reading};
 use cubinspect_model::units::{counted, percent};
+use cubinspect_model::{Missing, Needs};
 
 use crate::rule::{Check, Level, Problem, Rule, Verdict};
 use crate::subject::Subject;
@@ -14,6 +14,7 @@ pub(crate) static RULE: Rule = Rule {
         exit 2.",
     remedy: "Bring the kernel within its budget, or give it its own section in cubinspect.toml.",
     checks: &[Check::Budget(check)],
+    needs: Needs::OCCUPANCY,
     is_asked: |_| true,
     ..Rule::USUAL
 };

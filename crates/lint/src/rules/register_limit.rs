@@ -17,9 +17,10 @@ pub(crate) static RULE: Rule = Rule {
 fn check(subject: &Subject) -> Verdict {
     let limits = subject.limits()?;
     // Whatever the compiler allocates, a declared bound fits, and so does a small block.
-    let always_fitting = limits.max_block_size(limits.registers_per_thread, None);
-    let always_fitting = always_fitting.max(subject.kernel.max_threads.unwrap_or(0));
-    let is_sure = subject.given.block.is_some_and(|(block, _)| block.count() <= always_fitting);
+    let is_sure = subject.given.threads().is_some_and(|threads| {
+        let small = limits.max_block_size(limits.registers_per_thread, None);
+        threads <= small.max(subject.kernel.max_threads.unwrap_or(0))
+    });
     let registers = match subject.registers() {
         Err(_) if is_sure => return Ok(None),
         registers => registers?,
@@ -33,7 +34,7 @@ fn check(subject: &Subject) -> Verdict {
                 .value(registers),
         ));
     }
-    let Some(threads) = subject.launch().block.map(|(block, _)| block.count()) else {
+    let Some(threads) = subject.launch().threads() else {
         return Ok(None);
     };
     let fitting = limits.max_block_size(registers, None);

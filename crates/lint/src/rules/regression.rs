@@ -55,8 +55,7 @@ fn help(kind: CauseKind, change: Option<&Change>) -> String {
             allow(format!("`arch = \"{}\"`", Arch::label(change.arch)))
         }
         (CauseKind::File, Some(change)) => {
-            let name = change.artifact.rsplit(['/', '!']).next().unwrap_or_default();
-            allow(format!("`path = \"{name}\"`"))
+            allow(format!("`path = \"{}\"`", change.artifact.name()))
         }
         (_, Some(Change { tolerable: Some(aspects), .. })) => {
             let keys = aspects.iter().map(|aspect| match aspect {

@@ -14,7 +14,8 @@ pub(crate) static RULE: Rule = Rule {
 };
 
 fn check(subject: &Subject) -> Verdict {
-    let Some(columns) = subject.kernel.triton.and_then(|launch| launch.tensor_memory_columns)
+    let Some(columns) =
+        subject.kernel.triton.as_ref().and_then(|triton| triton.tensor_memory_columns)
     else {
         return Ok(None);
     };

@@ -31,9 +31,9 @@ pub struct CodeFacts {
     pub access_summary: Option<Box<AccessSummary>>,
     /// From [`crate::CodeDepth::Opcodes`].
     pub opcode_summary: Option<Box<OpcodeSummary>>,
-    /// From the same depth: equal for kernels whose code is equivalent.
+    /// With [`crate::CodeRequest::work`]: equal for kernels whose code is equivalent.
     pub normalized_digest: Option<CodeDigest>,
-    /// With [`crate::CodeRequest::work`]: the estimate, or else a [`crate::WorkUnknown`].
+    /// With the same: the estimate, or else a [`crate::WorkUnknown`].
     pub work: Option<Box<Work>>,
     pub work_unknown: Option<Text>,
     /// What was given for that estimate, if anything.

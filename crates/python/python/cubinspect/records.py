@@ -253,9 +253,7 @@ class Kernel:
     grid_counts_clusters: bool | None
     tile_kernel: bool
     linked: bool | None
-    launch: RecordedLaunch | None
     specialization: Specialization | None
-    framework_launch: FrameworkLaunch | None
     reported_by: str | None
     registers_set_by: str | None
     stack_set_by: str | None
@@ -270,6 +268,8 @@ class Kernel:
     code_digest: str | None
     location: Location | None
     spill_sites: list[SpillSite]
+    launch: RecordedLaunch | None
+    framework_launch: FrameworkLaunch | None
     loop_spill_bytes: int | None
     worst_spill: CodeSpill | None
     register_caps: list[RegisterCap] | None
@@ -358,6 +358,7 @@ class Module:
     functions: list[Function]
     diagnostics: list[Diagnostic]
     kernels_left_out: bool | None
+    members: list[str] | None
 
 
 class Occupancy:

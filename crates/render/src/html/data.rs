@@ -1,6 +1,6 @@
 //! What `page.js` is given. A long table goes as one list for each column.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use cubinspect_analysis::Row;
 use cubinspect_analysis::curves::CurveTable;
@@ -108,13 +108,13 @@ struct Shown {
 struct Occupancies {
     /// For each row of `kernels`, an index into `launches`.
     launch: Vec<Option<usize>>,
-    launches: Vec<Launch>,
+    launches: Vec<Plot>,
     /// Each is a flat list of pairs: the end of a step, and its resident warps.
     curves: Vec<Vec<u64>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
-struct Launch {
+struct Plot {
     /// Both by block size, registers and shared memory. A curve is an index into `curves`.
     values: [u64; 3],
     curves: [usize; 3],
@@ -176,8 +176,7 @@ impl<'a> Data<'a> {
 fn files<'a>(Outcome { report, comparison, .. }: Outcome<'a>) -> BTreeMap<&'a str, &'a str> {
     let gone = comparison.iter().flat_map(|comparison| &comparison.files.removed);
     let all = report.survey.facts().modules.iter().map(|module| &module.artifact).chain(gone);
-    let paths = Vec::from_iter(all.map(|path| &**path).collect::<BTreeSet<_>>());
-    paths.iter().copied().zip(short_names(&paths)).collect()
+    short_names(all).into_iter().collect()
 }
 
 fn forms(name: &KernelName) -> [&str; 5] {
@@ -276,7 +275,7 @@ fn occupancies(content: &Content, rows: &[Row]) -> Occupancies {
         let occupancy = row.occupancy().ok()?;
         let [registers, shared] = [&metric::REGISTERS, &metric::SHARED]
             .map(|metric| row.read(metric).best_case().map(|value| value as u64));
-        let launch = Launch {
+        let launch = Plot {
             values: [occupancy.block_size.into(), registers?, shared?],
             curves: charts[chart],
             warps: occupancy.warps_per_sm,

@@ -79,14 +79,13 @@ fn file_names(comparison: &Comparison) -> IndexMap<&str, &str> {
     let mut names = IndexMap::new();
     for is_new in [false, true] {
         let side = comparison.changes.iter().filter(|change| change.kernel.is_some() == is_new);
-        let paths = Vec::from_iter(side.map(|change| &*change.artifact).collect::<IndexSet<_>>());
-        names.extend(paths.iter().copied().zip(short_names(&paths)));
+        names.extend(short_names(side.map(|change| &change.artifact)));
     }
     names
 }
 
 fn short_files(files: &[Artifact]) -> Vec<&str> {
-    short_names(&files.iter().map(|file| &**file).collect::<Vec<_>>())
+    short_names(files).into_values().collect()
 }
 
 pub(super) fn counts(comparison: &Comparison) -> Cell {

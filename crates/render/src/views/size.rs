@@ -4,7 +4,6 @@ use cubinspect_analysis::diff::short_names;
 use cubinspect_analysis::size::{Bytes, ModuleSize, Size};
 use cubinspect_model::units::{self, counted, listed, percent};
 use cubinspect_model::{Arch, KernelName};
-use foldhash::HashMap;
 
 use super::metric_value;
 use super::savings::{gpu_cost, savings};
@@ -54,8 +53,7 @@ fn share(bytes: Bytes, size: &Size) -> String {
 }
 
 pub(crate) fn lists(size: &Size) -> [List<'_>; 8] {
-    let paths: Vec<_> = size.files.iter().map(|file| &*file.artifact).collect();
-    let short: HashMap<_, _> = paths.iter().copied().zip(short_names(&paths)).collect();
+    let short = short_names(size.files.iter().map(|file| &file.artifact));
     let parts = size.parts.named().into_iter().filter(|(_, bytes)| bytes.decoded_bytes > 0);
     let parts = parts.map(|(name, bytes)| Entry::new(name, bytes, None));
     let archs =
@@ -65,7 +63,7 @@ pub(crate) fn lists(size: &Size) -> [List<'_>; 8] {
         ..Entry::new(short[&*file.artifact], file.total, file.modules)
     });
     let modules = size.modules.iter().map(|module| {
-        let file = (paths.len() > 1).then(|| short[&*module.artifact]);
+        let file = (short.len() > 1).then(|| short[&*module.artifact]);
         Entry::new(module_name(module, file), module.total, module.images)
     });
     let families = size.families.iter().map(|f| Entry::new(&f.family, f.total, f.instances));
@@ -79,7 +77,7 @@ pub(crate) fn lists(size: &Size) -> [List<'_>; 8] {
     [
         list("part", "part", "", parts.collect()),
         list("arch", "architecture", "images", archs.collect()),
-        list("file", "file", "modules", files.filter(|_| paths.len() > 1).collect()),
+        list("file", "file", "modules", files.filter(|_| short.len() > 1).collect()),
         list("module", "module", "images", modules.collect()),
         list("family", "template family", "instances", families.collect()),
         list("kernel", "kernel", "builds", kernels.collect()),

@@ -9,9 +9,9 @@ use cubinspect_analysis::diff::{
 use cubinspect_lint::{Finding, Report, Severity};
 use cubinspect_model::metric::{self, Metric};
 use cubinspect_model::units::{grouped, percent};
-use cubinspect_model::{Arch, KernelId, labelled};
+use cubinspect_model::{Arch, Artifact, KernelId, labelled};
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
-use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 
 use super::kernels::{code, occupancy, spills};
@@ -99,14 +99,13 @@ impl<'a, R: Copy> Sheet<'a, R> {
     }
 
     /// The end that tells a file from the others, if there are any, and its whole path.
-    fn files<'b>(&mut self, artifact: impl Fn(R) -> &'b str) {
-        let paths =
-            Vec::from_iter(self.rows.iter().map(|&row| artifact(row)).collect::<HashSet<_>>());
-        if paths.len() > 1 {
-            let short: HashMap<_, _> = paths.iter().copied().zip(short_names(&paths)).collect();
-            self.shared("file", Column::text("file").dispensable(4), |row| short[artifact(row)]);
+    fn files<'b>(&mut self, artifact: impl Fn(R) -> &'b Artifact) {
+        let short = short_names(self.rows.iter().map(|&row| artifact(row)));
+        let path = |row| &**artifact(row);
+        if short.len() > 1 {
+            self.shared("file", Column::text("file").dispensable(4), |row| short[path(row)]);
         }
-        self.shared("artifact", Column::text("found in").dispensable(IN_DIALOG), artifact);
+        self.shared("artifact", Column::text("found in").dispensable(IN_DIALOG), path);
     }
 }
 

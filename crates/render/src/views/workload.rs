@@ -33,7 +33,13 @@ pub(super) fn dedup_by_symbol(rows: &mut Vec<Row>) {
     rows.retain(|row| {
         let (kernel, totals) = (row.kernel, row.totals());
         totals.launches == 0
-            || seen.insert((&kernel.name, kernel.arch, kernel.triton, totals.weight()))
+            || seen.insert((
+                &kernel.name,
+                kernel.arch,
+                &kernel.launch,
+                &kernel.triton,
+                totals.weight(),
+            ))
     });
 }
 

@@ -58,7 +58,7 @@ pub(crate) fn summarize(kernel: &mut Kernel, code: &CodeSection, options: &Optio
     }
     if let Some(start) = code.dynamic_shared_start {
         let is_skipped = code.code.len() > MAX_DECODED_CODE_BYTES
-            || options.skips_occupancy && kernel.stack_bytes == Some(0) && !kernel.spills();
+            || !options.occupancy && kernel.stack_bytes == Some(0) && !kernel.spills();
         kernel.uses_dynamic_shared =
             Some(is_skipped || dynamic_shared::is_used(kernel, code, start));
     }

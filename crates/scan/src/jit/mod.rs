@@ -15,7 +15,7 @@ mod warp;
 use std::io::Read;
 use std::path::Path;
 
-use cubinspect_model::{FrameworkLaunch, ModuleKind, Unit};
+use cubinspect_model::{Launch, ModuleKind, Unit};
 use foldhash::HashMap;
 
 use self::sidecar::{Sidecar, SidecarKind};
@@ -101,16 +101,20 @@ fn state(sidecar: &SidecarKind, unit: &mut Unit) {
         unit.module.flags.clone_from(ptxas_flags);
     }
     for kernel in &mut unit.kernels {
-        match sidecar {
-            SidecarKind::Triton { launch, .. } => kernel.triton = Some(*launch),
-            SidecarKind::TritonIr { .. } => {}
+        let launch = match sidecar {
+            SidecarKind::Triton { launch, options, .. } => {
+                kernel.triton = Some(Box::new(*options));
+                Some(*launch)
+            }
+            SidecarKind::TritonIr { .. } => None,
             SidecarKind::Warp(sizes) => {
                 let bytes = kernel.symbol().and_then(|name| sizes.get(name.symbol()));
-                let launch =
-                    |&bytes| FrameworkLaunch { block: None, dynamic_shared_bytes: Some(bytes) };
-                kernel.framework_launch = bytes.map(launch).map(Box::new);
+                Launch::of_metadata(None, bytes.copied())
             }
-            SidecarKind::Compiled { launch, .. } => kernel.framework_launch = launch.map(Box::new),
+            SidecarKind::Compiled { launch, .. } => *launch,
+        };
+        if let Some(launch) = launch {
+            kernel.launch = Some(Box::new(launch.or(kernel.stated_launch())));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a framework says of an image, apart from the image itself.
 
-use cubinspect_model::{FrameworkLaunch, Text, TritonMetadata};
+use cubinspect_model::{Launch, Text, TritonOptions};
 use foldhash::HashMap;
 
 #[derive(Clone)]
@@ -13,7 +13,8 @@ pub(crate) struct Sidecar {
 #[derive(Clone)]
 pub(crate) enum SidecarKind {
     Triton {
-        launch: TritonMetadata,
+        launch: Launch,
+        options: TritonOptions,
         /// The `tl.constexpr` arguments, each as `NAME=VALUE`. Triton 3's caches lack them.
         constants: Vec<String>,
         ptxas_flags: Option<Text>,
@@ -27,5 +28,5 @@ pub(crate) enum SidecarKind {
     /// Each kernel's dynamic shared memory.
     Warp(HashMap<String, u64>),
     /// What the caller of the library knows.
-    Compiled { kernel: Option<String>, launch: Option<FrameworkLaunch> },
+    Compiled { kernel: Option<String>, launch: Option<Launch> },
 }

@@ -1,6 +1,6 @@
 //! Triton and TorchInductor caches, where `NAME.json` beside `NAME.cubin` records the launch.
 
-use cubinspect_model::TritonMetadata;
+use cubinspect_model::{Dim3, Launch, TritonOptions};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -26,9 +26,9 @@ pub(super) fn parse(text: &[u8]) -> Option<SidecarKind> {
     let text = text.replace("Infinity", "1e308").replace("NaN", "null");
     let Metadata { num_warps, num_stages, maxnreg, shared, tmem_size, constants, options } =
         serde_json::from_str(&text).ok()?;
-    let launch = TritonMetadata {
-        block_size: num_warps.checked_mul(32).filter(|&n| n > 0)?,
-        dynamic_shared_bytes: shared,
+    let block = Dim3::new([num_warps.checked_mul(32)?, 1, 1])?;
+    let ptxas_flags = options.flags();
+    let options = TritonOptions {
         num_stages,
         maxnreg,
         lacks_maxnreg: !text.contains("\"maxnreg\""),
@@ -41,9 +41,10 @@ pub(super) fn parse(text: &[u8]) -> Option<SidecarKind> {
         format!("{prefix}{name}={}", value.replace("1e+308", "inf").replace("1e308", "inf"))
     });
     Some(SidecarKind::Triton {
-        launch,
+        launch: Launch::of_metadata(Some(block), Some(shared))?,
+        options,
         constants: constants.collect(),
-        ptxas_flags: options.flags(),
+        ptxas_flags,
     })
 }
 
@@ -55,7 +56,7 @@ mod tests {
     fn metadata_gives_the_launch_whatever_its_constants() {
         let text = br#"{"num_warps": 8, "shared": 512, "constants": {"4": -Infinity, "E": NaN}}"#;
         let Some(SidecarKind::Triton { launch, constants, .. }) = parse(text) else { panic!() };
-        assert_eq!((launch.block_size, launch.dynamic_shared_bytes), (256, 512));
+        assert_eq!((launch.threads(), launch.dynamic_shared_bytes()), (Some(256), 512));
         assert_eq!(constants, ["arg4=-inf", "E=null"]);
         assert!(parse(br#"{"shared": 1}"#).is_none());
     }

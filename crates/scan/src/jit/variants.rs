@@ -1,6 +1,6 @@
 //! Tells apart the variants that Triton builds of one function.
 
-use cubinspect_model::{Artifact, Kernel, Specialization, TritonMetadata, Unit};
+use cubinspect_model::{Artifact, Kernel, Specialization, TritonOptions, Unit};
 use foldhash::{HashMap, HashSet};
 use twox_hash::XxHash3_64;
 
@@ -33,12 +33,14 @@ pub(super) fn tell_apart<'a>(images: impl Iterator<Item = (&'a [&'a SidecarKind]
                 _ => {}
             }
         }
-        let folder = module.artifact.rsplit(['/', '!']).nth(1).unwrap_or_default();
+        let parent = module.artifact.parent().unwrap_or_default();
+        let folder = parent.name();
         for kernel in kernels {
-            let Some(TritonMetadata { block_size, num_stages, maxnreg, .. }) = kernel.triton else {
+            let Some(&TritonOptions { num_stages, maxnreg, .. }) = kernel.triton.as_deref() else {
                 continue;
             };
-            let options = [Some(block_size), num_stages, maxnreg].map(|value| value.unwrap_or(0));
+            let options = [kernel.stated_launch().threads(), num_stages, maxnreg]
+                .map(|value| value.unwrap_or(0));
             // Baselines hold it.
             let text = format!("{options:?}\n{signature}\n{}", tiles.unwrap_or_default());
             let traits = match constants {
@@ -47,8 +49,8 @@ pub(super) fn tell_apart<'a>(images: impl Iterator<Item = (&'a [&'a SidecarKind]
             };
             let key = (kernel.name.clone(), module.kind, module.arch, options);
             let digest = format!("{:010x}", XxHash3_64::oneshot(text.as_bytes()) >> 24);
-            let stable_artifact = is_hash(folder)
-                .then(|| Artifact::from_printed(&module.artifact.replace(folder, &digest)));
+            let stable_artifact =
+                is_hash(folder).then(|| module.artifact.map(|path| path.replace(folder, &digest)));
             let folder = folder.chars().take(FOLDER_CHARS).collect();
             alike.entry(key).or_default().push(Variant { kernel, traits, folder, stable_artifact });
         }

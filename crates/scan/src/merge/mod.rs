@@ -14,15 +14,22 @@ use crate::options::Options;
 use crate::text::profile;
 use crate::text_kind::TextKind;
 
-pub(crate) fn facts(mut found: Found, inputs: &[Artifact], options: &Options) -> Facts {
+pub(crate) fn facts(
+    mut found: Found,
+    profiles: &Found,
+    inputs: &[Artifact],
+    options: &Options,
+) -> Facts {
     let mut facts = Facts::default();
-    let is_profile = |input: &Artifact| {
-        found.profiles.iter().any(|each| profile::is_from(&each.profile.artifact, input))
-    };
+    found.append(profiles.clone());
+    let is_profile =
+        |input: &Artifact| found.profiles.iter().any(|each| each.profile.artifact.is_within(input));
     facts.counts.has_only_profiles = found.groups.is_empty() && inputs.iter().all(is_profile);
     facts.profiles = profile::settle(&mut found, inputs);
     facts.caveats.notes = found.notes;
-    labels::merge(found.labels, &mut facts);
+    for (labels, found) in labels::merge(found.labels, &mut facts) {
+        facts.by_label.push(Facts { labels, ..self::facts(found, profiles, inputs, options) });
+    }
     facts.counts.has_only_reports = found.groups.iter().all(|group| group.is_saved);
     facts.counts.files = found.files;
     facts.counts.files_without_device_code = found.files_without_device_code;

@@ -59,7 +59,7 @@ pub(crate) fn read(source: &Source, input: &mut dyn Read, scan: &Scan) -> Found 
     if !is_ptx && !source.is_named && sniff::is_source_or_prose(&source.extension(), &head) {
         return Found::default().counted();
     }
-    if !source.is_named && is_record_of_probes(&source.artifact) {
+    if !source.is_named && is_record_of_probes(source.artifact.name()) {
         return Found::default().counted();
     }
     let (mut units, mut found) =
@@ -78,7 +78,7 @@ pub(crate) fn read(source: &Source, input: &mut dyn Read, scan: &Scan) -> Found 
 }
 
 /// Configuring a sound build tries programs that do not compile, and keeps a record of them.
-fn is_record_of_probes(artifact: &str) -> bool {
+fn is_record_of_probes(name: &str) -> bool {
     const NAMES: [&str; 5] = [
         "CMakeError.log",
         "CMakeOutput.log",
@@ -86,7 +86,7 @@ fn is_record_of_probes(artifact: &str) -> bool {
         "config.log",
         "meson-log.txt",
     ];
-    artifact.rsplit(['/', '!']).next().is_some_and(|name| NAMES.contains(&name))
+    NAMES.contains(&name)
 }
 
 fn read_head(text: &mut impl Read, head: &mut Vec<u8>) -> io::Result<()> {

@@ -1,7 +1,5 @@
 //! Files that stand where an input should, and hold none.
 
-use cubinspect_model::Artifact;
-
 use crate::found::Found;
 use crate::source::Source;
 
@@ -39,17 +37,17 @@ enum Cause {
 /// `None` if the text that opens with `head` is to be read.
 pub(crate) fn explain(source: &Source, head: &[u8]) -> Option<Found> {
     let extension = source.extension();
-    let (folder, name) = source.artifact.rsplit_once(['/', '!']).unwrap_or((".", &source.artifact));
+    let (name, folder) =
+        (source.artifact.name(), || source.artifact.parent().unwrap_or(".".into()));
     if is_image_index(name, head) {
-        return Some(Found::fault(&Artifact::from_printed(folder), None, Cause::ContainerImage));
+        return Some(Found::fault(&folder(), None, Cause::ContainerImage));
     }
     // A layer of an image marks a deleted file with an empty one, a whiteout.
     let is_code = !name.starts_with(".wh.")
         && (CODE_EXTENSIONS.contains(&&*extension) || is_versioned_library(name));
     if extension == "json" && is_start_of_report(head) {
         let mut found = source.fault(Cause::LostReport);
-        let path = source.artifact.to_ascii_lowercase();
-        let name = path.rsplit(['/', '!']).take(2).collect::<String>();
+        let name = [name, folder().name()].concat().to_ascii_lowercase();
         if !source.is_named && !name.contains("report") && !name.contains("cubinspect") {
             found.may_be_reports = std::mem::take(&mut found.unreadable);
         }

@@ -15,12 +15,6 @@ pub(crate) fn saved(profile: Profile) -> Candidate {
     Candidate { profile, is_asked_for: true, faults: Vec::new() }
 }
 
-/// True if `artifact` is the file `input`, or lies within it.
-pub(crate) fn is_from(artifact: &str, input: &str) -> bool {
-    let rest = artifact.strip_prefix(input.trim_end_matches('/'));
-    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '!']))
-}
-
 /// A build log may hold a profiler's output too, and is a log unless `--profile` names it.
 pub(crate) fn is_text(source: &Source, head: &[u8], scan: &Scan) -> bool {
     let may_be_asked_for = source.is_named || scan.reads_profiles;
@@ -110,10 +104,10 @@ pub(crate) fn settle(found: &mut Found, inputs: &[Artifact]) -> Vec<Profile> {
     let mut with_code: Vec<_> = inputs.iter().filter(|_| !found.profiles.is_empty()).collect();
     with_code.retain(|input| {
         let mut units = found.groups.iter().flat_map(|group| &group.units);
-        units.any(|unit| is_from(&unit.module.artifact, input))
+        units.any(|unit| unit.module.artifact.is_within(input))
     });
     for Candidate { profile, is_asked_for, faults } in std::mem::take(&mut found.profiles) {
-        if !is_asked_for && with_code.iter().any(|input| is_from(&profile.artifact, input)) {
+        if !is_asked_for && with_code.iter().any(|input| profile.artifact.is_within(input)) {
             passed_over.push(profile.artifact);
         } else if !profiles.iter().any(|known| is_same(known, &profile)) {
             found.unreadable.extend(faults);

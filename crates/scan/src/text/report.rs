@@ -63,7 +63,6 @@ fn regroup(source: &Source, saved: Saved, scan: &Scan) -> Found {
         unreadable,
     } = saved;
     let mut found = Found {
-        labels: vec![(source.artifact.clone(), labels)],
         profiles: profiles.into_iter().map(super::profile::saved).collect(),
         saved_excluded: excluded,
         saved_archive_bytes: archive_bytes,
@@ -97,5 +96,7 @@ fn regroup(source: &Source, saved: Saved, scan: &Scan) -> Found {
         }
         last_fatbin = fatbin;
     }
+    let own = scan.options.splits_labels.then(|| found.clone().counted());
+    found.labels.push((labels, own));
     found
 }

@@ -1,6 +1,6 @@
 //! The values of a record, each with how it is written and read. A new value is one entry here.
 
-use cubinspect_model::{Arch, CostKind, CostTotal, Spills, TritonMetadata};
+use cubinspect_model::{Arch, CostKind, CostTotal, Dim3, Launch, Spills};
 
 use super::{Acceptance, Record, work};
 
@@ -138,15 +138,17 @@ pub(super) static FIELDS: &[Field] = &[
     Field {
         key: "launch",
         blank: "-",
-        write: |record| {
-            let stated = || Some(record.kernel.framework_launch.as_ref()?.block?.count());
-            let threads = record.kernel.triton.map(|launch| launch.block_size).or_else(stated);
-            threads.map(|threads| threads.to_string())
-        },
+        write: |record| stated_threads(record).filter(|_| record.kernel.triton.is_some()),
         read: |record, text| {
-            let launch = |block_size| TritonMetadata { block_size, ..TritonMetadata::default() };
-            set(&mut record.kernel.triton, threads(text).map(launch))
+            record.kernel.triton = Some(Box::default());
+            state_threads(record, text)
         },
+    },
+    Field {
+        key: "framework-launch",
+        blank: "-",
+        write: |record| stated_threads(record).filter(|_| record.kernel.triton.is_none()),
+        read: state_threads,
     },
     number!("params", "?", param_bytes),
     number!("code", "?", code_bytes),
@@ -256,6 +258,17 @@ fn set<T>(slot: &mut Option<T>, value: Option<T>) -> Option<()> {
 
 fn threads(text: &str) -> Option<u32> {
     text.parse().ok().filter(|&threads| threads > 0)
+}
+
+fn stated_threads(record: &Record) -> Option<String> {
+    record.kernel.stated_launch().threads().map(|threads| threads.to_string())
+}
+
+fn state_threads(record: &mut Record, text: &str) -> Option<()> {
+    // Triton's metadata always states the dynamic shared memory, and a line leaves out 0.
+    let dynamic_shared_bytes = record.kernel.triton.as_ref().map(|_| 0);
+    let launch = Launch::of_metadata(Some(Dim3::linear(threads(text)?)), dynamic_shared_bytes);
+    set(&mut record.kernel.launch, launch.map(Box::new))
 }
 
 fn positive(bytes: Option<u64>) -> Option<String> {

@@ -56,7 +56,7 @@ impl File {
 
     /// The `artifact` of its kernels.
     pub fn artifact(&self) -> Artifact {
-        self.name.as_deref().unwrap_or(File::UNNAMED).into()
+        Artifact::from_printed(self.name.as_deref().unwrap_or(File::UNNAMED))
     }
 }
 

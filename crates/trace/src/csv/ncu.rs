@@ -8,7 +8,7 @@ use super::nvtx::without_nvtx_range;
 use super::row::Row;
 use super::state::FileState;
 use crate::Problem;
-use crate::aggregate::{Launch, Total};
+use crate::aggregate::{RunKey, Total};
 
 /// What the details page prints. The raw page may print more.
 const DECIMALS: usize = 2;
@@ -295,7 +295,7 @@ impl Table {
         if let [Some(major), Some(minor)] = pending.version {
             pending.gpu.arch = Some(Arch::sm(u16::from(major) * 10 + u16::from(minor)));
         }
-        let mut launch = Launch { device: state.device(pending.gpu), shape: pending.shape };
+        let mut launch = RunKey { device: state.device(pending.gpu), shape: pending.shape };
         let mut total = Total { count: pending.count, duration_ns: pending.duration_ns };
         if pending.dynamic_shared_varies && total.count > 1 {
             // One launch is known to have had the maximum. It gets the mean duration.

@@ -8,7 +8,7 @@ use super::nvtx::without_nvtx_range;
 use super::row::Row;
 use super::state::FileState;
 use crate::Problem;
-use crate::aggregate::{Launch, Total};
+use crate::aggregate::{RunKey, Total};
 
 /// Sizes are printed to three decimals of their unit.
 const DECIMALS: usize = 3;
@@ -151,7 +151,7 @@ impl Table {
         let duration_ns = Some(numbers.nanoseconds(self.duration.cell(row), 1)?);
         let total = Total { count: count.transpose()?.unwrap_or(1), duration_ns };
         let device = state.device(self.gpu(row));
-        state.aggregator.add(name, Launch { device, shape }, total)
+        state.aggregator.add(name, RunKey { device, shape }, total)
     }
 
     /// Copies and fills have rows too, with no grid.

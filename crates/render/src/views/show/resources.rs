@@ -155,8 +155,8 @@ fn resources(build: &Build) -> Vec<(&'static str, Cell)> {
     vec![
         ("variant", stated(kernel.specialization.as_ref().and_then(|each| each.label.as_ref()))),
         ("num_warps", stated(kernel.num_warps())),
-        ("num_stages", stated(kernel.triton.and_then(|launch| launch.num_stages))),
-        ("maxnreg", stated(kernel.triton.and_then(|launch| launch.maxnreg))),
+        ("num_stages", stated(kernel.triton.as_ref().and_then(|triton| triton.num_stages))),
+        ("maxnreg", stated(kernel.triton.as_ref().and_then(|triton| triton.maxnreg))),
         ("registers", metric_value(kernel.registers)),
         ("static shared bytes", metric_value(kernel.shared_bytes)),
         (

@@ -7,7 +7,7 @@ use cubinspect_model::Arch;
 use cubinspect_model::units::{counted, listed};
 use indexmap::IndexMap;
 
-use super::work::{share, unit_name};
+use super::work::share;
 use crate::Page;
 use crate::findings;
 use crate::page::{Cell, Tone};
@@ -78,8 +78,8 @@ fn bottlenecks(detail: &KernelDetail) -> Option<String> {
     let each = archs.into_iter().take(3).map(|(unit, mut archs)| {
         archs.dedup();
         match is_same_for_all {
-            true => format!("by {}", unit_name(unit)),
-            false => format!("by {} on {}", unit_name(unit), listed(archs, 3)),
+            true => format!("by {}", unit.noun()),
+            false => format!("by {} on {}", unit.noun(), listed(archs, 3)),
         }
     });
     let each = Vec::from_iter(each);

@@ -2,7 +2,7 @@
 
 use cubinspect_analysis::Row;
 use cubinspect_model::units::{grouped, listed};
-use cubinspect_model::{Arch, KernelKind, OpcodeWork, UnitWork, WorkUnit};
+use cubinspect_model::{Arch, KernelKind, OpcodeWork, UnitWork};
 
 use super::location::place;
 use crate::Page;
@@ -58,18 +58,4 @@ fn opcodes(unit: &UnitWork, most: usize) -> String {
 /// An estimate merits no decimals.
 pub(super) fn share(fraction: f64) -> String {
     if fraction < 0.005 { "<1%".to_owned() } else { format!("{:.0}%", fraction.min(1.0) * 100.0) }
-}
-
-pub(super) fn unit_name(unit: WorkUnit) -> String {
-    match unit {
-        WorkUnit::Issue => "instruction issue".to_owned(),
-        WorkUnit::Launch => "block launch overhead".to_owned(),
-        WorkUnit::Tensor => "the tensor cores".to_owned(),
-        WorkUnit::Shared => "shared memory bandwidth".to_owned(),
-        WorkUnit::L1 | WorkUnit::L2 | WorkUnit::Dram => {
-            format!("{} bandwidth", unit.as_str().to_uppercase())
-        }
-        WorkUnit::Atomics | WorkUnit::Latency => unit.as_str().to_owned(),
-        pipe => format!("the {} pipe", pipe.as_str().to_uppercase()),
-    }
 }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use cubinspect::Scanner;
-use cubinspect::flags::{Input, Launch, Length, each, valid};
+use cubinspect::flags::{Input, LaunchFlags, Length, each, valid};
 use cubinspect_gpu::bounds::{Bounds, Question, answer};
 use cubinspect_gpu::{Gpu, Limits};
 use cubinspect_render::json::keyed;
@@ -32,7 +32,7 @@ pub(crate) struct Args {
     gpu: Vec<String>,
 
     #[command(flatten)]
-    launch: Launch,
+    launch: LaunchFlags,
 
     #[command(flatten)]
     output: Output,

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use cubinspect::flags::{Input, Launch, Length, each, valid};
+use cubinspect::flags::{Input, LaunchFlags, Length, each, valid};
 use cubinspect::{LaunchOptions, Scanner};
 use cubinspect_gpu::Gpu;
 use cubinspect_model::units::{parse_bytes, parse_shape};
@@ -37,7 +37,7 @@ pub(crate) struct Args {
     list_gpus: bool,
 
     #[command(flatten)]
-    launch: Launch,
+    launch: LaunchFlags,
 
     /// Dynamic shared memory for each thread, on top of --dynamic-shared
     #[arg(long, value_name = "BYTES", value_parser = parse_bytes, help_heading = "Launch")]

@@ -1,7 +1,7 @@
 use std::io::Read;
 
 use anyhow::{Context, Result, bail};
-use cubinspect::flags::Launch;
+use cubinspect::flags::LaunchFlags;
 use cubinspect_analysis::calculator::calculate;
 use cubinspect_gpu::{Demand, Gpu, Limits};
 use cubinspect_model::units::{parse_bytes, parse_fraction};
@@ -46,7 +46,7 @@ pub(crate) struct Args {
     carveout: Option<f64>,
 
     #[command(flatten)]
-    launch: Launch,
+    launch: LaunchFlags,
 
     #[command(flatten)]
     output: Output,

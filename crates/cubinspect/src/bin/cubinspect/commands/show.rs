@@ -2,7 +2,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use cubinspect::Scanner;
-use cubinspect::flags::{Input, Launch, Length, OneGpu, Paths, ProblemSize, Rules, each, valid};
+use cubinspect::flags::{
+    Input, LaunchFlags, Length, OneGpu, Paths, ProblemSize, Rules, each, valid,
+};
 use cubinspect_model::LoopChoice;
 
 use crate::messages::Exit;
@@ -41,7 +43,7 @@ pub(crate) struct Args {
     gpu: OneGpu,
 
     #[command(flatten)]
-    launch: Launch,
+    launch: LaunchFlags,
 
     #[command(flatten)]
     problem_size: ProblemSize,

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use cubinspect::Format;
-use cubinspect::flags::{Input, Launch, Length, OneGpu};
+use cubinspect::flags::{Input, LaunchFlags, Length, OneGpu};
 
 use crate::messages::Exit;
 use crate::output::{Output, more_formats};
@@ -28,7 +28,7 @@ pub(crate) struct Args {
     gpu: OneGpu,
 
     #[command(flatten)]
-    launch: Launch,
+    launch: LaunchFlags,
 }
 
 pub(crate) fn run(args: &Args) -> Result<Exit> {

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use cubinspect::flags::{Input, Launch, Paths, each, valid};
+use cubinspect::flags::{Input, LaunchFlags, Paths, each, valid};
 use cubinspect::{Scanner, TuneOptions};
 use cubinspect_gpu::Gpu;
 
@@ -38,7 +38,7 @@ pub(crate) struct Args {
     input: Input,
 
     #[command(flatten)]
-    launch: Launch,
+    launch: LaunchFlags,
 }
 
 pub(crate) fn run(args: &Args) -> Result<Exit> {
