@@ -69,12 +69,13 @@ fn parameters(section: &[u8]) -> Vec<(u16, Range<u32>)> {
 /// Each record is the branch's offset, a zero, a count, and that many targets.
 fn jump_tables(payloads: &[&[u8]]) -> Vec<(u32, Vec<u32>)> {
     let mut tables = Vec::new();
-    for mut words in payloads.iter().map(|payload| words(payload)) {
-        while let [Some(offset), Some(_), Some(count)] = [(); 3].map(|()| words.next()) {
-            let targets: Vec<_> = words.by_ref().take(count as usize).collect();
-            if targets.len() == count as usize {
-                tables.push((offset, targets));
-            }
+    for mut rest in payloads.iter().copied() {
+        while let Some((head, tail)) = rest.split_at_checked(12)
+            && let [Some(offset), Some(count)] = [0, 2].map(|at| words(head).nth(at))
+            && let Some((targets, tail)) = tail.split_at_checked((count as usize).saturating_mul(4))
+        {
+            tables.push((offset, words(targets).collect()));
+            rest = tail;
         }
     }
     tables.sort_by_key(|(offset, _)| *offset);

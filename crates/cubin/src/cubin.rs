@@ -142,7 +142,7 @@ impl<'a> Cubin<'a> {
     pub fn unit(
         &self,
         names: &Names,
-        summarize: impl Fn(&mut Kernel, &CodeSection),
+        mut summarize: impl FnMut(&mut Kernel, &CodeSection),
     ) -> Result<Unit, Error> {
         let mut kernels = Vec::with_capacity(self.functions.iter().filter(|f| f.is_kernel).count());
         let mut functions = Vec::new();

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use cubinspect_model::graph::Graph;
-use cubinspect_model::{CodeDigest, ConstantRead, Name};
+use cubinspect_model::{CodeDigest, ConstantRead, Names};
 use foldhash::{HashMap, HashSet};
 use goblin::elf::Reloc;
 use twox_hash::XxHash3_64;
@@ -36,15 +36,18 @@ impl Cubin<'_> {
     pub fn digests(
         &self,
         kernels: Vec<(usize, FunctionCode)>,
+        names: &Names,
         read: impl Fn(&CodeSection) -> FunctionCode,
     ) -> Result<Vec<Option<CodeDigest>>, Error> {
         let linkage = Linkage::new(&self.tables)?;
         let mut walk = Walk {
             cubin: self,
+            names,
             linkage: &linkage,
             owners: self.functions.iter().enumerate().map(|(at, f)| (f.section, at)).collect(),
             ids: HashMap::default(),
             items: Vec::new(),
+            reads: HashMap::default(),
             room: MAX_PASSES.saturating_mul(self.tables.elf.len()),
         };
         let roots: Vec<_> = kernels.iter().map(|(at, _)| walk.id(Item::Function(*at))).collect();
@@ -93,26 +96,32 @@ impl Node {
     }
 
     /// Variables that the host sets differ in nothing but their names.
-    fn add_name(&mut self, symbol: &[u8]) {
+    fn add_name(&mut self, symbol: &[u8], names: &Names) {
         let has = |part: &str| memchr::memmem::find(symbol, part.as_bytes()).is_some();
         // Literals are numbered through their file, and private names hold a hash of its path.
         if symbol.starts_with(b"$str") || has("__unnamed_") {
             self.add(b"literal");
         } else if has("_INTERNAL_") || has("_GLOBAL__N_") || has("__nv_static_") {
-            self.add(Name::new(&String::from_utf8_lossy(symbol)).readable().as_bytes());
+            self.add(names.get(symbol).readable().as_bytes());
         } else {
             self.add(symbol);
         }
     }
 }
 
+/// An item's id, and an offset in it.
+type Place = (u32, u64);
+
 struct Walk<'a> {
     cubin: &'a Cubin<'a>,
+    names: &'a Names,
     linkage: &'a Linkage<'a>,
     /// For each code section, its function.
     owners: HashMap<usize, usize>,
     ids: HashMap<Item, u32>,
     items: Vec<Item>,
+    /// By bank and bytes: a module's kernels read the same few constants again and again.
+    reads: HashMap<(u8, Option<Range<u32>>), Place>,
     room: usize,
 }
 
@@ -174,6 +183,19 @@ impl Walk<'_> {
     }
 
     fn add_read(&mut self, node: &mut Node, read: &ConstantRead) -> Option<()> {
+        let key = (read.bank, read.bytes.clone());
+        let known = self.reads.get(&key).copied();
+        let (id, offset) = known.or_else(|| {
+            let found = self.find_read(read)?;
+            self.reads.insert(key, found);
+            Some(found)
+        })?;
+        node.add_numbers([read.instruction.into(), offset]);
+        node.successors.push(id);
+        Some(())
+    }
+
+    fn find_read(&mut self, read: &ConstantRead) -> Option<Place> {
         let tables = self.linkage.tables;
         let section = tables.banks.iter().find(|(bank, _)| *bank == read.bank)?.1;
         let size = tables.elf.headers.get(section)?.sh_size;
@@ -188,9 +210,8 @@ impl Walk<'_> {
                 }
             },
         };
-        node.add_numbers([read.instruction.into(), start - bytes.start]);
-        node.successors.push(self.id(Item::Data { section, bytes }));
-        Some(())
+        let offset = start - bytes.start;
+        Some((self.id(Item::Data { section, bytes }), offset))
     }
 
     fn data(&mut self, section: usize, bytes: &Range<u64>) -> Node {
@@ -208,7 +229,7 @@ impl Walk<'_> {
         for variable in linkage.variables(section, bytes) {
             self.spend(variable.name.len() + 1)?;
             node.add_numbers([variable.bytes.start.wrapping_sub(bytes.start)]);
-            node.add_name(variable.name);
+            node.add_name(variable.name, self.names);
         }
         let all = linkage.relocations.get(&section).map_or(&[][..], |all| &all.own);
         let rest = &all[all.partition_point(|each| each.r_offset < bytes.start)..];
@@ -243,7 +264,7 @@ impl Walk<'_> {
                 if is_awaited && self.cubin.is_relocatable {
                     return None;
                 }
-                node.add_name(symbol.name);
+                node.add_name(symbol.name, self.names);
             } else {
                 let (section, bytes) = (symbol.section, symbol.bytes);
                 node.successors.push(self.id(Item::Data { section, bytes }));
@@ -256,7 +277,7 @@ impl Walk<'_> {
     fn label(&self, id: u32, hash: u64) -> u64 {
         let mut label = Node { hash, ..Node::default() };
         if let Item::Function(at) = self.items[id as usize] {
-            label.add_name(self.cubin.functions[at].name);
+            label.add_name(self.cubin.functions[at].name, self.names);
         }
         label.hash
     }

@@ -47,8 +47,13 @@ pub(crate) fn readable(symbol: &str) -> String {
 }
 
 pub(crate) fn is_from_numba(symbol: &str) -> bool {
-    let text = demangle(symbol, DemangleOptions::new().no_params().no_return_type());
-    text.is_some_and(|text| without_numba_tags(&text) != text)
+    let is_first_tag = |rest: &str| {
+        let name = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+        name.len() < rest.len() && name.starts_with('v')
+    };
+    let text = || demangle(symbol, DemangleOptions::new().no_params().no_return_type());
+    symbol.split('B').skip(1).any(is_first_tag)
+        && text().is_some_and(|text| without_numba_tags(&text) != text)
 }
 
 /// Numba ends a name with two ABI tags: a count of the functions that its process has compiled, and

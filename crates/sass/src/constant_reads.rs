@@ -1,38 +1,31 @@
 //! Which bytes of its module's constant banks a function may read.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::ops::RangeInclusive;
 
-use cubinspect_model::{BankSet, ConstantRead};
+use cubinspect_model::{BankSet, Banks, ConstantRead};
 
-use crate::decode::{Flag, Instruction, Opcode, Operand, Role, Table, Word};
+use crate::decode::{Census, Flag, Instruction, Opcode, Operand, Role, Table, Word};
 use crate::section::Section;
 
-/// The bank of `__constant__` variables.
-const USER_BANK: u8 = 3;
 /// How far back the definition of an index is looked for, in instructions and in definitions.
 const MAX_DISTANCE: usize = 64;
 const MAX_DEPTH: u32 = 3;
 
-/// In the order of the code. Code that cannot be decoded may read all of `banks`.
-pub fn constant_reads(section: &Section, banks: BankSet) -> Vec<ConstantRead> {
-    let table = match Table::of(section.sm) {
-        Ok(table) if !banks.is_empty() => table,
-        _ => {
-            let whole = |bank| ConstantRead { instruction: 0, bank, bytes: None };
-            return banks.iter().map(whole).collect();
-        }
+/// In the order of the code. `census` is that of the section for the same `banks`. Without one, the
+/// code cannot be decoded, and may read all of them.
+pub fn constant_reads(
+    section: &Section,
+    census: Option<&Census>,
+    banks: BankSet,
+) -> Vec<ConstantRead> {
+    let Some((table, census)) = Table::of(section.sm).ok().zip(census) else {
+        let whole = |bank| ConstantRead { instruction: 0, bank, bytes: None };
+        return banks.iter().map(whole).collect();
     };
-    let window = table.target.encoding.constant_window_offset;
-    let bounds = IndexBounds { section, table, joins: OnceCell::new() };
-    let mut reads = Vec::new();
-    for (index, word) in section.words().iter().enumerate() {
-        if Word::from(word).may_read_constant(banks, window) {
-            reads
-                .extend(bounds.read(index as u32, window).filter(|read| banks.contains(read.bank)));
-        }
-    }
-    reads
+    let bounds = IndexBounds { section, table, joins: OnceCell::new(), earliest: Cell::new(0) };
+    let reads = census.constant_readers.iter().filter_map(|&at| bounds.read(at, banks));
+    reads.collect()
 }
 
 /// Bounds an index by its definition in straight-line code.
@@ -41,24 +34,29 @@ struct IndexBounds<'a> {
     table: &'static Table,
     /// For each instruction, whether a branch leads to it.
     joins: OnceCell<Vec<bool>>,
+    /// The first of the definitions that the index at hand rests on.
+    earliest: Cell<u32>,
 }
 
 impl IndexBounds<'_> {
-    #[cold]
-    fn read(&self, at: u32, window: u16) -> Option<ConstantRead> {
+    fn read(&self, at: u32, banks: BankSet) -> Option<ConstantRead> {
         let access = self.section.decode(self.table, at).constant_access()?;
         let instruction = at * Word::BYTES;
         if access.bank == 0 {
             // With the bank's generic address, any load may read it.
-            let whole = ConstantRead { instruction, bank: USER_BANK, bytes: None };
-            return (access.offset == u32::from(window)).then_some(whole);
+            let window = self.table.target.encoding.constant_window_offset;
+            let whole = ConstantRead { instruction, bank: Banks::USER, bytes: None };
+            return (access.offset == u32::from(window) && banks.contains(Banks::USER))
+                .then_some(whole);
         }
         let bytes = || {
+            self.earliest.set(at);
             let index = self.of(access.index?, at, 0)?;
             let end = index.end().checked_add(access.offset + access.bytes)?;
-            Some(index.start() + access.offset..end)
+            self.is_straight(self.earliest.get(), at).then(|| index.start() + access.offset..end)
         };
-        Some(ConstantRead { instruction, bank: access.bank, bytes: bytes() })
+        let read = || ConstantRead { instruction, bank: access.bank, bytes: bytes() };
+        banks.contains(access.bank).then(read)
     }
 
     /// The values that an operand of the instruction `at` may have.
@@ -100,16 +98,16 @@ impl IndexBounds<'_> {
         }
     }
 
-    /// The one instruction whose result a register holds at the instruction `at`.
+    /// The one instruction whose result a register holds at the instruction `at`, unless a branch
+    /// leads between them.
     fn definition(&self, register: Operand, at: u32) -> Option<Instruction> {
-        let joins = self.joins.get_or_init(|| self.find_joins());
         for index in (0..at).rev().take(MAX_DISTANCE) {
             let instruction = self.section.decode(self.table, index);
             let falls_through = match instruction.role() {
                 Role::Branch | Role::Exit => instruction.is_conditional(),
                 role => !role.affects_control(),
             };
-            if !falls_through || joins[index as usize + 1] {
+            if !falls_through {
                 return None;
             }
             let is_written = match register {
@@ -120,11 +118,18 @@ impl IndexBounds<'_> {
                 _ => return None,
             };
             if is_written {
+                self.earliest.update(|earliest| earliest.min(index));
                 let is_sure = !instruction.is_guarded() && instruction.destination() == register;
                 return is_sure.then_some(instruction);
             }
         }
         None
+    }
+
+    /// True if no branch leads to an instruction after `first`, up to `last`.
+    fn is_straight(&self, first: u32, last: u32) -> bool {
+        let joins = || self.joins.get_or_init(|| self.find_joins());
+        first == last || !joins()[first as usize + 1..=last as usize].contains(&true)
     }
 
     fn find_joins(&self) -> Vec<bool> {
@@ -153,7 +158,9 @@ mod tests {
 
     fn bytes_read(words: &[Word]) -> Option<std::ops::Range<u32>> {
         let code = assemble(words);
-        let reads = constant_reads(&Section::bare(&code, SM_90), BankSet::from_iter([3]));
+        let banks = BankSet::from_iter([3]);
+        let census = Census::take(&code, SM_90, banks);
+        let reads = constant_reads(&Section::bare(&code, SM_90), census.as_ref(), banks);
         assert_eq!(reads.len(), 1);
         reads[0].bytes.clone()
     }

@@ -1,22 +1,17 @@
 //! `griddepcontrol.wait`, which is `ACQBULK`, and the global loads that come before it.
 
-use cubinspect_model::{Capability, EarlyLoad};
+use cubinspect_model::EarlyLoad;
 
 use crate::cfg::{BlockId, Cfg};
-use crate::decode::{Instruction, Table, Word};
+use crate::decode::{Instruction, Word};
 use crate::program::Program;
-
-/// `None` for a target that has no such wait, or no table.
-pub fn waits_for_grid(code: &[u8], sm: Capability) -> Option<bool> {
-    Table::of(sm).ok().filter(|_| sm.0 >= 90)?;
-    Some(code.as_chunks().0.iter().any(|word| Word::from(word).is_grid_wait()))
-}
 
 /// The loads on a path from the kernel's entry to its first wait, by offset. A load that no wait
 /// follows does not count: its warp, or its launch, is not meant to wait.
 pub(crate) fn early_loads(program: &Program) -> Vec<EarlyLoad> {
     let Program { section, cfg, .. } = program;
-    if waits_for_grid(section.code, section.sm) != Some(true) {
+    let has_wait = || section.words().iter().any(|word| Word::from(word).is_grid_wait());
+    if section.sm < Word::FIRST_WITH_GRID_WAIT || !has_wait() {
         return Vec::new();
     }
     let waits = waiting_blocks(program);

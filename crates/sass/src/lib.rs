@@ -21,6 +21,7 @@ mod loop_kinds;
 mod normal_form;
 mod opcodes;
 mod parameter_copy;
+mod prefetch;
 mod program;
 mod register_caps;
 #[cfg(test)]
@@ -36,9 +37,8 @@ mod work;
 
 pub use constant_reads::constant_reads;
 pub use decode::{
-    Table, Word, can_combine, instruction_count, local_access, mix, mnemonics, modifiers_of,
+    Census, Table, Word, can_combine, instruction_count, local_access, mix, mnemonics, modifiers_of,
 };
-pub use grid_wait::waits_for_grid;
 pub use normal_form::normal_form;
 pub use section::{JumpTable, Section, SourceLines, Spill, Subroutine};
 pub use shared_extent::{addresses_shared, addresses_shared_from};

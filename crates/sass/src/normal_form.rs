@@ -6,7 +6,7 @@ use std::ops::Range;
 use cubinspect_model::ConstantRead;
 use foldhash::HashMap;
 
-use crate::decode::{ConstantAccess, Instruction, Operand, Role, Table, Word};
+use crate::decode::{ConstantAccess, Instruction, Opcode, Operand, Role, Table, Word};
 use crate::section::Section;
 
 /// Ends each part of an instruction's entry, so that no two lists run together.
@@ -22,11 +22,14 @@ pub fn normal_form(section: &Section, is_kernel: bool, reads: &[ConstantRead]) -
     let mut can_renumber = is_kernel;
     let mut indexes_parameters = false;
     for instruction in instructions() {
-        can_renumber &= !matches!(instruction.role(), Role::OutsideCall | Role::Unknown)
+        can_renumber = can_renumber
+            && !matches!(instruction.role(), Role::OutsideCall | Role::Unknown)
             && instruction.register_operands().all(|operand| operand.is_some());
-        indexes_parameters |= instruction.constant_access().is_some_and(|access| {
-            access.bank == 0 && matches!(access.index, Some(index) if index != Operand::Zero)
-        });
+        let is_load = matches!(instruction.opcode(), Opcode::LDC | Opcode::LDCU);
+        indexes_parameters |= is_load
+            && instruction.constant_access().is_some_and(|access| {
+                access.bank == 0 && matches!(access.index, Some(index) if index != Operand::Zero)
+            });
     }
     let parameters = Parameters::new(if indexes_parameters { &[] } else { section.parameters });
     let mut numbers = Renumbering::default();
@@ -39,10 +42,11 @@ pub fn normal_form(section: &Section, is_kernel: bool, reads: &[ConstantRead]) -
         let is_shared = read.is_some_and(|read| read.bytes.is_some());
         let is_parameter =
             instruction.constant_access().is_some_and(|access| parameters.write(access, &mut form));
-        form.extend([END, u8::from(is_shared), u8::from(slots.contains_key(&index))]);
+        let slot = slots.get(&index).copied();
+        form.extend([END, u8::from(is_shared), u8::from(slot.is_some())]);
         let mut word = match is_shared || is_parameter {
             true => instruction.without_constant_offset(),
-            false => slots.get(&index).copied().unwrap_or(section.word(index)),
+            false => slot.unwrap_or(section.word(index)),
         };
         if can_renumber {
             word = numbers.write(instruction, word, &mut form);
@@ -204,7 +208,9 @@ mod tests {
                 Word(0x0a00_01000000_02027b82),
             ]);
             let section = Section::bare(&code, SM_90);
-            normal_form(&section, true, &crate::constant_reads(&section, [4].into_iter().collect()))
+            let banks = [4].into_iter().collect();
+            let census = crate::Census::take(&code, SM_90, banks);
+            normal_form(&section, true, &crate::constant_reads(&section, census.as_ref(), banks))
         };
         assert_eq!(form(8, mov(4, 5)), form(16, mov(4, 5)));
         assert_ne!(form(8, mov(4, 2)), form(16, mov(4, 2)));

@@ -134,6 +134,20 @@ mod tests {
     }
 
     #[test]
+    fn a_branch_that_rejoins_before_the_test_changes_nothing() {
+        let detour = [is_above(1, 3, 9), when(1, bra(3)), mov(3, 4)];
+        let test = [thread_x(2), is_above(0, 2, 127), when(0, bra(8))];
+        let sides = [setmaxnreg(false, 40), exit(), setmaxnreg(true, 240), exit()];
+        let code = assemble(&[&detour[..], &test, &sides].concat());
+        let section = Section { registers: Some(168), ..Section::bare(&code, SM_90) };
+        let caps = Caps::find(&Program::new(&section).unwrap()).all;
+        assert_eq!(
+            Vec::from_iter(caps.into_iter().map(|cap| cap.warpgroups)),
+            [vec![0], vec![1, 2]]
+        );
+    }
+
+    #[test]
     fn registers_that_may_be_given_back_do_not_count() {
         assert_eq!(warpgroups(mov(3, 4), setmaxnreg(false, 24)), [vec![0], vec![], vec![]]);
     }

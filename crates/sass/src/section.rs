@@ -5,6 +5,7 @@ use std::ops::Range;
 use cubinspect_model::{Arguments, Capability, CodeLocation, Text};
 
 use crate::decode::{Instruction, Role, Table, Word};
+use crate::prefetch;
 
 /// A kernel's code section: its own function, then the subroutines that ptxas placed there.
 pub struct Section<'a> {
@@ -98,6 +99,7 @@ impl<'a> Section<'a> {
     pub(crate) fn find(&self, table: &Table, is_wanted: impl Fn(Role) -> bool) -> Vec<u32> {
         let mut found = Vec::with_capacity(self.words().len() / 4);
         for (first, words) in (0..).step_by(64).zip(self.words().chunks(64)) {
+            prefetch::ahead_of(words);
             // Which are wanted is too irregular for a branch.
             let bit = |word: &[u8; 16]| u64::from(is_wanted(table.role(word.into())));
             let mut bits = words.iter().rev().fold(0, |bits, word| bits << 1 | bit(word));

@@ -3,10 +3,8 @@
 
 use cubinspect_model::{Capability, Class};
 
+use crate::dataflow::terms::{Read, SHARED_WINDOW, Terms, result, sums};
 use crate::decode::{Address, Flag, Instruction, Opcode, Operand, Table, Word};
-
-/// Before sm_90, a generic pointer to shared memory is an offset from this.
-const SHARED_WINDOW: Operand = Operand::Constant { bank: 0, offset: Table::SHARED_WINDOW_OFFSET };
 
 const FIRST_WITH_RANKS: Capability = Capability(90);
 
@@ -35,64 +33,47 @@ fn candidates(table: &'static Table, code: &[u8]) -> impl Iterator<Item = Instru
     words.filter(|&word| table.may_address_shared(word)).map(|word| table.decode(word, 0))
 }
 
-/// True if the constant part of some shared address is `start` or more. Instructions are taken in
-/// the order in which they stand, so a loop counts with its first iteration.
+/// True if the constant part of some shared address is `start` or more.
 pub fn addresses_shared_from(code: &[u8], sm: Capability, start: u64) -> Option<bool> {
     let beyond = i64::try_from(start).ok()?..1 << RANK_SHIFT;
-    // Without ranks, an access most often has the array's offset in it, which is quick to find.
-    let has_offset = |instruction: Instruction| {
-        matches!(instruction.opcode(), Opcode::LDS | Opcode::STS)
-            && instruction.address().is_some_and(|at| beyond.contains(&at.offset.into()))
-    };
+    let is_beyond = |offset: i32| beyond.contains(&offset.into());
     let table = Table::of(sm).ok()?;
-    if sm < FIRST_WITH_RANKS && candidates(table, code).any(has_offset) {
-        return Some(true);
-    }
-    let mut registers = Registers::default();
-    let (mut has_ranked_base, mut has_lost_base, mut accesses_beyond) = (false, false, false);
-    for instruction in code.as_chunks().0.iter().map(|word| table.decode(word.into(), 0)) {
-        if !is_followed(&instruction) {
-            registers.forget_result(&instruction);
-            continue;
+    if sm >= FIRST_WITH_RANKS {
+        let bases = sums(table, code, |word| word.may_be_lea_by(RANK_SHIFT), ranked_base);
+        // Bases are sums of the first one, which another path may have overwritten.
+        let lost = |base: &Terms| if base.is_constant { 0 } else { FIRST_BASE };
+        if bases.iter().any(|base| is_beyond(base.constant.saturating_add(lost(base)))) {
+            return Some(true);
         }
-        let is_beyond = |offset: i32| beyond.contains(&offset.into());
-        accesses_beyond |= registers.shared_address(&instruction).is_some_and(is_beyond);
-        if let Some(base) = registers.ranked_base(&instruction).filter(|_| sm >= FIRST_WITH_RANKS) {
-            // Bases are sums of the first one, which another path may have overwritten.
-            let lost = if base.is_constant { 0 } else { FIRST_BASE };
-            if is_beyond(base.constant.saturating_add(lost)) {
+        // Where each variable's base is formed apart, an access past the end is one that never runs.
+        if !bases.is_empty() && bases.iter().all(|base| base.is_constant) {
+            return Some(false);
+        }
+    } else {
+        let mut has_window = false;
+        for instruction in candidates(table, code) {
+            // An access most often has the array's offset in it.
+            if matches!(instruction.opcode(), Opcode::LDS | Opcode::STS)
+                && instruction.address().is_some_and(|at| is_beyond(at.offset))
+            {
                 return Some(true);
             }
-            has_ranked_base = true;
-            has_lost_base |= !base.is_constant;
+            has_window |= reads_window(&instruction);
         }
-        let sum = registers.execute(&instruction);
-        if sum.has_window && is_beyond(sum.constant) {
+        let is_pointer = |sum: &Terms| sum.has_window && is_beyond(sum.constant);
+        if has_window
+            && sums(table, code, |_| true, |each, read| result(each, read)).iter().any(is_pointer)
+        {
             return Some(true);
         }
     }
-    // Where each variable's base is formed apart, an access past the end is one that never runs.
-    Some(accesses_beyond && (has_lost_base || !has_ranked_base))
+    let addresses = sums(table, code, |word| table.may_access_shared(word), shared_address);
+    Some(addresses.iter().any(|address| is_beyond(address.constant)))
 }
 
-/// True if it may access shared memory, or pass on a term of an address.
-fn is_followed(instruction: &Instruction) -> bool {
-    instruction.class() == Class::Shared
-        || matches!(
-            instruction.opcode(),
-            Opcode::LDGSTS
-                | Opcode::LDSM
-                | Opcode::STSM
-                | Opcode::MOV
-                | Opcode::R2UR
-                | Opcode::LDC
-                | Opcode::LDCU
-                | Opcode::IADD
-                | Opcode::VIADD
-                | Opcode::IADD3
-                | Opcode::LEA
-                | Opcode::IMAD
-        )
+fn reads_window(instruction: &Instruction) -> bool {
+    instruction.constant() == SHARED_WINDOW
+        && result(instruction, &mut Terms::of).is_some_and(|sum| sum.has_window)
 }
 
 fn is_shared_atomic(instruction: &Instruction) -> bool {
@@ -103,122 +84,21 @@ fn is_tma(instruction: &Instruction) -> bool {
     instruction.class() == Class::Global && Table::TMA_COPIES.contains(&instruction.mnemonic())
 }
 
-/// The known terms of a sum.
-#[derive(Clone, Copy, Default)]
-struct Terms {
-    constant: i32,
-    /// True if it has no other term.
-    is_constant: bool,
-    has_window: bool,
+/// For a `LEA` that may add the rank, the variable's base that it adds it to.
+fn ranked_base(instruction: &Instruction, read: &mut Read) -> Option<Terms> {
+    let adds_rank = instruction.opcode() == Opcode::LEA
+        && instruction.shift_count() == RANK_SHIFT
+        && !instruction.has(Flag::HIGH);
+    adds_rank.then(|| read(instruction.sources()[1]))
 }
 
-impl Terms {
-    fn times(self, factor: i32) -> Terms {
-        Terms { constant: self.constant.wrapping_mul(factor), ..self }
-    }
-
-    fn plus(self, other: Terms) -> Terms {
-        let constant = self.constant.wrapping_add(other.constant);
-        let is_constant = self.is_constant && other.is_constant;
-        Terms { constant, is_constant, has_window: self.has_window || other.has_window }
-    }
-}
-
-struct Registers {
-    general: [Terms; 256],
-    uniform: [Terms; 256],
-}
-
-impl Default for Registers {
-    fn default() -> Registers {
-        Registers { general: [Terms::default(); _], uniform: [Terms::default(); _] }
-    }
-}
-
-impl Registers {
-    /// Returns the known terms of the result.
-    fn execute(&mut self, instruction: &Instruction) -> Terms {
-        let result = self.result(instruction);
-        self.forget_result(instruction);
-        match (instruction.destination(), result) {
-            (Operand::Register(number), Some(sum)) => self.general[usize::from(number)] = sum,
-            (Operand::UniformRegister(number), Some(sum)) => {
-                self.uniform[usize::from(number)] = sum
-            }
-            _ => {}
-        }
-        result.unwrap_or_default()
-    }
-
-    #[inline]
-    fn forget_result(&mut self, instruction: &Instruction) {
-        for number in instruction.first_written_registers() {
-            self.general[usize::from(number)] = Terms::default();
-        }
-        if instruction.has_uniform_destination()
-            && let Some(number) = instruction.written_uniform_registers().next()
-        {
-            self.uniform[usize::from(number)] = Terms::default();
-        }
-    }
-
-    /// For a `LEA` that may add the rank, the variable's base that it adds it to.
-    fn ranked_base(&self, instruction: &Instruction) -> Option<Terms> {
-        let adds_rank = instruction.opcode() == Opcode::LEA
-            && instruction.shift_count() == RANK_SHIFT
-            && !instruction.has(Flag::HIGH);
-        adds_rank.then(|| self.read(instruction.sources()[1]))
-    }
-
-    fn shared_address(&self, instruction: &Instruction) -> Option<i32> {
-        let Address { base, scale, uniform, offset } = match instruction.opcode() {
-            Opcode::LDS | Opcode::STS | Opcode::LDSM | Opcode::STSM => instruction.address()?,
-            Opcode::LDGSTS => instruction.copy_destination(),
-            _ if is_shared_atomic(instruction) => instruction.approximate_address(),
-            _ => return None,
-        };
-        let sum = self.read(base).times(scale.cast_signed());
-        Some(sum.plus(self.read(uniform.unwrap_or(Operand::Zero))).constant.wrapping_add(offset))
-    }
-
-    /// `None` for an operation that keeps no term of its sources.
-    fn result(&self, instruction: &Instruction) -> Option<Terms> {
-        let signed = || {
-            let (sources, negated) = (instruction.sources(), instruction.negated_sources());
-            [0, 1, 2].map(|at| self.read(sources[at]).times(if negated[at] { -1 } else { 1 }))
-        };
-        let is_low_word = !instruction.has(Flag::CARRY_IN);
-        Some(match instruction.opcode() {
-            Opcode::MOV => self.read(instruction.sources()[1]),
-            Opcode::R2UR => self.read(instruction.sources()[0]),
-            Opcode::LDC | Opcode::LDCU => self.read(instruction.loaded_constant()?),
-            Opcode::IADD | Opcode::VIADD if is_low_word => {
-                let [a, b, _] = signed();
-                a.plus(b)
-            }
-            Opcode::IADD3 if is_low_word => signed().into_iter().reduce(Terms::plus)?,
-            Opcode::LEA if is_low_word && !instruction.has(Flag::HIGH) => {
-                let [a, b, _] = signed();
-                a.times(1 << instruction.shift_count()).plus(b)
-            }
-            Opcode::IMAD if is_low_word && instruction.has(Flag::IMAD_LOW) => {
-                let [a, factor, _] = instruction.sources();
-                let factor = if let Operand::Immediate(factor) = factor { factor } else { 0 };
-                self.read(a).times(factor.cast_signed()).plus(signed()[2])
-            }
-            _ => return None,
-        })
-    }
-
-    fn read(&self, operand: Operand) -> Terms {
-        match operand {
-            Operand::Register(number) => self.general[usize::from(number)],
-            Operand::UniformRegister(number) => self.uniform[usize::from(number)],
-            Operand::Zero => Terms { is_constant: true, ..Terms::default() },
-            Operand::Immediate(value) => {
-                Terms { constant: value.cast_signed(), is_constant: true, ..Terms::default() }
-            }
-            other => Terms { has_window: other == SHARED_WINDOW, ..Terms::default() },
-        }
-    }
+fn shared_address(instruction: &Instruction, read: &mut Read) -> Option<Terms> {
+    let Address { base, scale, uniform, offset } = match instruction.opcode() {
+        Opcode::LDS | Opcode::STS | Opcode::LDSM | Opcode::STSM => instruction.address()?,
+        Opcode::LDGSTS => instruction.copy_destination(),
+        _ if is_shared_atomic(instruction) => instruction.approximate_address(),
+        _ => return None,
+    };
+    let sum = read(base).times(scale.cast_signed()).plus(read(uniform.unwrap_or(Operand::Zero)));
+    Some(sum.plus(Terms::of(Operand::Immediate(offset.cast_unsigned()))))
 }

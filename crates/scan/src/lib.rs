@@ -51,6 +51,7 @@ pub fn scan<const N: usize>(builds: [&[Input]; N], options: &Options) -> ([Facts
             cache: &cache,
             keeper: &keeper,
             reads_profiles: false,
+            has_one_file: N == 1,
             dispatch: dispatch::read,
         };
         let read = || read_profiles(&Scan { reads_profiles: true, ..*scan });

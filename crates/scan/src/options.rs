@@ -73,6 +73,8 @@ pub(crate) struct Scan<'a> {
     pub(crate) keeper: &'a Keeper,
     /// True for the paths of [`Options::profiles`].
     pub(crate) reads_profiles: bool,
+    /// True if the run reads no other file for its code.
+    pub(crate) has_one_file: bool,
     pub(crate) dispatch: fn(&Source, Content, &Scan) -> Found,
 }
 

@@ -57,13 +57,15 @@ pub(crate) fn read(inputs: &[Input], scan: &Scan) -> Found {
     let may_have_profile = || inputs.len() > 1 && files.par_iter().any(Listed::may_be_profile);
     let every_arch = &ArchFilter::default();
     let is_filtered = !scan.archs.is_empty() && !may_have_profile();
-    let scan = &Scan { archs: if is_filtered { scan.archs } else { every_arch }, ..*scan };
+    let archs = if is_filtered { scan.archs } else { every_arch };
+    let mut scan = Scan { archs, ..*scan };
     let mut seen = HashSet::default();
     let mut found = Found::default();
     // Thin archives name more files, which the next turn reads.
     while !files.is_empty() {
         let new = once_each(files, &mut seen);
-        let parts: Vec<_> = new.par_iter().with_max_len(1).map(|file| file.read(scan)).collect();
+        scan.has_one_file &= new.len() == 1;
+        let parts: Vec<_> = new.par_iter().with_max_len(1).map(|file| file.read(&scan)).collect();
         parts.into_iter().for_each(|part| found.append(part));
         files = Vec::new();
         for member in std::mem::take(&mut found.thin_members) {

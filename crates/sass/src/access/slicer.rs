@@ -11,18 +11,29 @@ use crate::cfg::{BlockId, Callee};
 use crate::decode::{Opcode, Operand, RegisterSet, Role, SpecialRegister};
 use crate::program::Program;
 
+/// How much of a block a slice follows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Part {
+    /// Threads leave at its start.
+    End,
+    /// All but its branch, which may go either way.
+    LeadsOn,
+    Decides,
+}
+
 impl Slice {
     pub(super) fn new(program: &Program) -> Result<Slice, CodeUnknown> {
         Slice::of_part(program, None)
     }
 
-    /// Threads leave at the first block that `is_kept` rules out, and subroutines have no sites.
-    pub(super) fn of_part(
-        program: &Program,
-        is_kept: Option<&[bool]>,
-    ) -> Result<Slice, CodeUnknown> {
+    /// With `parts`, which has one for each block, subroutines have no sites.
+    pub(super) fn of_part(program: &Program, parts: Option<&[Part]>) -> Result<Slice, CodeUnknown> {
         let cfg = &program.cfg;
-        let order: Vec<BlockId> = cfg.postorder(0).iter().rev().copied().collect();
+        let part = |id: BlockId| parts.map_or(Part::Decides, |parts| parts[id as usize]);
+        let is_reached = cfg
+            .reachable([0], |cfg, id| if part(id) == Part::End { &[] } else { cfg.successors(id) });
+        let order = cfg.postorder(0).iter().rev().copied().filter(|&id| is_reached[id as usize]);
+        let order = Vec::from_iter(order);
         let mut places = vec![0; cfg.blocks.len()];
         (0..).zip(&order).for_each(|(place, &block)| places[block as usize] = place);
         let mut builder = Builder {
@@ -31,14 +42,16 @@ impl Slice {
             routines: Vec::new(),
             has_rows: false,
         };
-        builder.find_routines()?;
-        let blocks = order.iter().map(|&id| match is_kept {
-            Some(is_kept) if !is_kept[id as usize] => Ok(builder.exit(id)),
-            _ => builder.block(id),
+        if order.iter().any(|&id| part(id) != Part::End && cfg.block(id).callee.is_some()) {
+            builder.find_routines()?;
+        }
+        let blocks = order.iter().map(|&id| match part(id) {
+            Part::End => Ok(builder.exit(id)),
+            part => builder.block(id, part),
         });
         let blocks = blocks.collect::<Result<_, _>>()?;
         let own_ops = builder.lowering.ops.len();
-        for function in (1..cfg.functions.len() as u32).filter(|_| is_kept.is_none()) {
+        for function in (1..cfg.functions.len() as u32).filter(|_| parts.is_none()) {
             builder.list_sites(function);
         }
         let Builder { lowering: Lowering { mut ops, sites, .. }, places, has_rows, .. } = builder;
@@ -86,7 +99,7 @@ impl Builder<'_> {
         BasicBlock { id, ops: 0..0, live: 0..0, end, innermost, reconverges: false }
     }
 
-    fn block(&mut self, id: BlockId) -> Result<BasicBlock, CodeUnknown> {
+    fn block(&mut self, id: BlockId, part: Part) -> Result<BasicBlock, CodeUnknown> {
         let program = self.lowering.program;
         let block = program.cfg.block(id);
         let start = self.lowering.ops.len() as u32;
@@ -115,7 +128,7 @@ impl Builder<'_> {
             Some(_) => self.call(program.cfg.called_function(id)),
             None => {}
         }
-        let end = if traps { Terminator::Trap } else { self.end(id) };
+        let end = if traps { Terminator::Trap } else { self.end(id, part) };
         let ops = start..self.lowering.ops.len() as u32;
         Ok(BasicBlock {
             id,
@@ -127,7 +140,7 @@ impl Builder<'_> {
         })
     }
 
-    fn end(&mut self, id: BlockId) -> Terminator {
+    fn end(&mut self, id: BlockId, part: Part) -> Terminator {
         let program = self.lowering.program;
         let last = program.instruction(program.cfg.block(id).last());
         let targets: Vec<_> =
@@ -150,6 +163,12 @@ impl Builder<'_> {
                 taken: None,
                 otherwise: Some(next),
             },
+            (_, &[next, target]) if part == Part::LeadsOn => {
+                self.lowering.guard = Source::TRUE;
+                let unknown = Kind::Opaque(Origin::INSTRUCTION);
+                let condition = self.lowering.value(unknown, [Source::ZERO; 3]);
+                Terminator::Branch { condition, taken: Some(target), otherwise: Some(next) }
+            }
             (_, &[next, target]) => Terminator::Branch {
                 condition: self.lowering.condition(&last),
                 taken: Some(target),

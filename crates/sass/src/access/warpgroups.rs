@@ -4,8 +4,9 @@ use super::algebra::Algebra;
 use super::execute::{Shape, Warp};
 use super::interpreter::Interpreter;
 use super::slice::Slice;
+use super::slicer::Part;
 use super::state::Region;
-use crate::cfg::Cfg;
+use crate::cfg::{BlockId, Cfg};
 use crate::decode::Role;
 use crate::program::Program;
 
@@ -17,10 +18,9 @@ pub(crate) fn first_register_caps(
 ) -> Vec<Option<u32>> {
     let cfg = &program.cfg;
     let caps: Vec<u32> = program.with_role(Role::SetMaxRegisters).collect();
-    let blocks = caps.iter().map(|&cap| cfg.block_of(cap));
-    let mut precedes_cap = cfg.reachable(blocks.clone(), Cfg::predecessors);
-    blocks.for_each(|block| precedes_cap[block as usize] = false);
-    let Ok(slice) = &Slice::of_part(program, Some(&precedes_cap)) else { return Vec::new() };
+    let Ok(slice) = &Slice::of_part(program, Some(&parts(program, &caps))) else {
+        return Vec::new();
+    };
 
     let algebra = &mut Algebra::new();
     let mut warp = Warp {
@@ -41,4 +41,33 @@ pub(crate) fn first_register_caps(
         (indexes.contains(&cap) && !program.instruction(cap).is_guarded()).then_some(cap)
     };
     threads.map(first_cap).collect()
+}
+
+/// What each block has to do with where a thread ends up.
+fn parts(program: &Program, caps: &[u32]) -> Vec<Part> {
+    /// The bit for leaving the kernel. Each cap has another, but for the last of very many.
+    const LEAVES: u64 = 1;
+    let cfg = &program.cfg;
+    let mut parts = vec![Part::End; cfg.blocks.len()];
+    let mut ends = vec![LEAVES; cfg.blocks.len()];
+    let precedes_cap = cfg.reachable(caps.iter().map(|&cap| cfg.block_of(cap)), Cfg::predecessors);
+    let mut before = Vec::from_iter(cfg.postorder(0).iter().map(|&block| block as usize));
+    for (bit, &cap) in (1..).zip(caps) {
+        ends[cfg.block_of(cap) as usize] = 1 << bit.min(63);
+    }
+    before.retain(|&block| precedes_cap[block] && ends[block] == LEAVES);
+    let may_leave = |block: usize| {
+        let last = program.instruction(cfg.blocks[block].last());
+        matches!(last.role(), Role::Exit | Role::Return)
+    };
+    before.iter().for_each(|&block| ends[block] = u64::from(may_leave(block)));
+    // Once for the edges that lead on, and once for those that lead back.
+    for &block in before.iter().chain(&before) {
+        let successors = cfg.successors(block as BlockId);
+        ends[block] = successors.iter().fold(ends[block], |all, &next| all | ends[next as usize]);
+        let is_alike = |&next: &BlockId| ends[next as usize] == ends[block];
+        let decides = may_leave(block) || !successors.iter().all(is_alike);
+        parts[block] = if decides { Part::Decides } else { Part::LeadsOn };
+    }
+    parts
 }

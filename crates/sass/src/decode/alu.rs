@@ -3,6 +3,7 @@
 use super::instruction::Instruction;
 use super::opcode::Opcode;
 use super::operand::{Operand, Predicate, SpecialRegister};
+use super::word::Word;
 
 /// How `ISETP` combines its comparison with a predicate.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -10,6 +11,14 @@ pub(crate) enum BooleanOp {
     And,
     Or,
     Xor,
+}
+
+impl Word {
+    /// A test quick enough for every word. It passes each `LEA` with this shift, and a few others.
+    #[inline]
+    pub(crate) fn may_be_lea_by(self, shift: u32) -> bool {
+        (self.bits(0, 7) == 0x11) & (self.bits(75, 5) == shift)
+    }
 }
 
 impl Instruction {

@@ -27,13 +27,18 @@ pub(crate) struct RegisterOperand {
 }
 
 impl Word {
-    /// A test quick enough for every word. It passes all that name one of `banks`, or `offset` in
-    /// bank 0, and a few others.
+    /// A test quick enough for every word. It passes all that name one of `banks`, and a few others.
     #[inline]
-    pub(crate) fn may_read_constant(self, banks: BankSet, offset: u16) -> bool {
-        // `LDCU` has its offset one bit lower.
-        let (place, offset) = (self.bits(37, 22), u32::from(offset));
-        banks.contains(self.bits(54, 5) as u8) | (place == offset) | (place == offset << 1)
+    pub(super) fn may_read_bank(self, banks: BankSet) -> bool {
+        banks.contains(self.bits(54, 5) as u8)
+    }
+
+    /// The same for those that name `offset` in bank 0.
+    #[inline]
+    pub(super) fn may_read_bank_0_at(self, offset: u16) -> bool {
+        // The field is twice the offset or, since `LDCU` has it one bit lower, the offset itself.
+        let offset = u32::from(offset);
+        self.bits(37, 27).wrapping_sub(offset) & ((1 << 22) - 1) & !offset == 0
     }
 
     pub(crate) fn without_register(self, operand: RegisterOperand) -> Word {

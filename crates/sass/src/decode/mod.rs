@@ -34,6 +34,6 @@ pub(crate) use opcode::{Opcode, Role};
 pub(crate) use operand::{Address, BranchTest, Operand, Predicate, SpecialRegister};
 pub(crate) use registers::{RegisterSet, Run, Runs};
 pub(crate) use scan::has_immediate;
-pub use scan::mix;
+pub use scan::{Census, mix};
 pub use table::{Table, mnemonics};
 pub use word::Word;

@@ -86,11 +86,11 @@ impl RegisterSet {
 
     /// `width` registers from `first`; none from RZ.
     pub fn run(first: u8, width: u8) -> RegisterSet {
-        let mut set = RegisterSet::EMPTY;
-        for register in first..first.saturating_add(width) {
-            set.insert(register);
-        }
-        set
+        let below = |end: u8, word: usize| {
+            !u64::MAX.unbounded_shl(u32::from(end).saturating_sub(64 * word as u32))
+        };
+        let end = first.saturating_add(width);
+        RegisterSet(std::array::from_fn(|word| below(end, word) & !below(first, word)))
     }
 
     #[inline]
@@ -101,6 +101,21 @@ impl RegisterSet {
     #[inline]
     pub fn remove(&mut self, register: u8) {
         self.0[usize::from(register >> 6)] &= !(1 << (register & 63));
+    }
+
+    /// Removes it, and tells whether it was there.
+    #[inline]
+    pub(crate) fn take(&mut self, register: u8) -> bool {
+        let was_there = self.contains(register);
+        self.remove(register);
+        was_there
+    }
+
+    /// True if it has a register from `first` on whose bit is set in `mask`.
+    #[inline]
+    pub(super) fn has_any(&self, first: u8, mask: u8) -> bool {
+        let run = Run { first, mask };
+        self.0[run.word()] & run.bits() != 0
     }
 
     #[inline]

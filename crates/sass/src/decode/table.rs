@@ -1,14 +1,15 @@
 //! The opcodes of one target.
 
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
-use cubinspect_model::{BankSet, Capability, Class, CodeUnknown};
+use cubinspect_model::{Capability, Class, CodeUnknown};
 
 use super::form::Form;
 use super::instruction::Instruction;
 use super::modifiers::Modifiers;
 use super::opcode::{Opcode, Role};
+use super::registers::{RegisterSet, Run};
 use super::shortcuts::Shortcuts;
 use super::target::Target;
 use super::word::{Word, rows};
@@ -26,12 +27,36 @@ pub struct Table {
     pub(crate) target: Target,
     /// By key, apart from the forms so that a scan stays in the cache.
     roles: [Role; Word::KEYS],
-    /// By key: the opcodes of [`Table::may_address_shared`].
+    /// By key: the opcodes of [`Table::may_access_shared`].
     shared_keys: [bool; Word::KEYS],
+    /// By key.
+    destinations: [Destination; Word::KEYS],
     /// For each key, an index into `forms`, whose first stands for any unknown opcode.
     places: [u16; Word::KEYS],
     forms: Vec<Form>,
     shortcuts: OnceLock<Shortcuts>,
+}
+
+/// The registers that an opcode may write at the usual field, as masks from the first.
+#[derive(Clone, Copy)]
+struct Destination {
+    general: u8,
+    uniform: u8,
+    /// True if only decoding it tells.
+    is_unusual: bool,
+}
+
+impl Destination {
+    fn of(form: &Form) -> Destination {
+        let field = form.register_fields.iter().find(|field| field.is_written);
+        let widths = field.iter().flat_map(|field| &field.width.values);
+        let widest = widths.map(|width| width.unwrap_or(1)).max().unwrap_or(0);
+        Destination {
+            general: Run::mask(widest.min(Run::MAX_WIDTH)),
+            uniform: form.uniformity.has_uniform_destination.into(),
+            is_unusual: widest > Run::MAX_WIDTH || field.is_some_and(|field| field.at != 16),
+        }
+    }
 }
 
 impl Table {
@@ -54,11 +79,13 @@ impl Table {
             target,
             roles: [Role::Unknown; Word::KEYS],
             shared_keys: [false; Word::KEYS],
+            destinations: [Destination::of(&Form::unknown(target)); Word::KEYS],
             places: [0; Word::KEYS],
             forms: vec![Form::unknown(target)],
             shortcuts: OnceLock::new(),
         });
-        for [key, mnemonic, class, targets, predicates, registers] in rows(LEARNT) {
+        static ROWS: LazyLock<Vec<[&str; 6]>> = LazyLock::new(|| rows(LEARNT).collect());
+        for &[key, mnemonic, class, targets, predicates, registers] in &*ROWS {
             if let Ok(key @ ..Word::KEYS) = usize::from_str_radix(key, 16)
                 && target.is_in(targets)
             {
@@ -70,6 +97,7 @@ impl Table {
                         Opcode::S2R | Opcode::LDGSTS | Opcode::LDSM | Opcode::STSM
                     )
                     || Table::TMA_COPIES.contains(&mnemonic);
+                table.destinations[key] = Destination::of(&form);
                 table.places[key] = table.forms.len() as u16;
                 table.forms.push(form);
             }
@@ -99,8 +127,29 @@ impl Table {
     /// start of its window, and a few others.
     #[inline]
     pub(crate) fn may_address_shared(&self, word: Word) -> bool {
+        self.may_access_shared(word) | word.may_read_bank_0_at(Table::SHARED_WINDOW_OFFSET)
+    }
+
+    /// The same without the window.
+    #[inline]
+    pub(crate) fn may_access_shared(&self, word: Word) -> bool {
         self.shared_keys[usize::from(word.key()) % Word::KEYS]
-            | word.may_read_constant(BankSet::default(), Table::SHARED_WINDOW_OFFSET)
+    }
+
+    /// The same for those whose first destination has one of these registers.
+    #[inline]
+    pub(crate) fn may_write(
+        &self,
+        word: Word,
+        general: &RegisterSet,
+        uniform: &RegisterSet,
+    ) -> bool {
+        let (to, first) =
+            (self.destinations[usize::from(word.key()) % Word::KEYS], word.register(16));
+        let first_uniform = first & self.target.encoding.zero_uniform_register;
+        to.is_unusual
+            | general.has_any(first, to.general)
+            | uniform.has_any(first_uniform, to.uniform)
     }
 
     #[inline]

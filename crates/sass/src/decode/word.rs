@@ -1,5 +1,7 @@
 //! An instruction's bits, and the fields that all opcodes share.
 
+use cubinspect_model::Capability;
+
 use super::operand::Predicate;
 
 /// One instruction: 128 bits, little-endian.
@@ -17,6 +19,7 @@ impl Word {
     pub const BYTES: u32 = 16;
     /// How many values [`Word::key`] has.
     pub(super) const KEYS: usize = 1 << 13;
+    pub(crate) const FIRST_WITH_GRID_WAIT: Capability = Capability(90);
     /// RZ, which reads as zero and ignores writes.
     pub(crate) const ZERO_REGISTER: u8 = 255;
 
@@ -41,7 +44,7 @@ impl Word {
         (self.bits(0, 12) | self.bits(91, 1) << 12) as u16
     }
 
-    /// From sm_90 on: true for `ACQBULK`.
+    /// True for `ACQBULK`, on a target that has it.
     #[inline]
     pub(crate) fn is_grid_wait(self) -> bool {
         self.bits(0, 12) == 0x82e

@@ -45,6 +45,8 @@ struct Job<'a> {
     images: &'a [Wanted<'a>],
     decoded_bytes: u64,
     allowed: Result<(), Limit>,
+    /// False if no other payload of the run can have its bytes.
+    may_repeat: bool,
 }
 
 impl Job<'_> {
@@ -94,13 +96,22 @@ impl Binary<'_> {
 
     /// Takes large payloads first, so that no core is left with one at the end.
     fn read_all(&self, wanted: &[Wanted], scan: &Scan) -> impl Iterator<Item = Parsed> + use<> {
+        let payloads = wanted.chunk_by(|a, b| a.image.payload() == b.image.payload());
+        let sizes = |images: &[Wanted]| {
+            let payload = images[0].image.payload();
+            (payload.range.len(), payload.decoded_bytes)
+        };
+        let mut counts = foldhash::HashMap::<_, usize>::default();
+        payloads.clone().for_each(|images| *counts.entry(sizes(images)).or_default() += 1);
+        let is_alone = scan.has_one_file && self.source.depth == 0;
         let mut jobs = Vec::new();
-        for images in wanted.chunk_by(|a, b| a.image.payload() == b.image.payload()) {
+        for images in payloads {
             let is_read = images.iter().any(|one| matches!(one.need, Need::Names | Need::Kernels));
             let decoded_bytes =
                 if is_read { images[0].image.payload().decoded_bytes as u64 } else { 0 };
             let allowed = self.source.allowance.spend(decoded_bytes);
-            jobs.push(Job { index: jobs.len(), images, decoded_bytes, allowed });
+            let may_repeat = !is_alone || counts[&sizes(images)] > 1;
+            jobs.push(Job { index: jobs.len(), images, decoded_bytes, allowed, may_repeat });
         }
         jobs.sort_by_key(|job| Reverse((job.decoded_bytes / LARGE_BYTES).checked_ilog2()));
         scan.add_work(stored_bytes(wanted));
@@ -135,9 +146,9 @@ impl Binary<'_> {
             |one: &Wanted| one.need == Need::Kernels && scan.options.keeps(one.image.kind);
         let keeps = job.images.iter().any(is_kept);
         // Of a plain image only the tables are read, which takes less time than a digest.
-        let has_digest =
-            keeps || encoding != Encoding::Plain || scan.options.instructions && !stored.is_empty();
-        let digest = has_digest.then(|| XxHash3_128::oneshot(stored));
+        let is_costly =
+            encoding != Encoding::Plain || scan.options.instructions && !stored.is_empty();
+        let digest = (keeps || is_costly && job.may_repeat).then(|| XxHash3_128::oneshot(stored));
         let read = || {
             let payload = digest.filter(|_| keeps).map(|digest| {
                 scan.keeper.keep(stored, digest, encoding, self.source.place_of(stored))

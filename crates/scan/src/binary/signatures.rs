@@ -3,12 +3,12 @@
 use std::io::Read;
 use std::sync::LazyLock;
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use cubinspect_cubin::{elf, fatbin, is_cubin};
 use cubinspect_model::ModuleKind;
 use flate2::bufread::GzDecoder;
-use memchr::memmem::Finder;
 
-/// How much to search at a time: small enough to stay in cache for all the searches.
+/// How much to search at a time.
 pub(crate) const CHUNK_BYTES: usize = 256 << 10;
 
 /// No signature needs more bytes than this to be told.
@@ -31,18 +31,19 @@ pub(crate) enum Signature {
 
 /// The signatures that start in the first chunk of `bytes`, in order and with their offsets.
 pub(crate) fn in_chunk(bytes: &[u8]) -> Vec<(usize, Signature)> {
-    static FINDERS: LazyLock<[Finder; 4]> =
-        LazyLock::new(|| [fatbin::MAGIC, elf::MAGIC, PTX, GZIP].map(Finder::new));
+    // Only for a leftmost search does it use SIMD, and none of these overlaps another.
+    static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
+        let starts = [fatbin::MAGIC, elf::MAGIC, PTX, GZIP];
+        AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostFirst)
+            .build(starts)
+            .expect("few patterns")
+    });
     // The overlap catches a signature that straddles two chunks.
     let chunk = &bytes[..bytes.len().min(CHUNK_BYTES + PTX.len())];
-    let mut signatures = Vec::new();
-    for finder in &*FINDERS {
-        for offset in finder.find_iter(chunk).filter(|&offset| offset < CHUNK_BYTES) {
-            signatures.extend(at(&bytes[offset..]).map(|signature| (offset, signature)));
-        }
-    }
-    signatures.sort_unstable_by_key(|(offset, _)| *offset);
-    signatures
+    let offsets = FINDER.find_iter(chunk).map(|found| found.start());
+    let offsets = offsets.take_while(|&offset| offset < CHUNK_BYTES);
+    offsets.filter_map(|offset| Some((offset, at(&bytes[offset..])?))).collect()
 }
 
 pub(crate) fn at(bytes: &[u8]) -> Option<Signature> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use cubinspect_cubin::{CodeSection, Cubin};
 use cubinspect_model::{
-    CodeAnalysis, CodeDepth, CodeDigest, CodeRequest, Module, Name, Unreadable,
+    CodeAnalysis, CodeDepth, CodeDigest, CodeRequest, Module, Name, Names, Unreadable,
 };
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
@@ -40,6 +40,7 @@ type Question = (u128, Option<CodeDigest>, CodeRequest);
 #[derive(Default)]
 struct Analyser {
     known: Mutex<HashMap<Question, Arc<OnceLock<Arc<CodeAnalysis>>>>>,
+    names: Names,
     /// True if there are too few images to keep the threads busy.
     splits_images: bool,
 }
@@ -96,8 +97,13 @@ impl Analyser {
         let counted = tasks.iter().filter(|task| task.job.request.depth >= CodeDepth::Opcodes);
         let counted: HashSet<_> = counted.map(|task| task.job.name.symbol()).collect();
         let callees = callees::opcodes(&cubin, |symbol| counted.contains(symbol))?;
-        let digests =
-            digests::normalized(&cubin, counted.iter().filter_map(|&name| sections.get(name)))?;
+        let compared = tasks.iter().filter(|task| task.job.request.work);
+        let compared: HashSet<_> = compared.map(|task| task.job.name.symbol()).collect();
+        let digests = digests::normalized(
+            &cubin,
+            &self.names,
+            compared.iter().filter_map(|&name| sections.get(name)),
+        )?;
         let run = |Task { index, job, .. }: &Task| {
             let code = sections.get(job.name.symbol())?;
             let normalized = digests.get(&code.function).copied().flatten();

@@ -2,7 +2,7 @@
 
 use cubinspect_cubin::CodeSection;
 use cubinspect_model::Kernel;
-use cubinspect_sass as sass;
+use cubinspect_sass::{self as sass, Census};
 
 /// ptxas puts accumulators from R24 up, and the smallest takes two registers.
 const LEAST_WGMMA_REGISTERS: u32 = 26;
@@ -18,7 +18,7 @@ pub(super) fn may_serialize_wgmma(kernel: &Kernel, code: &CodeSection) -> bool {
 }
 
 /// `None` where a function of another section may do the waiting.
-pub(super) fn waits_for_grid(code: &CodeSection) -> Option<bool> {
+pub(super) fn waits_for_grid(code: &CodeSection, census: &Census) -> Option<bool> {
     let is_whole = || code.callees.iter().all(|callee| SYSTEM_CALLS.contains(callee));
-    sass::waits_for_grid(code.code, code.sm).filter(|&waits| waits || is_whole())
+    census.waits_for_grid.filter(|&waits| waits || is_whole())
 }

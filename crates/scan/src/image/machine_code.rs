@@ -4,10 +4,10 @@ use std::hash::Hash;
 
 use cubinspect_cubin::{CodeSection, InstructionSet, Mark, SectionLines};
 use cubinspect_model::{
-    Capability, Class, CodeAnalysis, CodeDepth, CodeLocation, CodeRequest, InstructionMix, Kernel,
-    Spills,
+    Capability, Class, CodeAnalysis, CodeDepth, CodeFacts, CodeLocation, CodeRequest,
+    InstructionMix, Kernel, Spills,
 };
-use cubinspect_sass::{self as sass, JumpTable, Section, SourceLines, Spill, Subroutine};
+use cubinspect_sass::{self as sass, Census, JumpTable, Section, SourceLines, Spill, Subroutine};
 use twox_hash::XxHash3_128;
 
 use super::{asynchrony, dynamic_shared};
@@ -48,13 +48,19 @@ impl SourceLines for Lines<'_> {
     }
 }
 
-/// What the rules need of every kernel, worked out while the scan has its code at hand.
-pub(crate) fn summarize(kernel: &mut Kernel, code: &CodeSection, options: &Options) {
-    if options.instructions && code.code.len() <= MAX_DECODED_CODE_BYTES {
-        kernel.instruction_mix = sass::mix(code.code, code.sm).map(Box::new);
+/// What the rules need of every kernel, worked out while the scan has its code at hand. It has
+/// a `census` if instructions are read, and can be.
+pub(crate) fn summarize(
+    kernel: &mut Kernel,
+    code: &CodeSection,
+    census: Option<Census>,
+    options: &Options,
+) -> CodeFacts {
+    if let Some(census) = census {
         kernel.only_prints = sass::only_prints(code.code, code.sm, code.callees);
         kernel.empty = sass::is_empty(code.code, code.sm).map(|is| is || kernel.only_prints);
-        kernel.waits_for_grid = asynchrony::waits_for_grid(code);
+        kernel.waits_for_grid = asynchrony::waits_for_grid(code, &census);
+        kernel.instruction_mix = Some(Box::new(census.mix));
     }
     if let Some(start) = code.dynamic_shared_start {
         let is_skipped = code.code.len() > MAX_DECODED_CODE_BYTES
@@ -78,14 +84,14 @@ pub(crate) fn summarize(kernel: &mut Kernel, code: &CodeSection, options: &Optio
     let has_other_stack = code.stack_bytes > Some(0)
         && mix.is_some_and(|mix| spills == 0 || spills != mix[Class::Local]);
     let depth = if has_fp64_line || has_other_stack { CodeDepth::Costs } else { CodeDepth::Spills };
+    let mut facts = CodeFacts::default();
     if depth > CodeDepth::Spills || spills > 0 || code.sets_max_registers {
-        kernel.code =
-            with_section(code, |section| sass::summarize(&section, depth.into()).facts).into();
+        facts = with_section(code, |section| sass::summarize(&section, depth.into()).facts);
     }
     if !code.sets_max_registers {
-        kernel.code.register_caps.get_or_insert_default();
+        facts.register_caps.get_or_insert_default();
     }
-    kernel.code.own_fp64_instructions = own_fp64;
+    CodeFacts { own_fp64_instructions: own_fp64, ..facts }
 }
 
 pub(super) fn analyse(code: &CodeSection, request: CodeRequest) -> CodeAnalysis {
