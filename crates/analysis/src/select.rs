@@ -84,14 +84,15 @@ impl Selection {
         });
         let named = named_kernels(facts, filter);
         let is_kept = |id: &KernelId| {
-            filter.archs.selects(facts[*id].arch)
+            (filter.archs.is_empty() || filter.archs.selects(facts[*id].arch))
                 && loaded.as_ref().is_none_or(|all| all.contains(id))
                 && (!filter.launched || has_run.is_none_or(|has_run| has_run(*id)))
         };
         let kernels: Vec<_> = named.iter().copied().filter(is_kept).collect();
         let without_arch =
             |id: &&KernelId| facts[**id].kind == KernelKind::Log && facts[**id].arch.is_none();
-        let without_arch = named.iter().filter(without_arch).count();
+        let without_arch =
+            if facts.has_logs() { named.iter().filter(without_arch).count() } else { 0 };
 
         let mut unmatched = unmatched_patterns(facts, filter);
         if filter.launched && has_run.is_none() && facts.caveats.is_complete() {

@@ -106,6 +106,9 @@ impl Survey {
 
     /// The modules of which the filter leaves out some kernels.
     pub fn filtered_modules(&self) -> HashMap<ModuleId, Filtered> {
+        if self.selected().len() == self.facts.kernels.len() {
+            return HashMap::default();
+        }
         let mut counts = vec![(0, 0); self.facts.modules.len()];
         self.facts.kernels.iter().for_each(|kernel| counts[kernel.module.index()].0 += 1);
         self.selected().iter().for_each(|&id| counts[self.facts[id].module.index()].1 += 1);

@@ -13,9 +13,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// It prints and compares as `dist/x.whl!pkg/_C.so`, but knows which `!` is part of a name.
 #[derive(Clone, Debug, Default, JsonSchema)]
 #[schemars(inline)]
-pub struct Artifact(#[schemars(with = "String")] Arc<Path>);
+pub struct Artifact(#[schemars(with = "String")] Option<Arc<Path>>);
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Path {
     text: String,
     /// The offset of the `!` before each member.
@@ -23,11 +23,19 @@ struct Path {
 }
 
 impl Artifact {
+    fn new(text: String, marks: Vec<usize>) -> Artifact {
+        Artifact(Some(Arc::new(Path { text, marks })))
+    }
+
+    fn marks(&self) -> &[usize] {
+        self.0.as_ref().map_or(&[], |path| &path.marks)
+    }
+
     /// Reads the printed form, in which only a `!` that ends a name is surely part of it.
     pub fn from_printed(text: &str) -> Artifact {
         let opens_member = |&at: &usize| text[at + 1..].starts_with(|c| !"/\\!".contains(c));
         let marks = text.match_indices('!').map(|(at, _)| at).filter(opens_member).collect();
-        Artifact(Arc::new(Path { text: text.to_owned(), marks }))
+        Artifact::new(text.to_owned(), marks)
     }
 
     /// The printed form, with the [`members`](Artifact::members) that it ends in. `None` if it does not.
@@ -39,19 +47,19 @@ impl Artifact {
 
     #[must_use]
     pub fn member(&self, name: &str) -> Artifact {
-        let marks = [&self.0.marks[..], &[self.len()]].concat();
-        Artifact(Arc::new(Path { text: format!("{self}!{name}"), marks }))
+        let marks = [self.marks(), &[self.len()]].concat();
+        Artifact::new(format!("{self}!{name}"), marks)
     }
 
     /// The file on disk.
     pub fn file(&self) -> &str {
-        self.0.marks.first().map_or(self, |&mark| &self[..mark])
+        self.marks().first().map_or(self, |&mark| &self[..mark])
     }
 
     /// The name of each member, from the outermost.
     pub fn members(&self) -> impl Iterator<Item = &str> {
-        let ends = self.0.marks.iter().copied().skip(1).chain([self.len()]);
-        self.0.marks.iter().zip(ends).map(|(&mark, end)| &self[mark + 1..end])
+        let ends = self.marks().iter().copied().skip(1).chain([self.len()]);
+        self.marks().iter().zip(ends).map(|(&mark, end)| &self[mark + 1..end])
     }
 
     /// Where each of its components starts. A container counts as a folder.
@@ -60,7 +68,7 @@ impl Artifact {
     }
 
     fn is_separator(&self, at: usize) -> bool {
-        self.as_bytes()[at] == b'/' || self.0.marks.contains(&at)
+        self.as_bytes()[at] == b'/' || self.marks().contains(&at)
     }
 
     /// Its last component.
@@ -71,8 +79,8 @@ impl Artifact {
     /// The folder or container that it lies in, if its path names one.
     pub fn parent(&self) -> Option<Artifact> {
         let end = self.starts().next_back()?.checked_sub(1)?;
-        let marks = self.0.marks.iter().copied().filter(|&mark| mark < end).collect();
-        Some(Artifact(Arc::new(Path { text: self[..end].to_owned(), marks })))
+        let marks = self.marks().iter().copied().filter(|&mark| mark < end).collect();
+        Some(Artifact::new(self[..end].to_owned(), marks))
     }
 
     /// True if it is `outer`, or lies in that folder or container.
@@ -96,7 +104,7 @@ impl Artifact {
 /// A file on disk.
 impl<T: Into<Box<str>>> From<T> for Artifact {
     fn from(path: T) -> Artifact {
-        Artifact(Arc::new(Path { text: path.into().into(), marks: Vec::new() }))
+        Artifact::new(path.into().into(), Vec::new())
     }
 }
 
@@ -104,7 +112,7 @@ impl Deref for Artifact {
     type Target = str;
 
     fn deref(&self) -> &str {
-        &self.0.text
+        self.0.as_ref().map_or("", |path| &path.text)
     }
 }
 

@@ -5,7 +5,9 @@ use std::ops::Index;
 
 use cubinspect_names::DisplayNames;
 
-use crate::{Caveats, Kernel, KernelId, KernelName, Kernels, Module, ModuleId, Profile};
+use crate::{
+    Caveats, Kernel, KernelId, KernelName, Kernels, Module, ModuleId, ModuleKind, Profile,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
@@ -59,6 +61,10 @@ impl Facts {
         let runs = self.profiles.iter_mut().flat_map(|profile| &mut profile.runs);
         runs.for_each(|run| apply(&mut run.name));
         self
+    }
+
+    pub fn has_logs(&self) -> bool {
+        self.modules.iter().any(|module| module.kind == ModuleKind::Log)
     }
 
     pub fn has_several_files(&self) -> bool {

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use foldhash::quality::RandomState;
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -195,13 +195,15 @@ pub struct DisplayNames(HashMap<Name, Arc<Siblings>>);
 impl DisplayNames {
     pub fn new<'a>(kernels: impl IntoIterator<Item = &'a Name>) -> DisplayNames {
         let mut by_function = HashMap::<u64, Vec<Name>>::default();
-        for name in HashSet::from_iter(kernels) {
+        let names = HashSet::from_iter(kernels);
+        let count = names.len();
+        for name in names {
             let alone = Name { forms: Arc::clone(&name.forms), siblings: None };
             let function =
                 name.forms.function_hash.unwrap_or_else(|| hash_of(name.function().as_bytes()));
             by_function.entry(function).or_default().push(alone);
         }
-        let mut by_name = HashMap::default();
+        let mut by_name = HashMap::with_capacity(count);
         for names in by_function.into_values().filter(|names| names.len() > 1) {
             let siblings = Arc::new(Siblings { names, ..Siblings::default() });
             by_name.extend(siblings.names.iter().map(|name| (name.clone(), Arc::clone(&siblings))));

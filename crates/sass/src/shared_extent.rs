@@ -17,13 +17,13 @@ const FIRST_BASE: i32 = 1024;
 /// True if the code accesses shared memory, or takes an address in it. `None` without a table.
 pub fn addresses_shared(code: &[u8], sm: Capability) -> Option<bool> {
     Some(candidates(Table::of(sm).ok()?, code).any(|instruction| match instruction.opcode() {
-        Opcode::LDS | Opcode::STS | Opcode::LDSM | Opcode::STSM | Opcode::LDGSTS => true,
+        Opcode::LDGSTS => true,
         Opcode::S2R => instruction.reads_shared_window(),
         Opcode::LDC | Opcode::LDCU => instruction.loaded_constant() == Some(SHARED_WINDOW),
         Opcode::MOV | Opcode::IMAD | Opcode::IADD3 | Opcode::LEA | Opcode::SEL => {
             instruction.sources().contains(&SHARED_WINDOW)
         }
-        _ => is_shared_atomic(&instruction) || is_tma(&instruction),
+        _ => instruction.class() == Class::Shared || is_tma(&instruction),
     }))
 }
 

@@ -1,7 +1,7 @@
 //! What the scan notes of a kernel's `wgmma` and its `griddepcontrol.wait`.
 
 use cubinspect_cubin::CodeSection;
-use cubinspect_model::Kernel;
+use cubinspect_model::{Class, Kernel};
 use cubinspect_sass::{self as sass, Census};
 
 /// ptxas puts accumulators from R24 up, and the smallest takes two registers.
@@ -14,6 +14,7 @@ pub(super) const SYSTEM_CALLS: [&[u8]; 4] = [b"vprintf", b"__assertfail", b"mall
 pub(super) fn may_serialize_wgmma(kernel: &Kernel, code: &CodeSection) -> bool {
     kernel.may_have_wgmma()
         && kernel.registers >= Some(LEAST_WGMMA_REGISTERS)
+        && kernel.instruction_mix.as_ref().is_none_or(|mix| mix[Class::Tensor] > 0)
         && sass::commits_every_wgmma(code.code, code.sm)
 }
 

@@ -9,10 +9,7 @@ const MAX_SAME_NAME: usize = 64;
 
 pub(crate) fn logs_into_cubins(facts: &mut Facts) {
     let kernels = &facts.kernels;
-    if ![KernelKind::Log, KernelKind::Cubin]
-        .iter()
-        .all(|&kind| kernels.iter().any(|k| k.kind == kind))
-    {
+    if !facts.has_logs() || !kernels.iter().any(|kernel| kernel.kind == KernelKind::Cubin) {
         return;
     }
     let mut same_name = HashMap::<_, (Vec<usize>, Vec<usize>)>::default();
