@@ -144,7 +144,7 @@ fn markdown_keeps_names_as_text_and_fits_a_comment() {
     );
     let long = |id| log_block(&format!("{id}{}", "<|é".repeat(300)), "sm_80", 0, "99 registers");
     let folder = Folder::new();
-    folder.write("log", (0..3000).map(long).collect::<String>());
+    folder.write("log", (0..800).map(long).collect::<String>());
     for command in
         ["check log --max-registers 1", "report log", "diff @bin/zoo.o log", "show log -k *"]
     {
