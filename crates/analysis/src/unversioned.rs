@@ -35,9 +35,7 @@ fn forms(artifact: &Artifact) -> [String; 3] {
     }
     let archive = file.rsplit(['/', '\\']).next().unwrap_or(file);
     let package = WHEEL_TAGS.replace(archive, ".whl");
-    let inside = |outer: &str| {
-        artifact.members().fold(outer.into(), |all, name| Artifact::member(&all, name))
-    };
+    let inside = |file: &str| Artifact::nested(file, artifact.members());
     [inside(&package).map(loosened), inside(&loosened(&package)), inside(&loosened(archive))]
         .map(|form| form.to_string())
 }

@@ -38,11 +38,16 @@ impl Artifact {
         Artifact::new(text.to_owned(), marks)
     }
 
+    /// A file on disk, and members of containers within it, from the outermost.
+    pub fn nested(file: &str, members: impl IntoIterator<Item = impl AsRef<str>>) -> Artifact {
+        members.into_iter().fold(file.into(), |outer, name| outer.member(name.as_ref()))
+    }
+
     /// The printed form, with the [`members`](Artifact::members) that it ends in. `None` if it does not.
     pub fn with_members(text: &str, members: &[impl AsRef<str>]) -> Option<Artifact> {
         let file = (members.iter().rev())
             .try_fold(text, |rest, name| rest.strip_suffix(name.as_ref())?.strip_suffix('!'))?;
-        Some(members.iter().fold(file.into(), |outer: Artifact, name| outer.member(name.as_ref())))
+        Some(Artifact::nested(file, members))
     }
 
     #[must_use]
@@ -97,7 +102,7 @@ impl Artifact {
     /// The same with the path of the file, and of each member, rewritten.
     #[must_use]
     pub fn map(&self, rewrite: impl Fn(&str) -> String) -> Artifact {
-        self.members().fold(rewrite(self.file()).into(), |outer, name| outer.member(&rewrite(name)))
+        Artifact::nested(&rewrite(self.file()), self.members().map(&rewrite))
     }
 }
 

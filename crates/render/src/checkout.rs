@@ -35,8 +35,7 @@ impl Checkout {
     /// The artifact without what changes from release to release.
     pub(crate) fn stable_name(&self, artifact: &Artifact) -> String {
         let members = artifact.members().map(|name| without_release(&resolved(name)));
-        let file = Artifact::from(without_release(&self.file_of(artifact)));
-        members.fold(file, |outer, name| outer.member(&name)).to_string()
+        Artifact::nested(&without_release(&self.file_of(artifact)), members).to_string()
     }
 }
 

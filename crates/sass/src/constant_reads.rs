@@ -1,6 +1,6 @@
 //! Which bytes of its module's constant banks a function may read.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 
 use cubinspect_model::{BankSet, Banks, ConstantRead};
@@ -23,7 +23,7 @@ pub fn constant_reads(
         let whole = |bank| ConstantRead { instruction: 0, bank, bytes: None };
         return banks.iter().map(whole).collect();
     };
-    let bounds = IndexBounds { section, table, joins: OnceCell::new(), earliest: Cell::new(0) };
+    let bounds = IndexBounds { section, table, joins: OnceCell::new() };
     let reads = census.constant_readers.iter().filter_map(|&at| bounds.read(at, banks));
     reads.collect()
 }
@@ -34,8 +34,6 @@ struct IndexBounds<'a> {
     table: &'static Table,
     /// For each instruction, whether a branch leads to it.
     joins: OnceCell<Vec<bool>>,
-    /// The first of the definitions that the index at hand rests on.
-    earliest: Cell<u32>,
 }
 
 impl IndexBounds<'_> {
@@ -50,10 +48,9 @@ impl IndexBounds<'_> {
                 .then_some(whole);
         }
         let bytes = || {
-            self.earliest.set(at);
             let index = self.of(access.index?, at, 0)?;
             let end = index.end().checked_add(access.offset + access.bytes)?;
-            self.is_straight(self.earliest.get(), at).then(|| index.start() + access.offset..end)
+            Some(index.start() + access.offset..end)
         };
         let read = || ConstantRead { instruction, bank: access.bank, bytes: bytes() };
         banks.contains(access.bank).then(read)
@@ -98,16 +95,16 @@ impl IndexBounds<'_> {
         }
     }
 
-    /// The one instruction whose result a register holds at the instruction `at`, unless a branch
-    /// leads between them.
+    /// The one instruction whose result a register holds at the instruction `at`.
     fn definition(&self, register: Operand, at: u32) -> Option<Instruction> {
+        let joins = self.joins.get_or_init(|| self.find_joins());
         for index in (0..at).rev().take(MAX_DISTANCE) {
             let instruction = self.section.decode(self.table, index);
             let falls_through = match instruction.role() {
                 Role::Branch | Role::Exit => instruction.is_conditional(),
                 role => !role.affects_control(),
             };
-            if !falls_through {
+            if !falls_through || joins[index as usize + 1] {
                 return None;
             }
             let is_written = match register {
@@ -118,18 +115,11 @@ impl IndexBounds<'_> {
                 _ => return None,
             };
             if is_written {
-                self.earliest.update(|earliest| earliest.min(index));
                 let is_sure = !instruction.is_guarded() && instruction.destination() == register;
                 return is_sure.then_some(instruction);
             }
         }
         None
-    }
-
-    /// True if no branch leads to an instruction after `first`, up to `last`.
-    fn is_straight(&self, first: u32, last: u32) -> bool {
-        let joins = || self.joins.get_or_init(|| self.find_joins());
-        first == last || !joins()[first as usize + 1..=last as usize].contains(&true)
     }
 
     fn find_joins(&self) -> Vec<bool> {

@@ -172,9 +172,7 @@ pub(crate) fn result(
             a.times(1 << instruction.shift_count()).plus(b)
         }
         Opcode::IMAD if is_low_word && instruction.has(Flag::IMAD_LOW) => {
-            let ([a, factor, c], [.., is_negated]) =
-                (instruction.sources(), instruction.negated_sources());
-            let addend = read(c).times(if is_negated { -1 } else { 1 });
+            let ([a, factor, _], [.., addend]) = (instruction.sources(), signed());
             let factor = if let Operand::Immediate(factor) = factor { factor } else { 0 };
             read(a).times(factor.cast_signed()).plus(addend)
         }

@@ -95,6 +95,11 @@ impl Form {
         Form::parse(target, 0, ["", "other", "-", "w16=?"])
     }
 
+    #[inline]
+    pub(super) fn first_destination(&self) -> Option<&RegisterField> {
+        self.register_fields.iter().find(|field| field.is_written)
+    }
+
     pub(super) fn registers(&self, word: Word) -> Option<Registers> {
         let mut registers = Registers::default();
         for field in &self.register_fields {

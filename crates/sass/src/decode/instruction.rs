@@ -91,7 +91,7 @@ impl Instruction {
     /// The general registers of its first destination, which is quicker to tell than all.
     #[inline]
     pub(crate) fn first_written_registers(&self) -> std::ops::Range<u8> {
-        let Some(field) = self.form.register_fields.iter().find(|field| field.is_written) else {
+        let Some(field) = self.form.first_destination() else {
             return 0..0;
         };
         let first = self.word.register(field.at);

@@ -48,7 +48,7 @@ struct Destination {
 
 impl Destination {
     fn of(form: &Form) -> Destination {
-        let field = form.register_fields.iter().find(|field| field.is_written);
+        let field = form.first_destination();
         let widths = field.iter().flat_map(|field| &field.width.values);
         let widest = widths.map(|width| width.unwrap_or(1)).max().unwrap_or(0);
         Destination {
@@ -92,10 +92,7 @@ impl Table {
                 let form = Form::parse(target, key, [mnemonic, class, predicates, registers]);
                 table.roles[key] = form.role;
                 table.shared_keys[key] = form.class == Class::Shared
-                    || matches!(
-                        form.opcode,
-                        Opcode::S2R | Opcode::LDGSTS | Opcode::LDSM | Opcode::STSM
-                    )
+                    || matches!(form.opcode, Opcode::S2R | Opcode::LDGSTS)
                     || Table::TMA_COPIES.contains(&mnemonic);
                 table.destinations[key] = Destination::of(&form);
                 table.places[key] = table.forms.len() as u16;
